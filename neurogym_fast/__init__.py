@@ -1,0 +1,38 @@
+"""NeuroGym's cognitive tasks on a Cython engine: `import neurogym_fast as ngym`."""
+
+from importlib.util import find_spec as _find_spec
+
+__version__ = "0.1.0"
+
+if _find_spec("neurogym_fast._engine.trial") is None:
+    raise ImportError(
+        f"The compiled engine of neurogym_fast is missing from {__path__[0]}, so this is a checkout that "
+        "has not been built. Build it with `pip install -e .` in the checkout's top folder. If you have "
+        "already installed the package, start Python from another folder."
+    )
+
+from typing import TYPE_CHECKING
+
+from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast.core import BaseEnv, TrialEnv, TrialWrapper
+from neurogym_fast.envs.collections import get_collection
+from neurogym_fast.envs.registration import all_envs, all_tags, make, register
+from neurogym_fast.utils import spaces
+
+if TYPE_CHECKING:
+    from neurogym_fast.utils.data import Dataset
+
+__all__ = [
+    "BaseEnv",
+    "Dataset",
+    "TrialEnv",
+    "TrialWrapper",
+    "all_envs",
+    "all_tags",
+    "get_collection",
+    "make",
+    "register",
+    "spaces",
+]
+
+__getattr__, __dir__ = _lazy_names(__name__, {"Dataset": "utils.data:Dataset"})

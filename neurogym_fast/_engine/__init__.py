@@ -1,0 +1,1 @@
+"""The compiled engine. It knows no task."""

@@ -1,0 +1,82 @@
+"""Errors and warnings that name the thing, the value and the way out."""
+
+import math
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+_PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
+
+
+class InvalidOperationError(Exception):
+    """A method of a task was called at a point where it cannot work."""
+
+
+class UnknownNameError(KeyError):
+    """A period, channel or label is not among the names that the task has."""
+
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def suggestion(name: Any, known: Iterable[Any]) -> str:
+    """Return " Did you mean 'x'?" for the nearest known name, or nothing when none is near."""
+    from difflib import get_close_matches
+
+    by_lower = {str(item).lower(): str(item) for item in known}
+    nearest = get_close_matches(str(name).lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[nearest[0]]!r}?" if nearest else ""
+
+
+def unknown_name(kind: str, name: Any, caller: str, owner: str, known: Iterable[Any]) -> UnknownNameError:
+    """Build the error for a name that `owner` does not have."""
+    names = [str(item) for item in known]
+    listed = ", ".join(names) or "none"
+    return UnknownNameError(
+        f"Unknown {kind} {name!r} in {caller}; {owner} has {listed}.{suggestion(name, names)}"
+    )
+
+
+def check_number(name: str, value: Any, *, allow_zero: bool = False) -> None:
+    """Raise unless `value` is a finite number above zero (or at zero, if that is allowed)."""
+    wanted = "zero or a positive number" if allow_zero else "a positive number"
+    if not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be {wanted}, not {value!r}.")
+    if not math.isfinite(value) or value < 0 or (value == 0 and not allow_zero):
+        raise ValueError(f"{name} must be {wanted}, not {value!r}.")
+
+
+def check_count(name: str, value: Any, minimum: int = 1) -> int:
+    """Return `value` as an int, or raise unless it is a whole number of at least `minimum`."""
+    message = f"{name} must be a whole number of at least {minimum}, not {value!r}."
+    if not isinstance(value, numbers.Real):
+        raise TypeError(message)
+    if not math.isfinite(value) or value < minimum or math.floor(value) != value:
+        raise ValueError(message)
+    return math.floor(value)
+
+
+def warn(message: str) -> None:
+    """Warn, pointing at the first caller outside this package."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back is not None and frame.f_code.co_filename.startswith(_PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, UserWarning, stacklevel=level)
+
+
+class Notices:
+    """Gives each warning once. Copies of a task share theirs, so a Dataset does not repeat it."""
+
+    def __init__(self) -> None:
+        self._given: set[str] = set()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+    def warn(self, message: str) -> None:
+        if message not in self._given:
+            self._given.add(message)
+            warn(message)

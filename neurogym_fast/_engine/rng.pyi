@@ -1,0 +1,9 @@
+from typing import Any
+
+import numpy as np
+
+class FastRandomState(np.random.RandomState):
+    def __init__(self, seed: Any = None) -> None: ...
+    def _truncated_exponential(self, mean: float, low: float, high: float) -> float: ...
+
+def truncated_exponential(rng: Any, mean: float, low: float, high: float) -> float: ...

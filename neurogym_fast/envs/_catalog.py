@@ -1,0 +1,26 @@
+"""Where each built-in task lives, so that listing the tasks imports none of them."""
+
+from neurogym_fast.envs.collections import _COLLECTIONS
+
+_NATIVE = {
+    "PerceptualDecisionMaking": "perceptualdecisionmaking",
+}
+_CONTRIB: dict[str, str] = {}
+_PSYCHOPY: dict[str, str] = {}
+
+
+def _entry_points(folder: str, prefix: str, modules: dict[str, str]) -> dict[str, str]:
+    return {
+        f"{prefix}{name}-v0": f"neurogym_fast.envs.{folder}.{module}:{name}"
+        for name, module in modules.items()
+    }
+
+
+NATIVE = _entry_points("native", "", _NATIVE)
+CONTRIB = _entry_points("contrib", "contrib.", _CONTRIB)
+PSYCHOPY = _entry_points("psychopy", "psychopy.", _PSYCHOPY)
+COLLECTIONS = {
+    f"{collection}.{task}-v0": f"neurogym_fast.envs.collections.{collection}:{task}"
+    for collection, tasks in _COLLECTIONS.items()
+    for task in tasks
+}

@@ -1,0 +1,92 @@
+"""The matching tasks."""
+
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs.collections.yang19._ring import bumps
+from neurogym_fast.step_rules import FixateThenChoose
+from neurogym_fast.utils import spaces
+from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
+
+
+class Match(TrialEnv):
+    """Compare a test stimulus with an earlier sample, then respond toward the test or keep fixating.
+
+    The two categories are the halves of the ring, after Freedman and Assad (2006), Nature 443:85.
+
+    Args:
+        dt: Milliseconds per step.
+        rewards: Changes to "abort", "correct" and "fail".
+        timing: Changes to the periods "fixation", "sample", "delay", "test" and "decision".
+        sigma: Noise per square-root millisecond.
+        dim_ring: The number of directions, which must be even.
+        matchto: "sample" compares directions (a non-match is opposite); "category" compares categories.
+        matchgo: Whether to respond on a match, or on a non-match.
+        hold_fixation: Keep the fixation input on until the decision, so that its end is a go cue. By
+            default it ends with the fixation period, as in NeuroGym.
+    """
+
+    metadata = {
+        "paper_link": "https://www.nature.com/articles/nature05078",
+        "paper_name": "Experience-dependent representation of visual categories in parietal cortex",
+        "tags": ["perceptual", "working memory", "two-alternative", "supervised"],
+    }
+    step_rule = FixateThenChoose(hold="fixation", respond="decision", withhold=True)
+
+    def __init__(
+        self,
+        dt: float = 100,
+        rewards: dict[str, float] | None = None,
+        timing: dict[str, Any] | None = None,
+        sigma: float = 1.0,
+        dim_ring: int = 16,
+        matchto: str = "sample",
+        matchgo: bool = True,
+        hold_fixation: bool = False,
+    ) -> None:
+        super().__init__(dt=dt)
+        if matchto not in ("sample", "category"):
+            raise ValueError(f"matchto must be 'sample' or 'category', not {matchto!r}.")
+        self.theta = ring(dim_ring)
+        if dim_ring % 2:
+            raise ValueError(f"dim_ring must be even, so that the ring has two halves, not {dim_ring}.")
+        self.matchto, self.matchgo, self.hold_fixation, self.abort = matchto, matchgo, hold_fixation, False
+        self.choices = ["match", "non-match"]
+        self.sigma = noise_per_step(sigma, dt)
+        self.rewards = with_defaults("rewards", rewards, abort=-0.1, correct=1.0, fail=0.0)
+        self.timing = with_defaults(
+            "timing", timing, fixation=300, sample=500, delay=1000, test=500, decision=900
+        )
+
+        self.dim_ring, self.half_ring = dim_ring, dim_ring // 2
+        self._bumps = bumps(self.theta, self.theta)
+        places = range(1, dim_ring + 1)
+        self.observation_space = spaces.Box(
+            -np.inf, np.inf, shape=(1 + dim_ring,), name={"fixation": 0, "stimulus": places}
+        )
+        self.action_space = spaces.Discrete(1 + dim_ring, name={"fixation": 0, "choice": places})
+
+    def _new_trial(self, **kwargs: Any) -> Trial:
+        trial = {"ground_truth": self.rng.choice(self.choices)} | kwargs
+        if trial["ground_truth"] not in ("match", "non-match"):
+            raise ValueError(f"ground_truth must be 'match' or 'non-match', not {trial['ground_truth']!r}.")
+        match = trial["ground_truth"] == "match"
+        sample = self.rng.choice(self.dim_ring)
+        test = sample if match else (sample + self.half_ring) % self.dim_ring
+        if self.matchto == "category":
+            test = test // self.half_ring * self.half_ring + self.rng.choice(self.half_ring)
+        trial["sample_theta"], trial["test_theta"] = self.theta[sample], self.theta[test]
+
+        waiting = ["fixation", "sample", "delay", "test"]
+        self.add_period([*waiting, "decision"])
+        self.add_ob(1, waiting if self.hold_fixation else "fixation", where="fixation")
+        self.add_ob(self._bumps[sample], "sample", where="stimulus")
+        self.add_ob(self._bumps[test], "test", where="stimulus")
+        self.add_randn(0, self.sigma, ["sample", "test"], where="stimulus")
+        if match == bool(self.matchgo):
+            self.set_groundtruth(test, "decision", where="choice")
+        else:
+            self.set_groundtruth(0)
+        return trial

@@ -1,0 +1,70 @@
+"""The go and anti tasks."""
+
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs.collections.yang19._ring import bumps
+from neurogym_fast.step_rules import FixateThenChoose
+from neurogym_fast.utils import spaces
+from neurogym_fast.utils.tasktools import ring, with_defaults
+
+
+class Reach(TrialEnv):
+    """Respond toward a stimulus, or away from it.
+
+    The end of the fixation input is the signal to respond. See Munoz and Everling (2004), Nat. Rev.
+    Neurosci. 5:218, for the anti-saccade task.
+
+    Args:
+        dt: Milliseconds per step.
+        anti: Whether the correct direction is opposite to the stimulus.
+        rewards: Changes to "abort", "correct" and "fail".
+        timing: Changes to the periods "fixation", "stimulus", "delay" and "decision".
+        dim_ring: The number of directions.
+        reaction: Show the stimulus in the decision period, which then follows fixation directly.
+    """
+
+    metadata = {
+        "paper_link": "https://www.nature.com/articles/nrn1345",
+        "paper_name": "Look away: the anti-saccade task and the voluntary control of eye movement",
+        "tags": ["perceptual", "steps action space"],
+    }
+    step_rule = FixateThenChoose(hold="fixation", respond="decision")
+
+    def __init__(
+        self,
+        dt: float = 100,
+        anti: bool = True,
+        rewards: dict[str, float] | None = None,
+        timing: dict[str, Any] | None = None,
+        dim_ring: int = 16,
+        reaction: bool = False,
+    ) -> None:
+        super().__init__(dt=dt)
+        self.anti, self.reaction, self.abort = anti, reaction, False
+        self.rewards = with_defaults("rewards", rewards, abort=-0.1, correct=1.0, fail=0.0)
+        self.timing = with_defaults("timing", timing, fixation=500, stimulus=500, delay=0, decision=500)
+
+        self.dim_ring = dim_ring
+        self.theta = ring(dim_ring)
+        self.choices = np.arange(dim_ring)
+        self._toward = bumps(self.theta, self.theta)
+        self._away = bumps((self.theta + np.pi) % (2 * np.pi), self.theta)
+        places = range(1, dim_ring + 1)
+        self.observation_space = spaces.Box(
+            -np.inf, np.inf, shape=(1 + dim_ring,), name={"fixation": 0, "stimulus": places}
+        )
+        self.action_space = spaces.Discrete(1 + dim_ring, name={"fixation": 0, "choice": places})
+
+    def _new_trial(self, **kwargs: Any) -> Trial:
+        trial = {"ground_truth": self.rng.choice(self.choices), "anti": self.anti} | kwargs
+        stimulus = (self._away if trial["anti"] else self._toward)[trial["ground_truth"]]
+        waiting = ["fixation"] if self.reaction else ["fixation", "stimulus", "delay"]
+
+        self.add_period([*waiting, "decision"])
+        self.add_ob(1, waiting, where="fixation")
+        self.add_ob(stimulus, "decision" if self.reaction else "stimulus", where="stimulus")
+        self.set_groundtruth(trial["ground_truth"], "decision", where="choice")
+        return trial

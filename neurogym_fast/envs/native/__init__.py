@@ -1,0 +1,1 @@
+"""The tasks that are registered under their class name."""

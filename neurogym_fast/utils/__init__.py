@@ -1,0 +1,13 @@
+"""Datasets, schedules, spaces and other tools. Each is imported on first use."""
+
+from neurogym_fast._lazy import lazy_names as _lazy_names
+
+__getattr__, __dir__ = _lazy_names(
+    __name__,
+    {
+        "RandomSchedule": "utils.scheduler:RandomSchedule",
+        "SequentialBlockSchedule": "utils.scheduler:SequentialBlockSchedule",
+        "SequentialSchedule": "utils.scheduler:SequentialSchedule",
+        "TruncExp": "utils.ngym_random:TruncExp",
+    },
+)

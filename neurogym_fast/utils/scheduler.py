@@ -1,0 +1,101 @@
+"""Schedules: each call returns the number of the condition for the next trial."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._engine.errors import check_count, check_number
+from neurogym_fast._engine.rng import FastRandomState
+
+
+class BaseSchedule:
+    """Base class of schedules over `n` conditions. A subclass writes `__call__`.
+
+    Attributes:
+        i: The current condition.
+        count: Trials so far in the current block.
+        total_count: Trials so far.
+    """
+
+    def __init__(self, n: int) -> None:
+        self.n = check_count("n", n)
+        self.i = self.count = self.total_count = 0
+        self.rng: np.random.RandomState = FastRandomState()
+
+    def seed(self, seed: int | None = None) -> None:
+        """Draw from a new generator with this seed."""
+        self.rng = FastRandomState(seed)
+
+    def reset(self) -> None:
+        """Return to the first condition, with no trials counted."""
+        self.i = self.count = self.total_count = 0
+
+    def __call__(self, *args: Any, **kwargs: Any) -> int:
+        raise NotImplementedError(f"{type(self).__name__} needs a `__call__` method.")
+
+    def _another(self) -> int:
+        """Draw a condition other than the current one, if there is one."""
+        if self.n == 1:
+            return 0
+        drawn = self.rng.randint(self.n - 1)
+        return drawn + (drawn >= self.i)
+
+
+def _check_blocks(n: int, block_lens: Sequence[int]) -> None:
+    if len(block_lens) != n:
+        raise ValueError(f"block_lens needs a length for each of the {n} conditions, not {block_lens!r}.")
+    for length in block_lens:
+        if length != np.inf:
+            check_number("Each of block_lens", length, allow_zero=True)
+
+
+class SequentialSchedule(BaseSchedule):
+    """Moves to the next condition on every trial. As in NeuroGym, the first call returns 1."""
+
+    def __call__(self) -> int:
+        self.count = 1
+        self.total_count += 1
+        self.i = (self.i + 1) % self.n
+        return self.i
+
+
+class RandomSchedule(BaseSchedule):
+    """Draws a condition for every trial, never the same one twice in a row."""
+
+    def __call__(self) -> int:
+        self.total_count += 1
+        self.i = self._another()
+        return self.i
+
+
+class SequentialBlockSchedule(BaseSchedule):
+    """Takes the conditions in turn, condition `i` for `block_lens[i]` trials."""
+
+    def __init__(self, n: int, block_lens: Sequence[int]) -> None:
+        super().__init__(n)
+        _check_blocks(n, block_lens)
+        self.block_lens = block_lens
+
+    def __call__(self) -> int:
+        if self.count >= self.block_lens[self.i]:
+            self.i, self.count = (self.i + 1) % self.n, 0
+        self.count += 1
+        self.total_count += 1
+        return self.i
+
+
+class RandomBlockSchedule(BaseSchedule):
+    """Stays in condition `i` for `block_lens[i]` trials, then draws another."""
+
+    def __init__(self, n: int, block_lens: Sequence[int]) -> None:
+        super().__init__(n)
+        _check_blocks(n, block_lens)
+        self.block_lens = block_lens
+
+    def __call__(self) -> int:
+        if self.count >= self.block_lens[self.i]:
+            self.i, self.count = self._another(), 0
+        self.count += 1
+        self.total_count += 1
+        return self.i

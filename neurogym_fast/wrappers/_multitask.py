@@ -1,0 +1,136 @@
+"""Wrappers that hold several tasks and run one at a time."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast.core import TrialEnv, TrialWrapper
+from neurogym_fast.utils import spaces
+from neurogym_fast.wrappers._settings import TaskSettings
+
+
+class MultiEnvs(TaskSettings, TrialWrapper):
+    """Holds several tasks, and runs the one chosen with `set_i`.
+
+    Args:
+        envs: The tasks.
+        env_input: Append one input for each task, which is 1 during that task's trials.
+    """
+
+    def __init__(self, envs: Sequence[Any], env_input: bool = False) -> None:
+        if isinstance(envs, gym.Env) or len(envs) == 0:
+            raise ValueError(f"{type(self).__name__} needs a list of one or more tasks, not {envs!r}.")
+        for env in envs:
+            if not isinstance(getattr(env, "unwrapped", None), TrialEnv):
+                raise TypeError(f"{type(self).__name__} holds tasks built by make(), not {env!r}.")
+        super().__init__(envs[0])
+        self.envs = envs
+        self.i_env = 0
+        self.env_input = env_input
+        for task in tasks_in(self):
+            task.set_top(self)
+        if env_input:
+            width = _common_width(envs) + len(envs)
+            dtype = envs[0].observation_space.dtype
+            self.observation_space = spaces.Box(-np.inf, np.inf, shape=(width,), dtype=dtype)
+
+    def seed(self, seed: int | None = None) -> None:
+        """Give every task this seed."""
+        for env in self.envs:
+            env.seed(seed)
+
+    def set_i(self, i: int) -> None:
+        """Make task number `i` the current one."""
+        self.env = self.envs[i]
+        self.i_env = i
+
+    def new_trial(self, **kwargs: Any) -> Any:
+        """Start a trial of the current task."""
+        trial = self.env.new_trial(**kwargs)
+        if self.env_input:
+            task = self.unwrapped
+            steps, width = task.ob.shape
+            ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
+            ob[:, :width] = task.ob
+            ob[:, width + self.i_env % len(self.envs)] = 1
+            task.ob = ob
+        return trial
+
+    def __str__(self) -> str:
+        lines = [line for env in self.envs for line in str(env).splitlines()]
+        return "\n\t".join([f"<{type(self).__name__}", *lines]) + "\n>"
+
+
+class ScheduleEnvs(MultiEnvs):
+    """Runs the task that a schedule picks for each trial.
+
+    Args:
+        envs: The tasks.
+        schedule: A schedule over `len(envs)` conditions, such as `RandomSchedule`.
+        env_input: Append one input for each task, which is 1 during that task's trials.
+    """
+
+    def __init__(self, envs: Sequence[Any], schedule: Any, env_input: bool = False) -> None:
+        super().__init__(envs, env_input)
+        if not callable(schedule):
+            raise TypeError(f"schedule must be one such as RandomSchedule({len(envs)}), not {schedule!r}.")
+        if getattr(schedule, "n", 0) > len(envs):
+            raise ValueError(f"The schedule has {schedule.n} conditions, but there are {len(envs)} tasks.")
+        self.schedule = schedule
+        self.next_i_env = 0
+
+    def seed(self, seed: int | None = None) -> None:
+        """Give every task and the schedule this same seed, as NeuroGym does."""
+        super().seed(seed)
+        self.schedule.seed(seed)
+
+    def set_i(self, i: int) -> None:
+        """Make task number `i` the current one. As in NeuroGym, the next trial's is already drawn."""
+        super().set_i(i)
+        self.schedule.i = i
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the schedule and every task, and start a trial of the task that the schedule picks."""
+        if seed is not None:
+            self.seed(seed)
+        self.schedule.reset()
+        first = self.schedule()
+        for i in [*(i for i in range(len(self.envs)) if i != first), first]:
+            self.set_i(i)
+            self.next_i_env = i
+            result = super().reset(options=options, **more)
+        if seed is not None:
+            for task in tasks_in(self):
+                gym.Env.reset(task, seed=int(seed))
+        return result
+
+    def new_trial(self, **kwargs: Any) -> Any:
+        """Start a trial of the scheduled task, and draw the task after it."""
+        self.i_env = self.next_i_env
+        self.env = self.envs[self.i_env]
+        trial = MultiEnvs.new_trial(self, **kwargs)
+        self.next_i_env = self.schedule()
+        return trial
+
+
+def _common_width(envs: Sequence[Any]) -> int:
+    """Return the number of inputs, which all tasks must share, like their actions."""
+
+    def sizes(env: Any) -> tuple[Any, Any]:
+        return env.observation_space.shape, getattr(env.action_space, "n", env.action_space.shape)
+
+    shape, actions = sizes(envs[0])
+    if len(shape) != 1:
+        raise ValueError(f"env_input needs observations that are vectors, but they have shape {shape}.")
+    for i, env in enumerate(envs):
+        if sizes(env) != (shape, actions):
+            raise ValueError(
+                f"With env_input, all tasks need the same spaces. Task 0 has observations of shape {shape} "
+                f"and {actions} actions, but task {i} has {sizes(env)[0]} and {sizes(env)[1]}."
+            )
+    return shape[0]

@@ -5,8 +5,25 @@ from neurogym_fast.envs.collections import _COLLECTIONS
 _NATIVE = {
     "PerceptualDecisionMaking": "perceptualdecisionmaking",
 }
-_CONTRIB: dict[str, str] = {}
-_PSYCHOPY: dict[str, str] = {}
+_CONTRIB = {
+    "AngleReproduction": "anglereproduction",
+    "ChangingEnvironment": "changingenvironment",
+    "ContextSwitch": "leverpress",
+    "CVLearning": "cv_learning",
+    "IBL": "ibl",
+    "IBL_Block": "ibl",
+    "LeverPress": "leverpress",
+    "LeverPressWithPoke": "leverpress",
+    "LeverPressWithPokeRest": "leverpress",
+    "MatchingPenny": "matchingpenny",
+    "MemoryRecall": "memoryrecall",
+    "Pneumostomeopening": "pneumostomeopening",
+}
+_PSYCHOPY = {
+    "RandomDotMotion": "perceptualdecisionmaking",
+    "SpatialSuppressMotion": "spatialsuppressmotion",
+    "VisualSearch": "visualsearch",
+}
 
 
 def _entry_points(folder: str, prefix: str, modules: dict[str, str]) -> dict[str, str]:

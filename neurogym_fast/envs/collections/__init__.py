@@ -3,6 +3,7 @@
 from neurogym_fast._engine.errors import suggestion
 
 _COLLECTIONS = {
+    "perceptualdecisionmaking": ("ibl20", "roitman02"),
     "yang19": (
         *("go", "rtgo", "dlygo", "anti", "rtanti", "dlyanti"),
         *("dm1", "dm2", "ctxdm1", "ctxdm2", "multidm"),

@@ -1,0 +1,61 @@
+"""What the built-in wrappers share."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from neurogym_fast.core import TrialEnv, TrialWrapper, _ForwardingWrapper
+from neurogym_fast.wrappers._settings import TaskSettings
+
+
+def first_with(env: Any, method: str) -> Any:
+    """Return the outermost layer of `env` that defines `method`. Gymnasium's own wrappers hide it."""
+    while not hasattr(type(env), method) and isinstance(env, gym.Wrapper):
+        env = env.env
+    return env
+
+
+def described(description: str) -> dict[str, Any]:
+    """Return the `metadata` of a wrapper."""
+    return {"description": description, "paper_link": None, "paper_name": None, "render_modes": []}
+
+
+class ConditionWrapper(TaskSettings, TrialWrapper):
+    """A wrapper that picks keywords for each trial. Those that the caller gives win over its own."""
+
+    def _start_trial(self, picked: dict[str, Any], given: dict[str, Any]) -> Any:
+        return first_with(self.env, "new_trial").new_trial(**{**picked, **given})
+
+    def _seed_inside(self, seed: int | None) -> Any:
+        return first_with(self.env, "seed").seed(seed)
+
+    def _count_choices(self) -> int:
+        if not hasattr(self, "choices"):
+            raise AttributeError(
+                f"{type(self).__name__} draws the ground truth from a task's `choices`, but "
+                f"{type(self.task).__name__} has none. Use a task such as PerceptualDecisionMaking."
+            )
+        return len(self.choices)
+
+
+class StepWrapper(TaskSettings, _ForwardingWrapper):
+    """A wrapper that changes `step`, and therefore also the step that `reset` takes."""
+
+    def __init__(self, env: Any) -> None:
+        if not isinstance(env, gym.Env):
+            raise TypeError(f"{type(self).__name__} wraps an env built by make(), not {env!r}.")
+        super().__init__(env)
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset what is wrapped, and return its first observation as this wrapper shows it."""
+        options = {**(options or {}), **more}
+        if options.get("no_step") or not isinstance(self.unwrapped, TrialEnv):
+            ob, info = super().reset(seed, options)
+            return self._before_any_step(ob), info
+        return super().reset(seed, {**options, "step_fn": options.get("step_fn") or self.step})
+
+    def _before_any_step(self, ob: Any) -> Any:
+        """Return how this wrapper shows an observation that no step has led to."""
+        return ob

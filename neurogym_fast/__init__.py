@@ -14,25 +14,41 @@ if _find_spec("neurogym_fast._engine.trial") is None:
 from typing import TYPE_CHECKING
 
 from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._legacy.imports import install_as_neurogym
 from neurogym_fast.core import BaseEnv, TrialEnv, TrialWrapper
 from neurogym_fast.envs.collections import get_collection
 from neurogym_fast.envs.registration import all_envs, all_tags, make, register
 from neurogym_fast.utils import spaces
 
 if TYPE_CHECKING:
+    from neurogym_fast.config import Config
+    from neurogym_fast.utils import info
     from neurogym_fast.utils.data import Dataset
+    from neurogym_fast.wrappers import all_wrappers
 
 __all__ = [
     "BaseEnv",
+    "Config",
     "Dataset",
     "TrialEnv",
     "TrialWrapper",
     "all_envs",
     "all_tags",
+    "all_wrappers",
     "get_collection",
+    "info",
+    "install_as_neurogym",
     "make",
     "register",
     "spaces",
 ]
 
-__getattr__, __dir__ = _lazy_names(__name__, {"Dataset": "utils.data:Dataset"})
+__getattr__, __dir__ = _lazy_names(
+    __name__,
+    {
+        "Config": "config:Config",
+        "Dataset": "utils.data:Dataset",
+        "all_wrappers": "wrappers:all_wrappers",
+        "info": "utils.info",
+    },
+)

@@ -1,4 +1,4 @@
-"""Package attributes that are imported on first use, which keeps `import neurogym_fast` quick."""
+"""Module attributes that are imported on first use, which keeps `import neurogym_fast` quick."""
 
 import sys
 from collections.abc import Callable
@@ -6,21 +6,25 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from neurogym_fast._legacy import OLDER_NAMES
+
 
 def lazy_names(package: str, names: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """Return `__getattr__` and `__dir__` for a package, which then also offers its submodules.
+    """Return `__getattr__` and `__dir__` for a module, which then also has its submodules and older names.
 
     Args:
-        package: The package's `__name__`.
+        package: The module's `__name__`.
         names: Where each name lives, as "module" or "module:attribute" below `neurogym_fast`.
     """
+    places = OLDER_NAMES.get(package, {}) | names
+    has_submodules = hasattr(sys.modules[package], "__path__")
 
     def get(name: str) -> Any:
-        if name in names:
-            module, _, attribute = names[name].partition(":")
+        if name in places:
+            module, _, attribute = places[name].partition(":")
             found = import_module(f"neurogym_fast.{module}")
             value = getattr(found, attribute) if attribute else found
-        elif name.isidentifier() and not name.startswith("_") and find_spec(f"{package}.{name}"):
+        elif has_submodules and name.isidentifier() and name[0] != "_" and find_spec(f"{package}.{name}"):
             value = import_module(f"{package}.{name}")
         else:
             raise AttributeError(f"module {package!r} has no attribute {name!r}")

@@ -1,12 +1,17 @@
 """The registry of tasks. Gymnasium knows them too, in the namespace "neurogym_fast"."""
 
+import dataclasses
+from importlib import import_module
 from typing import Any
 
 import gymnasium as gym
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
+from neurogym_fast import _legacy
 from neurogym_fast._engine.errors import suggestion, warn
-from neurogym_fast.envs import _catalog
+from neurogym_fast.core import TrialEnv, _ForwardingWrapper
+from neurogym_fast.envs import _bare_ids, _catalog
+from neurogym_fast.envs.collections import get_collection as get_collection
 
 ALL_NATIVE_ENVS = _catalog.NATIVE
 ALL_CONTRIB_ENVS = _catalog.CONTRIB
@@ -21,6 +26,7 @@ _BARE: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
 _specs: dict[str, EnvSpec] = {}
 
 
+@_legacy.accepts_id
 def register(id_: str, **kwargs: Any) -> None:
     """Make a task available to `make`. An id that is taken is replaced, with a warning.
 
@@ -38,22 +44,52 @@ def register(id_: str, **kwargs: Any) -> None:
     gym.registry[id_] = spec
 
 
+def _is_neurogyms(spec: EnvSpec) -> bool:
+    return isinstance(spec.entry_point, str) and spec.entry_point.startswith("neurogym.")
+
+
+def _lookup(id_: str) -> EnvSpec | None:
+    """Return what `id_` stands for. `gymnasium.register` can replace a task of ours; NeuroGym cannot."""
+    ours, other = _specs.get(id_), gym.registry.get(id_)
+    if other is None or other is ours or (ours is not None and _is_neurogyms(other)):
+        return ours
+    return dataclasses.replace(other, order_enforce=False)
+
+
 def _find(id_: str) -> EnvSpec:
     if not isinstance(id_, str):
         raise TypeError(f"A task's id must be text such as 'PerceptualDecisionMaking-v0', not {id_!r}.")
-    name = id_.removeprefix(_NAMESPACE)
-    for specs in (_specs, gym.registry):
-        for candidate in (name, f"{name}-v0"):
-            if candidate in specs:
-                return specs[candidate]
+    module, _, name = id_.rpartition(":")
+    if module:
+        import_module(module)
+    if name.startswith(_NAMESPACE):
+        name = name.removeprefix(_NAMESPACE)
+        spec = _specs.get(name) or _specs.get(f"{name}-v0")
+    else:
+        spec = _lookup(name) or _lookup(f"{name}-v{_latest_version(name)}")
+    if spec is not None:
+        return spec
     other_version = f"{name.rpartition('-v')[0]}-v0" in _specs
     error = gym.error.VersionNotFound if other_version else gym.error.NameNotFound
     raise error(f"Unknown task {id_!r}; all_envs(collections=True) lists them.{suggestion(name, _specs)}")
 
 
+def _latest_version(name: str) -> int:
+    try:
+        return find_highest_version(*parse_env_id(name)[:2]) or 0
+    except gym.error.Error:
+        return 0
+
+
+@_legacy.accepts_id
 def make(id_: str, **kwargs: Any) -> Any:
     """Build a registered task. Keywords go to its constructor, apart from those of `gymnasium.make`."""
-    return gym.make(_find(id_), **{"disable_env_checker": True} | kwargs)
+    env = gym.make(_find(id_), **{"disable_env_checker": True} | kwargs)
+    if isinstance(env, gym.Wrapper) and not isinstance(env, _ForwardingWrapper):
+        from neurogym_fast.wrappers._base import Transparent
+
+        return Transparent(env) if isinstance(env.unwrapped, TrialEnv) else env
+    return env
 
 
 def _tags(entry_point: str) -> list[str]:
@@ -95,5 +131,6 @@ def all_tags() -> list[str]:
     return sorted({tag for entry_point in ALL_NATIVE_ENVS.values() for tag in _tags(entry_point)})
 
 
-for _id, _entry_point in ALL_EXTENDED_ENVS.items():
+for _id, _entry_point in (ALL_EXTENDED_ENVS | _legacy.OLDER_IDS).items():
     _specs[_id] = gym.registry[_NAMESPACE + _id] = EnvSpec(_NAMESPACE + _id, _entry_point, **_BARE)
+_bare_ids.offer(dict(_specs))

@@ -9,5 +9,7 @@ __getattr__, __dir__ = _lazy_names(
         "SequentialBlockSchedule": "utils.scheduler:SequentialBlockSchedule",
         "SequentialSchedule": "utils.scheduler:SequentialSchedule",
         "TruncExp": "utils.ngym_random:TruncExp",
+        "plot_env": "utils.plotting:plot_env",
+        "plot_psychometric": "utils.psychometric:plot_psychometric",
     },
 )

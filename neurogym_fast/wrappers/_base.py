@@ -51,11 +51,26 @@ class StepWrapper(TaskSettings, _ForwardingWrapper):
     ) -> tuple[Any, dict[str, Any]]:
         """Reset what is wrapped, and return its first observation as this wrapper shows it."""
         options = {**(options or {}), **more}
-        if options.get("no_step") or not isinstance(self.unwrapped, TrialEnv):
-            ob, info = super().reset(seed, options)
-            return self._before_any_step(ob), info
-        return super().reset(seed, {**options, "step_fn": options.get("step_fn") or self.step})
+        if seed is not None:
+            self._restart()
+        steps = isinstance(self.unwrapped, TrialEnv) and not options.get("no_step")
+        if steps and not options.get("step_fn"):
+            options["step_fn"] = self.step
+        given = {"seed": seed, "options": options or None}
+        ob, info = self.env.reset(**{name: value for name, value in given.items() if value is not None})
+        return (ob if steps else self._before_any_step(ob)), info
+
+    def _restart(self) -> None:
+        """Forget what earlier steps have left behind, so that a seed decides all that follows."""
 
     def _before_any_step(self, ob: Any) -> Any:
         """Return how this wrapper shows an observation that no step has led to."""
         return ob
+
+
+class Transparent(TaskSettings, _ForwardingWrapper):
+    """Offers a task's attributes through a Gymnasium wrapper that `make` was asked to add."""
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        return self.env.spec

@@ -12,7 +12,7 @@ def probabilities(name: str, value: Any, shape: tuple[int | None, ...], meaning:
         array = np.array(value)
     except ValueError:
         raise ValueError(wanted) from None
-    if array.dtype.kind not in "biuf" or array.ndim < len(shape) - (None not in shape) or array.ndim == 0:
+    if array.dtype.kind not in "biuf" or array.ndim == 0 or (None in shape and array.ndim < len(shape)):
         raise TypeError(wanted)
     if array.ndim != len(shape) or any(n not in (None, m) for n, m in zip(shape, array.shape, strict=True)):
         raise ValueError(wanted)

@@ -30,7 +30,7 @@ class ScheduleAttr(ConditionWrapper):
         self.attr_list = attr_list
 
     def seed(self, seed: int | None = None) -> None:
-        """Give the schedule and the task this seed. A `reset` that follows also rewinds the schedule."""
+        """Give the schedule and the task this seed. As in NeuroGym, the schedule stays where it is."""
         self._seed_inside(seed)
         if hasattr(self.schedule, "seed"):
             self.schedule.seed(seed)
@@ -39,8 +39,9 @@ class ScheduleAttr(ConditionWrapper):
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
     ) -> tuple[Any, dict[str, Any]]:
-        """Reset the task. Without a new seed the schedule runs on, so blocks outlast episodes."""
-        if seed is not None or self._just_seeded:
+        """Reset the task. A `seed` also rewinds the schedule; without one, blocks outlast episodes."""
+        # A trial wrapper further out turns its reset(seed=s) into seed(s) and reset().
+        if seed is not None or (self._just_seeded and self.task._top is not self):
             self._rewind()
         return super().reset(seed, options, **more)
 

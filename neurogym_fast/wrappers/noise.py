@@ -61,11 +61,13 @@ class Noise(StepWrapper):
 
     def seed(self, seed: int | None = None) -> Any:
         """Seed the task, whose generator also draws the noise."""
+        self._restart()
+        return first_with(self.env, "seed").seed(seed)
+
+    def _restart(self) -> None:
         if self.perf_th is not None:
             self.std_noise = self._first_std
             self._scores.clear()
-        inner = first_with(self.env, "seed")
-        return inner.seed(seed) if hasattr(inner, "seed") else [seed]
 
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial of the task."""

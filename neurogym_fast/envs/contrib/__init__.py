@@ -1,0 +1,1 @@
+"""Tasks that users gave to NeuroGym, registered as "contrib.Name-v0"."""

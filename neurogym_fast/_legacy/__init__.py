@@ -31,7 +31,11 @@ OLDER_NAMES = {
     },
 }
 
-OLDER_IDS = {"SingleContextDecisionMaking-v0": "neurogym_fast._legacy.tasks:SingleContextDecisionMaking"}
+OLDER_IDS = {
+    "RandomDotMotion-v0": "neurogym_fast.envs.psychopy.perceptualdecisionmaking:RandomDotMotion",
+    "SingleContextDecisionMaking-v0": "neurogym_fast._legacy.tasks:SingleContextDecisionMaking",
+    "VisualSearch-v0": "neurogym_fast.envs.psychopy.visualsearch:VisualSearch",
+}
 
 
 def five_values(result: Any) -> tuple[Any, ...]:

@@ -94,7 +94,8 @@ def make(id_: str, **kwargs: Any) -> Any:
 
 def _tags(entry_point: str) -> list[str]:
     creator: Any = load_env_creator(entry_point)
-    return (creator if isinstance(creator, type) else creator().unwrapped).metadata.get("tags", [])
+    task: Any = creator if isinstance(creator, type) else creator().unwrapped
+    return task.metadata.get("tags", [])
 
 
 def all_envs(

@@ -65,6 +65,7 @@ __getattr__, __dir__ = _lazy_names(
     {
         "ALL_ENVS": "envs.registration:ALL_ENVS",
         "ALL_WRAPPERS": "wrappers:ALL_WRAPPERS",
+        "METADATA_DEF_KEYS": "core:METADATA_DEF_KEYS",
         "all_envs": "envs.registration:all_envs",
         "all_wrappers": "wrappers:all_wrappers",
     },

@@ -42,14 +42,6 @@ class BaseSchedule:
         return drawn + (drawn >= self.i)
 
 
-def _check_blocks(n: int, block_lens: Sequence[int]) -> None:
-    if len(block_lens) != n:
-        raise ValueError(f"block_lens needs a length for each of the {n} conditions, not {block_lens!r}.")
-    for length in block_lens:
-        if length != np.inf:
-            check_number("Each of block_lens", length, allow_zero=True)
-
-
 class SequentialSchedule(BaseSchedule):
     """Moves to the next condition on every trial. As in NeuroGym, the first call returns 1."""
 
@@ -69,33 +61,36 @@ class RandomSchedule(BaseSchedule):
         return self.i
 
 
-class SequentialBlockSchedule(BaseSchedule):
+class _BlockSchedule(BaseSchedule):
+    def __init__(self, n: int, block_lens: Sequence[int]) -> None:
+        super().__init__(n)
+        if not hasattr(block_lens, "__len__") or len(block_lens) != n:
+            raise ValueError(f"block_lens needs a length for each of the {n} conditions, not {block_lens!r}.")
+        for length in block_lens:
+            if length != np.inf:
+                check_number("Each of block_lens", length, allow_zero=True)
+        self.block_lens = block_lens
+
+    def __call__(self) -> int:
+        if self.count >= self.block_lens[self.i]:
+            self.i, self.count = self._next_block(), 0
+        self.count += 1
+        self.total_count += 1
+        return self.i
+
+    def _next_block(self) -> int:
+        raise NotImplementedError
+
+
+class SequentialBlockSchedule(_BlockSchedule):
     """Takes the conditions in turn, condition `i` for `block_lens[i]` trials."""
 
-    def __init__(self, n: int, block_lens: Sequence[int]) -> None:
-        super().__init__(n)
-        _check_blocks(n, block_lens)
-        self.block_lens = block_lens
-
-    def __call__(self) -> int:
-        if self.count >= self.block_lens[self.i]:
-            self.i, self.count = (self.i + 1) % self.n, 0
-        self.count += 1
-        self.total_count += 1
-        return self.i
+    def _next_block(self) -> int:
+        return (self.i + 1) % self.n
 
 
-class RandomBlockSchedule(BaseSchedule):
+class RandomBlockSchedule(_BlockSchedule):
     """Stays in condition `i` for `block_lens[i]` trials, then draws another."""
 
-    def __init__(self, n: int, block_lens: Sequence[int]) -> None:
-        super().__init__(n)
-        _check_blocks(n, block_lens)
-        self.block_lens = block_lens
-
-    def __call__(self) -> int:
-        if self.count >= self.block_lens[self.i]:
-            self.i, self.count = self._another(), 0
-        self.count += 1
-        self.total_count += 1
-        return self.i
+    def _next_block(self) -> int:
+        return self._another()

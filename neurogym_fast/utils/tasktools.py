@@ -26,9 +26,8 @@ def with_defaults(name: str, given: Mapping[str, Any] | None, /, **defaults: Any
         raise TypeError(f"{name} must be a dict with keys among {', '.join(defaults)}, not {given!r}.")
     for key in given:
         if key not in defaults:
-            warn(
-                f"Unknown key {key!r} in {name}; this task has {', '.join(defaults)}.{suggestion(key, defaults)}"
-            )
+            known = ", ".join(defaults)
+            warn(f"Unknown key {key!r} in {name}; this task has {known}.{suggestion(key, defaults)}")
     return {**defaults, **given}
 
 

@@ -17,7 +17,7 @@ class FeedbackWrapper(StepWrapper):
         space = self.env.observation_space
         if space.shape is None or len(space.shape) > 1:
             raise ValueError(
-                f"{type(self).__name__} needs observations that are vectors or numbers, not those of {space}. "
+                f"{type(self).__name__} needs observations that are vectors or numbers, not {space}. "
                 "Flatten them first."
             )
         self._width = width = int(np.prod(space.shape))

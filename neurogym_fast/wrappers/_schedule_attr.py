@@ -52,7 +52,7 @@ class ScheduleAttr(ConditionWrapper):
 
     def _rewind(self) -> None:
         # An unused schedule keeps the starting point that its owner may have set.
-        if hasattr(self.schedule, "reset") and getattr(self.schedule, "total_count", 1):
+        if hasattr(self.schedule, "reset") and getattr(self.schedule, "total_count", None) != 0:
             self.schedule.reset()
 
     def _for_batches(self) -> None:

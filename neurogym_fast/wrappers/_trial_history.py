@@ -17,6 +17,9 @@ class TrialHistoryV2(ConditionWrapper):
             default all are equal. The trial's dict has this matrix as "probs".
     """
 
+    prev_trial: Any
+    _undrawn: bool  # whether the next trial has to draw the choice before it
+
     def __init__(self, env: Any, probs: Any = None) -> None:
         super().__init__(env)
         self.n_ch = n = self._count_choices()
@@ -43,8 +46,8 @@ class TrialHistoryV2(ConditionWrapper):
         return self._start_trial({"ground_truth": self.choices[self.prev_trial], "probs": probs}, kwargs)
 
     def _draw_previous(self, rng: Any) -> None:
-        self._undrawn: bool = False
-        self.prev_trial: Any = rng.choice(self.n_ch)
+        self._undrawn = False
+        self.prev_trial = rng.choice(self.n_ch)
 
     def _for_batches(self) -> None:
         self._undrawn = True

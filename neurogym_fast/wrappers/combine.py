@@ -11,7 +11,7 @@ from neurogym_fast._engine.errors import check_number
 from neurogym_fast._engine.general import count_steps
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast._engine.stepping import read_action
-from neurogym_fast.core import BaseEnv, Trial, TrialEnv
+from neurogym_fast.core import BaseEnv, Trial, TrialEnv, _ForwardingWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._base import described, first_with
 from neurogym_fast.wrappers._probabilities import probabilities
@@ -116,10 +116,9 @@ class Combine(TrialEnv):
         self.observation_space = spaces.Box(-np.inf, np.inf, names, shape=(self._parts[1].columns.stop,))
 
     def __getattr__(self, name: str) -> Any:
-        if name in ("env", "ob", "gt") or name.startswith("_"):
+        if name in ("ob", "gt"):
             raise AttributeError(f"Combine has no attribute {name!r}")
-        env = self.env
-        return getattr(env if hasattr(env, name) else env.unwrapped, name)
+        return _ForwardingWrapper.__getattr__(self, name)  # type: ignore[arg-type]
 
     def __setattr__(self, name: str, value: Any) -> None:
         if name in vars(TaskSettings) and not name.startswith("_") and "env" in vars(self):
@@ -173,7 +172,7 @@ class Combine(TrialEnv):
         return trial
 
     def _lay_out(self, task_type: int) -> None:
-        """Fill `ob` and `gt` with the trial as it goes if neither task ends early. `_step` keeps `ob` true."""
+        """Fill `ob` and `gt` as if neither task will end early. `_step` then keeps `ob` true."""
         running = [part for part in self._parts if part.running]
         steps = max(part.start + (1 if (ob := part.planned("ob")) is None else len(ob)) for part in running)
         self._tmax = self.tmax = steps * self.dt
@@ -226,7 +225,7 @@ class Combine(TrialEnv):
                 continue
             earned, ended, cut_short, own_info = part.step(own_action)
             reward, terminated, truncated = reward + earned, terminated or ended, truncated or cut_short
-            if np.shape(own_info.get("gt")) == idle_label.shape and own_info.get("gt") is not None:
+            if own_info.get("gt") is not None and np.shape(own_info["gt"]) == idle_label.shape:
                 labels[i] = own_info["gt"]
         if self._has_gt:
             info["gt"] = self._joint_label(*labels)

@@ -64,6 +64,14 @@ class Noise(StepWrapper):
         self._restart()
         return first_with(self.env, "seed").seed(seed)
 
+    def reset(
+        self, seed: Any = None, options: dict[str, Any] | None = None, **more: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset the task. A dict in first place is `options`, the only argument that NeuroGym takes here."""
+        if isinstance(seed, dict):
+            seed, options = None, seed
+        return super().reset(seed, options, **more)
+
     def _restart(self) -> None:
         if self.perf_th is not None:
             self.std_noise = self._first_std

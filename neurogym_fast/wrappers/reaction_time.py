@@ -27,6 +27,10 @@ class ReactionTime(StepWrapper):
 
     metadata = described("Lets the agent respond while the stimulus is still on.")
 
+    urgency: float
+    end_on_stimulus: bool
+    tr_dur: int
+
     def __init__(self, env: Any, urgency: float = 0.0, end_on_stimulus: bool = True) -> None:
         super().__init__(env)
         if not isinstance(self.unwrapped, TrialEnv):

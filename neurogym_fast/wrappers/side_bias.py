@@ -27,6 +27,11 @@ class SideBias(ConditionWrapper):
 
     metadata = described("Makes some choices more likely than others, in blocks of trials.")
 
+    curr_block: int
+    _remaining_trials: int
+    _p_switch: float | None
+    _undrawn: bool  # whether the next trial has to draw the first block
+
     def __init__(self, env: Any, probs: Any, block_dur: float | tuple[int, int] = 200) -> None:
         super().__init__(env)
         n = self._count_choices()
@@ -64,13 +69,12 @@ class SideBias(ConditionWrapper):
 
     def _draw_first_block(self, rng: Any) -> None:
         self._undrawn = False
-        self.curr_block: int = rng.choice(self.n_block)
+        self.curr_block = rng.choice(self.n_block)
         self._draw_length(rng)
 
     def _draw_length(self, rng: Any) -> None:
         length: Any = self.block_dur
-        self._p_switch: float | None = None
-        self._remaining_trials: int = 0
+        self._p_switch, self._remaining_trials = None, 0
         if isinstance(length, float):
             self._p_switch = length
         elif isinstance(length, tuple):

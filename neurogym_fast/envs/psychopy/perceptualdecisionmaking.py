@@ -23,8 +23,8 @@ class RandomDotMotion(PsychopyEnv):
     Blank frames for fixation and decision surround the stimulus: 30 white dots of one pixel, in a disc half
     as wide as the window. A share of the dots, the coherence, moves in the trial's direction, and each of
     the others keeps a random direction. A dot reappears at a random place after 10 frames, or when it
-    leaves the disc. Dots move by 0.05 a frame whatever `dt` is, as in NeuroGym. Action 1 means rightward,
-    and the others follow anticlockwise.
+    leaves the disc, so coherent dots are a little denser downstream. Dots move by 0.05 a frame whatever
+    `dt` is, as in NeuroGym. Action 1 means rightward, and the others follow anticlockwise.
 
     After Britten, Shadlen, Newsome and Movshon (1992), J. Neurosci. 12:4745.
 
@@ -39,7 +39,8 @@ class RandomDotMotion(PsychopyEnv):
 
     metadata = {
         "paper_link": "https://www.jneurosci.org/content/12/12/4745",
-        "paper_name": "The analysis of visual motion: a comparison of neuronal and psychophysical performance",
+        "paper_name": "The analysis of visual motion: a comparison of neuronal and psychophysical "
+        "performance",
         "tags": ["perceptual", "two-alternative", "supervised"],
     }
     step_rule = FixateThenChoose(hold="fixation", respond="decision")

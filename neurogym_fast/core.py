@@ -10,6 +10,7 @@ import numpy as np
 from neurogym_fast._engine import general
 from neurogym_fast._engine.copying import copy_env
 from neurogym_fast._engine.errors import InvalidOperationError, Notices, check_number
+from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast._engine.pickling import portable
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.rules import StepRule
@@ -304,7 +305,8 @@ class TrialWrapper(_ForwardingWrapper):
         if not isinstance(getattr(env, "unwrapped", None), TrialEnv):
             raise TypeError(f"{type(self).__name__} wraps a TrialEnv, not {env!r}.")
         super().__init__(env)
-        self.task.set_top(self)
+        for task in tasks_in(env):
+            task.set_top(self)
 
     @property
     def task(self) -> Any:

@@ -3,7 +3,8 @@
 cimport numpy as cnp
 
 import copy
-from types import CellType, FunctionType
+from functools import partial
+from types import CellType, FunctionType, MethodType
 
 import numpy as np
 
@@ -65,6 +66,24 @@ cdef int copy_attributes(original, duplicate, dict memo) except -1:
     return 0
 
 
+cdef bint has_slots(cls) except -1:
+    for base in cls.__mro__:
+        if base.__dict__.get("__slots__"):
+            return True
+    return False
+
+
+cdef int restore(env, state) except -1:
+    if hasattr(type(env), "__setstate__"):
+        env.__setstate__(state)
+        return 0
+    attributes, slots = state if type(state) is tuple else (state, {})
+    env.__dict__.update(attributes or {})
+    for name, item in slots.items():
+        setattr(env, name, item)
+    return 0
+
+
 def copy_env(env, dict memo):
     """Deep-copy a task or wrapper. Its functions get the copy of whatever they had captured from it."""
     duplicate = remember(env, type(env).__new__(type(env)), memo)
@@ -72,7 +91,11 @@ def copy_env(env, dict memo):
     cdef bint outermost = "copying an env" not in memo
     memo["copying an env"] = True
     try:
-        copy_attributes(env, duplicate, memo)
+        cls = type(env)
+        if cls.__getstate__ is object.__getstate__ and not hasattr(cls, "__setstate__") and not has_slots(cls):
+            copy_attributes(env, duplicate, memo)
+        else:
+            restore(duplicate, deep_copy(env.__getstate__(), memo))
     finally:
         if outermost:
             del memo["copying an env"]
@@ -83,6 +106,9 @@ def copy_env(env, dict memo):
 
 
 cdef int rebind_inside(container, dict memo) except -1:
+    if type(container) is partial:
+        function, args, keywords = container.func, container.args, container.keywords
+        container.__setstate__((rebound(function, memo), rebound(args, memo), keywords, container.__dict__))
     if type(container) is list:
         entries = enumerate(container)
     else:
@@ -101,30 +127,50 @@ cpdef object rebound(value, dict memo):
     if type(value) is tuple:
         items = tuple([rebound(item, memo) for item in value])
         return value if all([a is b for a, b in zip(items, value)]) else items
-    if type(value) is not FunctionType:
+    if type(value) is MethodType and id(value.__self__) in memo:
+        return MethodType(value.__func__, memo[id(value.__self__)])
+    if type(value) is not FunctionType or not captures_copied(value, memo, set()):
         return value
-    remember(value, value, memo)  # ends the recursion of functions that capture each other
-    cells = tuple([rebound_cell(cell, memo) for cell in value.__closure__ or ()])
-    defaults = rebound(value.__defaults__, memo)
-    keywords = {name: rebound(item, memo) for name, item in (value.__kwdefaults__ or {}).items()}
-    if (
-        defaults is value.__defaults__
-        and all([a is b for a, b in zip(cells, value.__closure__ or ())])
-        and all([item is value.__kwdefaults__[name] for name, item in keywords.items()])
-    ):
-        return value
-    function = FunctionType(value.__code__, value.__globals__, value.__name__, defaults, cells or None)
-    function.__kwdefaults__ = keywords or None
+    # The function exists before its cells are filled, because functions may capture each other.
+    cells, empty = [], []
+    for cell in value.__closure__ or ():
+        if id(cell) not in memo and captures_copied(content_of(cell), memo, set()):
+            remember(cell, CellType(), memo)
+            empty.append(cell)
+        cells.append(memo.get(id(cell), cell))
+    function = FunctionType(value.__code__, value.__globals__, value.__name__, None, tuple(cells) or None)
+    remember(value, function, memo)
+    for cell in empty:
+        memo[id(cell)].cell_contents = rebound(cell.cell_contents, memo)
+    function.__defaults__ = rebound(value.__defaults__, memo)
+    if value.__kwdefaults__:
+        function.__kwdefaults__ = {name: rebound(item, memo) for name, item in value.__kwdefaults__.items()}
     function.__dict__.update(value.__dict__)
-    return remember(value, function, memo)
+    return function
 
 
-cdef object rebound_cell(cell, dict memo):
-    if id(cell) in memo:
-        return memo[id(cell)]
+cdef object content_of(cell):
     try:
-        content = cell.cell_contents
+        return cell.cell_contents
     except ValueError:
-        return cell
-    replacement = rebound(content, memo)
-    return cell if replacement is content else remember(cell, CellType(replacement), memo)
+        return None
+
+
+cdef bint captures_copied(value, dict memo, set seen) except -1:
+    """Whether `value` has been copied, or is a function, method or tuple that holds something that has."""
+    if type(value) is not tuple and id(value) in memo:
+        return memo[id(value)] is not value
+    if type(value) is tuple:
+        parts = value
+    elif type(value) is MethodType:
+        parts = (value.__self__,)
+    elif type(value) is FunctionType and id(value) not in seen:
+        seen.add(id(value))
+        parts = [content_of(cell) for cell in value.__closure__ or ()]
+        parts += [value.__defaults__, *(value.__kwdefaults__ or {}).values()]
+    else:
+        return False
+    for part in parts:
+        if captures_copied(part, memo, seen):
+            return True
+    return False

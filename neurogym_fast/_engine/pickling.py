@@ -1,8 +1,12 @@
 """Pickling of the lambdas and local functions that tasks keep, which `pickle` alone refuses."""
 
+import pickle
 import sys
+from functools import partial
 from types import CellType, FunctionType
 from typing import Any
+
+import gymnasium as gym
 
 
 class _ByValue:
@@ -11,32 +15,45 @@ class _ByValue:
     So a lambda that captures its env refers to the same env after loading, not to a second copy.
     """
 
-    def __init__(self, function: FunctionType) -> None:
-        self.function = function
+    def __init__(self, function: FunctionType, known: dict[int, Any]) -> None:
+        self.function, self.known = function, known
 
     def __reduce__(self) -> tuple[Any, ...]:
         import cloudpickle
 
         function = self.function
-        captured = [cell.cell_contents for cell in function.__closure__ or ()]
-        blanks = tuple(CellType() for _ in captured)
-        bare = FunctionType(function.__code__, function.__globals__, function.__name__, None, blanks or None)
-        captured = [_ITSELF if item is function else item for item in captured]
-        parts = portable((captured, function.__defaults__, function.__kwdefaults__))
-        return _rebuild, (cloudpickle.dumps(bare), *parts)
+        cells = function.__closure__ or ()
+        captured = {i: cell.cell_contents for i, cell in enumerate(cells) if cell != CellType()}
+        # A script's lambda reaches its env through a global name.
+        names = function.__code__.co_names
+        envs = {k: v for k, v in function.__globals__.items() if k in names and isinstance(v, gym.Env)}
+        scope = {**function.__globals__, **dict.fromkeys(envs)} if envs else function.__globals__
+        blanks = tuple(CellType() for _ in cells)
+        bare = FunctionType(function.__code__, scope, function.__name__, None, blanks or None)
+        parts = _portable((captured, envs, function.__defaults__, function.__kwdefaults__), self.known)
+        # The parts follow the function, because functions may capture each other.
+        return pickle.loads, (cloudpickle.dumps(bare),), parts, None, None, _fill
 
 
-_ITSELF = "<the function itself>"
+def _fill(function: Any, parts: tuple[Any, ...]) -> None:
+    captured, envs, function.__defaults__, function.__kwdefaults__ = parts
+    for i, item in captured.items():
+        function.__closure__[i].cell_contents = item
+    function.__globals__.update(envs)
 
 
-def _rebuild(code: bytes, captured: list[Any], defaults: Any, keywords: Any) -> FunctionType:
-    import pickle
+class _Partial:
+    """Pickles as a `functools.partial`, although the stand-in for its function cannot be called."""
 
-    function = pickle.loads(code)
-    for cell, item in zip(function.__closure__ or (), captured, strict=True):
-        cell.cell_contents = function if isinstance(item, str) and item == _ITSELF else item
-    function.__defaults__, function.__kwdefaults__ = defaults, keywords
-    return function
+    def __init__(self, *parts: Any) -> None:
+        self.parts = parts
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _partial, self.parts
+
+
+def _partial(function: Any, args: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+    return partial(function, *args, **keywords)
 
 
 def _importable(function: FunctionType) -> bool:
@@ -48,12 +65,18 @@ def _importable(function: FunctionType) -> bool:
 
 def portable(value: Any, depth: int = 4) -> Any:
     """Return `value`, with the functions in it that have no importable name made picklable."""
+    return _portable(value, {}, depth)
+
+
+def _portable(value: Any, known: dict[int, Any], depth: int = 4) -> Any:
     if isinstance(value, FunctionType):
-        return value if _importable(value) else _ByValue(value)
+        return value if _importable(value) else known.setdefault(id(value), _ByValue(value, known))
+    if type(value) is partial:
+        return _Partial(*_portable((value.func, value.args, value.keywords), known))
     if depth == 0 or type(value) not in (dict, list, tuple):
         return value
     originals = list(value.values() if type(value) is dict else value)
-    items = [portable(item, depth - 1) for item in originals]
+    items = [_portable(item, known, depth - 1) for item in originals]
     if all(a is b for a, b in zip(items, originals, strict=True)):
         return value
     return dict(zip(value, items, strict=True)) if type(value) is dict else type(value)(items)

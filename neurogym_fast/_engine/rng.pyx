@@ -7,6 +7,7 @@ from libc.math cimport isfinite
 from libc.stdint cimport int64_t
 from numpy.random cimport bitgen_t
 
+from .attributes cimport read_whole
 from .draws cimport (
     draw_exponential,
     draw_permutation,
@@ -32,7 +33,7 @@ cdef enum:
 cdef int64_t WORD = 0xFFFFFFFF
 cdef double RAREST_REJECTION = 1e-6  # below this chance of success, redrawing would seem to hang
 cdef cnp.dtype FLOAT = np.dtype(float), INT = np.dtype(int)
-cdef object asarray = np.asarray, float64 = np.float64, int64 = np.int64
+cdef object asarray = np.asarray, float64 = np.float64
 
 
 cdef class _Bits:
@@ -51,7 +52,8 @@ cdef inline bitgen_t *bits_of(rng) except NULL:
 
 
 cdef inline bint is_small_int(value) except -1:
-    return (type(value) is int or type(value) is int64) and -WORD < value < WORD
+    cdef long long whole = 0
+    return read_whole(value, &whole) and -WORD < whole < WORD
 
 
 cdef inline bint is_real(value) except -1:

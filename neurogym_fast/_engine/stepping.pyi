@@ -7,6 +7,7 @@ from neurogym_fast._engine.trial import TrialBase
 OBNOW: str
 
 def read_action(action: Any, space: Any) -> np.ndarray: ...
+def pass_step(self: Any, action: Any) -> Any: ...
 
 class SteppingBase(TrialBase):
     @property

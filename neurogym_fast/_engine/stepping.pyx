@@ -3,11 +3,24 @@
 
 cimport cython
 cimport numpy as cnp
+from cpython.object cimport PyObject, PyObject_GenericGetAttr
 from libc.math cimport floor, isnan
 from libc.string cimport memcpy
 
+from .attributes cimport (
+    PyObject_GenericGetDict,
+    _PyType_Lookup,
+    get,
+    overridden,
+    put,
+    read_number,
+    read_whole,
+    state_of,
+)
 from .rules cimport Scene, StepRule
-from .trial cimport TrialBase, inside, overridden
+from .trial cimport TrialBase, inside
+
+import math
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -17,8 +30,23 @@ from .errors import unknown_name
 
 cnp.import_array()
 
+cdef extern from "numpy/arrayobject.h":
+    object PyArray_ToScalar(void *data, cnp.ndarray array)
+
+cdef enum:
+    DEEPEST = 16  # the most wrappers that one call skips
+
 OBNOW = "ob_unknown_yet"
-cdef object _OBNOW = OBNOW, int64 = np.int64
+cdef object _OBNOW = OBNOW
+
+
+cdef bint has_nan(cnp.ndarray numbers) noexcept:
+    # The caller guarantees contiguous doubles.
+    cdef Py_ssize_t i
+    for i in range(cnp.PyArray_SIZE(numbers)):
+        if isnan((<double *>numbers.data)[i]):
+            return True
+    return False
 
 
 def read_action(action, space):
@@ -28,8 +56,10 @@ def read_action(action, space):
     except ValueError:
         values = np.asarray(None)
     cdef bint numeric = values.dtype.kind in "biuf"
-    if numeric and values.size == np.prod(space.shape) and not np.isnan(values).any():
-        return values.astype(float).reshape(space.shape)
+    if numeric and values.size == math.prod(space.shape):
+        numbers = values.astype(float, order="C").reshape(space.shape)
+        if not has_nan(numbers):
+            return numbers
     if space.shape:
         wanted = f"an array of numbers with shape {space.shape}"
     else:
@@ -42,24 +72,23 @@ cdef class EnvScene(Scene):
     """Reads a rule's numbers from the env at the moment of use, so that edits take effect at once."""
 
     cdef object env, time, gt, actions
+    cdef dict state
     cdef StepRule rule
     cdef double choice
 
     cdef int take(self, action) except -1:
-        if type(action) is int or type(action) is int64 or (type(action) is float and not isnan(action)):
-            self.choice = action
-        else:
+        if not read_number(action, &self.choice) or isnan(self.choice):
             self.actions = read_action(action, self.env.action_space).ravel()
         return 0
 
     cdef bint inside(self, int period) except -1:
-        if overridden(self.env, "in_period", IN_PERIOD):
+        if overridden(self.env, self.state, "in_period", IN_PERIOD):
             return self.env.in_period(self.rule.periods[period])
-        return inside(self.env, self.rule.periods[period], self.time)
+        return inside(self.env, self.state, self.rule.periods[period], self.time)
 
     cdef bint is_last_step(self) except -1:
-        dt = self.env.dt
-        return later(later(self.time, dt), dt) > self.env.tmax
+        dt = get(self.env, self.state, "dt")
+        return is_over(later(self.time, dt), dt, get(self.env, self.state, "tmax"))
 
     cdef double action(self, int component) except? -1:
         if self.actions is None and component == 0:
@@ -100,41 +129,73 @@ cdef inline object later(t, dt):
     return general.snap(t + dt, dt)
 
 
+cdef inline bint is_over(t, dt, tmax) except -1:
+    """Whether no whole step is left after time `t`."""
+    cdef double now = 0, step = 0, end = 0
+    if read_number(t, &now) and read_number(dt, &step) and read_number(tmax, &end) and step == floor(step):
+        return now + step > end
+    return later(t, dt) > tmax
+
+
+cdef inline bint has_row(array, int ndim, index, long long *position) noexcept:
+    """Whether `index` lies inside an ordinary array of numbers with this many axes."""
+    return (
+        type(array) is cnp.ndarray
+        and cnp.PyArray_NDIM(<cnp.ndarray>array) == ndim
+        and cnp.PyArray_ISNUMBER(<cnp.ndarray>array)
+        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>array)
+        and read_whole(index, position)
+        and 0 <= position[0] < cnp.PyArray_DIM(<cnp.ndarray>array, 0)
+    )
+
+
+cdef object label_now(env, dict state):
+    cdef long long position = 0
+    gt, index = get(env, state, "gt"), get(env, state, "t_ind")
+    if has_row(gt, 1, index, &position):
+        return PyArray_ToScalar(cnp.PyArray_GETPTR1(<cnp.ndarray>gt, position), <cnp.ndarray>gt)
+    return gt[index]
+
+
+cdef inline object gt_now(env, dict state):
+    return label_now(env, state) if _PyType_Lookup(type(env), "gt_now") == <PyObject *>GT_NOW else env.gt_now
+
+
 cdef object row(array, index):
     """Return a copy of array[index], so that the caller may keep or change it."""
     cdef cnp.ndarray source, copy
-    cdef Py_ssize_t position
-    if type(array) is cnp.ndarray and type(index) is int:
+    cdef size_t size
+    cdef long long position = 0
+    if has_row(array, 2, index, &position):
         source = <cnp.ndarray>array
-        if source.ndim == 2 and cnp.PyArray_ISNUMBER(source) and cnp.PyArray_ISCARRAY_RO(source):
-            position = index
-            if 0 <= position < source.shape[0]:
-                copy = cnp.PyArray_EMPTY(1, source.shape + 1, cnp.PyArray_TYPE(source), 0)
-                memcpy(copy.data, source.data + position * cnp.PyArray_NBYTES(copy), cnp.PyArray_NBYTES(copy))
-                return copy
+        copy = cnp.PyArray_EMPTY(1, source.shape + 1, cnp.PyArray_TYPE(source), 0)
+        size = source.shape[1] * cnp.PyArray_ITEMSIZE(source)
+        memcpy(copy.data, source.data + position * size, size)
+        return copy
     value = array[index]
     return value.copy() if isinstance(value, cnp.ndarray) else value
 
 
-cdef int check_started(env) except -1:
-    if env.trial is None and env.num_tr == 0:
+cdef inline int check_started(env, dict state) except -1:
+    if get(env, state, "trial") is None and env.num_tr == 0:
         raise ResetNeeded(f"{type(env).__name__} has no trial yet. Call reset() before step().")
     return 0
 
 
-cdef EnvScene apply_rule(env, action):
-    check_started(env)
+cdef EnvScene apply_rule(env, dict state, action):
+    check_started(env, state)
     rule = env.step_rule
     if not isinstance(rule, StepRule):
         if rule is not None:
             raise TypeError(f"step_rule must be a rule such as FixateThenChoose(), not {rule!r}.")
         raise NotImplementedError(f"{type(env).__name__} needs a `_step` method or a `step_rule`.")
     cdef EnvScene scene = EnvScene.__new__(EnvScene)
-    scene.env, scene.rule, scene.time = env, rule, env.t
-    scene.t = scene.time
+    scene.env, scene.state, scene.rule, scene.time = env, state, <StepRule>rule, get(env, state, "t")
+    if not read_number(scene.time, &scene.t):
+        scene.t = scene.time
     scene.take(action)
-    if env._has_gt:
-        scene.gt = env.gt_now
+    if get(env, state, "_has_gt"):
+        scene.gt = gt_now(env, state)
     scene.rule.apply(scene)
     return scene
 
@@ -143,6 +204,72 @@ cdef inline dict rule_info(EnvScene scene):
     if scene.gt is None:
         return {"new_trial": scene.ends_trial}
     return {"new_trial": scene.ends_trial, "gt": scene.gt}
+
+
+cdef object step(env, dict state, action):
+    cdef EnvScene scene
+    cdef bint ended
+    if overridden(env, state, "_step", RULE_STEP):
+        try:
+            result = env._step(action)
+        except (AttributeError, KeyError, TypeError):
+            check_started(env, state)
+            raise
+        if len(result) != 5:
+            result = env._five_values(result)
+        ob, reward, terminated, truncated, info = result
+        if "new_trial" not in info:
+            info["new_trial"] = False
+        if get(env, state, "_has_gt") and "gt" not in info:
+            info["gt"] = gt_now(env, state)
+        ended = info["new_trial"]
+    else:
+        scene = apply_rule(env, state, action)
+        ob, reward, terminated, truncated, info = _OBNOW, scene.reward, False, False, rule_info(scene)
+        ended = scene.ends_trial
+
+    dt = get(env, state, "dt")
+    t, index = later(get(env, state, "t"), dt), get(env, state, "t_ind") + 1
+    if not ended and is_over(t, dt, get(env, state, "tmax")):
+        info["new_trial"] = True
+        ended, reward = True, reward + get(env, state, "r_tmax")
+    if ended:
+        t = index = 0
+    put(env, state, "t", t)
+    put(env, state, "t_ind", index)
+    if ended:
+        performance = get(env, state, "performance")
+        info["performance"] = float(performance) if isinstance(performance, NUMBERS) else performance
+        if get(env, state, "num_tr") >= get(env, state, "num_tr_exp"):
+            truncated = True
+        top = get(env, state, "_top")
+        info["trial"] = top.new_trial()
+        put(env, state, "performance", 0)
+        if top is not env:
+            env = top.unwrapped  # a schedule may have moved on to another task
+            state = state_of(env)
+
+    if overridden(env, state, "post_step", POST_STEP):
+        return env.post_step(env.ob[index] if ob is _OBNOW else ob, reward, terminated, truncated, info)
+    return row(get(env, state, "ob"), index) if ob is _OBNOW else ob, reward, terminated, truncated, info
+
+
+def pass_step(self, action):
+    """Take a step in the wrapped env."""
+    # This is the `step` of wrappers that leave steps alone. It skips all such layers below, too.
+    cdef PyObject *found = NULL
+    cdef int _
+    env = self
+    for _ in range(DEEPEST):
+        env = PyObject_GenericGetAttr(env, "env")
+        found = _PyType_Lookup(type(env), "step")
+        if found != <PyObject *>PASS_STEP or "step" in <dict?>PyObject_GenericGetDict(env, NULL):
+            break
+    if found == <PyObject *>STEP:
+        state = state_of(env)
+        if not overridden(env, state, "step", STEP):
+            return step(env, state, action)
+    return env.step(action)
 
 
 cdef class SteppingBase(TrialBase):
@@ -156,12 +283,11 @@ cdef class SteppingBase(TrialBase):
     @property
     def gt_now(self):
         """The ground truth of the current step."""
-        cdef object env = self
-        return env.gt[env.t_ind]
+        return label_now(self, state_of(self))
 
     def _step(self, action):
         """Respond to an action with (ob, reward, terminated, truncated, info). The default is `step_rule`."""
-        cdef EnvScene scene = apply_rule(self, action)
+        cdef EnvScene scene = apply_rule(self, state_of(self), action)
         return _OBNOW, scene.reward, False, False, rule_info(scene)
 
     def step(self, action):
@@ -170,48 +296,7 @@ cdef class SteppingBase(TrialBase):
         `info["new_trial"]` tells whether the trial has ended. If so, `info["performance"]` scores it,
         and the observation and `info["trial"]` belong to the next one.
         """
-        cdef object env = self
-        cdef EnvScene scene
-        if overridden(env, "_step", STEP):
-            try:
-                result = env._step(action)
-            except (AttributeError, KeyError, TypeError):
-                check_started(env)
-                raise
-            if len(result) != 5:
-                result = env._five_values(result)
-            ob, reward, terminated, truncated, info = result
-            if "new_trial" not in info:
-                info["new_trial"] = False
-            if env._has_gt and "gt" not in info:
-                info["gt"] = env.gt_now
-        else:
-            scene = apply_rule(env, action)
-            ob, reward, terminated, truncated, info = _OBNOW, scene.reward, False, False, rule_info(scene)
-
-        dt = env.dt
-        env.t = t = later(env.t, dt)
-        env.t_ind = index = env.t_ind + 1
-        showing = env
-        if not info["new_trial"] and later(t, dt) > env.tmax:
-            info["new_trial"] = True
-            reward = reward + env.r_tmax
-        if info["new_trial"]:
-            performance = env.performance
-            info["performance"] = float(performance) if isinstance(performance, NUMBERS) else performance
-            if env.num_tr >= env.num_tr_exp:
-                truncated = True
-            env.t = env.t_ind = index = 0
-            top = env._top
-            info["trial"] = top.new_trial()
-            env.performance = 0
-            if top is not env:
-                showing = top.unwrapped  # a schedule may have moved on to another task
-
-        if overridden(showing, "post_step", POST_STEP):
-            ob = showing.ob[index] if ob is _OBNOW else ob
-            return showing.post_step(ob, reward, terminated, truncated, info)
-        return row(showing.ob, index) if ob is _OBNOW else ob, reward, terminated, truncated, info
+        return step(self, state_of(self), action)
 
     @staticmethod
     def post_step(ob, reward, terminated, truncated, info):
@@ -219,6 +304,8 @@ cdef class SteppingBase(TrialBase):
         return ob, reward, terminated, truncated, info
 
 
-cdef object STEP = SteppingBase.__dict__["_step"], POST_STEP = SteppingBase.__dict__["post_step"]
+cdef object STEP = SteppingBase.__dict__["step"], RULE_STEP = SteppingBase.__dict__["_step"]
+cdef object POST_STEP = SteppingBase.__dict__["post_step"], GT_NOW = SteppingBase.__dict__["gt_now"]
+cdef object PASS_STEP = pass_step
 cdef object IN_PERIOD = TrialBase.__dict__["in_period"]
 cdef tuple NUMBERS = (int, np.number, np.bool_)

@@ -3,6 +3,4 @@ cdef class TrialBase:
     pass
 
 
-cdef bint overridden(env, str name, original) except -1
-cdef bint inside(env, period, t) except -1
-cdef double count_steps(double time, double dt) noexcept
+cdef bint inside(env, dict state, period, t) except -1

@@ -7,25 +7,25 @@ the result. A method that a task overrides is always reached through `general`, 
 
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError
-from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from libc.math cimport floor, trunc
+from libc.string cimport memset
 
-import numpy as np
+from .attributes cimport _PyType_Lookup, get, overridden, put, read_number, read_whole, state_of
+
+from gymnasium import spaces
 
 from . import general
 
 cnp.import_array()
 
-cdef extern from "Python.h":
-    PyObject *_PyType_Lookup(type cls, object name)
-
 cdef enum:
     WIDEST = 512  # the most channels that a typed write handles
+    LARGEST = 1 << 16  # the most values in an array that is cleared here; NumPy gets zeros from the system
 
 cdef double SLACK = general.SLACK
 cdef double EXACT = 2.0 ** 52
-cdef object float64 = np.float64, int64 = np.int64, NO_VALUE = object()
+cdef object NO_VALUE = object(), SHAPE = spaces.Space.shape, BOX_SHAPE = spaces.Box.shape
 
 
 cdef struct Block:
@@ -37,10 +37,6 @@ cdef struct Block:
     int channels[WIDEST]
 
 
-cdef bint overridden(env, str name, original) except -1:
-    return _PyType_Lookup(type(env), name) != <PyObject *>original or name in <dict?>env.__dict__
-
-
 cdef inline object lookup(mapping, key):
     """Return mapping[key] from a plain dict, else NO_VALUE."""
     if type(mapping) is not dict:
@@ -49,88 +45,87 @@ cdef inline object lookup(mapping, key):
     return NO_VALUE if found == NULL else <object>found
 
 
-cdef inline bint is_number(value) except -1:
-    if type(value) is float or type(value) is float64:
-        return True
-    return (type(value) is int or type(value) is int64) and fits(value)
+cdef inline bint read_duration(value, double *out) noexcept:
+    return read_number(value, out) and 0 <= out[0] < EXACT
 
 
-cdef inline bint fits(value) except -1:
-    cdef int overflow = 0
-    cdef long long whole = PyLong_AsLongLongAndOverflow(value, &overflow)
-    return overflow == 0 and -EXACT < whole < EXACT
+cdef inline bint read_whole_step(dt, double *out) noexcept:
+    return read_duration(dt, out) and out[0] > 0 and out[0] == floor(out[0])
 
 
-cdef double count_steps(double time, double dt) noexcept:
-    return trunc(time / dt) if dt == floor(dt) else trunc(time / dt + SLACK)
+cdef bint inside(env, dict state, period, t) except -1:
+    cdef double low = 0, high = 0, now = 0
+    start, end = lookup(get(env, state, "start_t"), period), lookup(get(env, state, "end_t"), period)
+    if read_number(start, &low) and read_number(end, &high) and read_number(t, &now):
+        return low <= now < high
+    return general.in_period(env, period, t)
 
 
-cdef inline bint is_whole_step(dt) except -1:
-    return is_number(dt) and 0 < <double>dt < EXACT and <double>dt == floor(dt)
-
-
-cdef inline bint is_duration(value) except -1:
-    return is_number(value) and 0 <= <double>value < EXACT
-
-
-cdef bint inside(env, period, t) except -1:
-    start, end = lookup(env.start_t, period), lookup(env.end_t, period)
-    if start is NO_VALUE or end is NO_VALUE:
-        return general.in_period(env, period, t)
-    if is_number(start) and is_number(end) and is_number(t):
-        return <double>start <= <double>t < <double>end
-    return start <= t < end
-
-
-cdef object sample_time(env, period):
-    dt = env.dt
-    timing = lookup(env.timing, period)
-    if timing is NO_VALUE or not is_whole_step(dt):
+cdef object sample_time(env, dict state, period):
+    cdef double step = 0, time = 0
+    dt = get(env, state, "dt")
+    timing = lookup(get(env, state, "timing"), period)
+    if timing is NO_VALUE or not read_whole_step(dt, &step):
         return general.sample_time(env, period)
-    if is_number(timing):
-        if not is_duration(timing) or 0 < <double>timing < <double>dt:
-            return general.sample_time(env, period)
+    if read_duration(timing, &time) and not 0 < time < step:
+        if type(timing) is int and type(dt) is int and <long long>time % <long long>step == 0:
+            return timing
         return timing // dt * dt
     if callable(timing):
         duration = timing()
     elif type(timing) is tuple and len(timing) == 2 and type(timing[0]) is str and timing[0] == "uniform":
-        duration = env.rng.uniform(*timing[1])
-    else:
+        duration = get(env, state, "rng").uniform(*timing[1])
+    elif type(timing) is tuple or type(timing) is list:
         duration = general._draw_duration(env, period, timing)
-    if not is_duration(duration):
+    else:
+        return general.sample_time(env, period)
+    if not read_duration(duration, &time):
         general.check_duration(period, duration)
     return duration // dt * dt
 
 
-cdef int add_periods(env, periods, durations, start) except -1:
-    """Add periods end to end. The caller has checked dt, start and the types of the names."""
+cdef int add_periods(env, dict state, periods, durations, start, double step) except -1:
+    """Add periods end to end. The caller has checked dt (`step`), start and the types of the names."""
     cdef Py_ssize_t i
-    cdef bint custom = overridden(env, "sample_time", SAMPLE_TIME)
-    dt = env.dt
-    cdef double step = dt
+    cdef double time = 0
+    cdef bint custom = overridden(env, state, "sample_time", SAMPLE_TIME)
+    dt = get(env, state, "dt")
+    first = whole_steps(start, dt, step)
     for i, period in enumerate(periods):
-        duration = None if durations is None else durations[i]
+        duration = None if durations is None else (<tuple>durations)[i]
         if duration is None:
-            duration = env.sample_time(period) if custom else sample_time(env, period)
-        if not is_duration(duration):
+            duration = env.sample_time(period) if custom else sample_time(env, state, period)
+        elif not read_duration(duration, &time):
             general.check_duration(period, duration)
         end = start + duration
-        env._duration[period] = duration
-        env.start_t[period] = start
-        env.end_t[period] = end
-        env.start_ind[period] = whole_steps(start, step)
-        env.end_ind[period] = whole_steps(end, step)
-        longest = env._tmax
+        stop = whole_steps(end, dt, step)
+        store(get(env, state, "_duration"), period, duration)
+        store(get(env, state, "start_t"), period, start)
+        store(get(env, state, "end_t"), period, end)
+        store(get(env, state, "start_ind"), period, first)
+        store(get(env, state, "end_ind"), period, stop)
+        longest = get(env, state, "_tmax")
         if end > longest:
-            env._tmax = longest = end
-        env.tmax = whole_steps(longest, step) * dt
-        start = end
+            put(env, state, "_tmax", end)
+            put(env, state, "tmax", stop * dt)
+        else:
+            put(env, state, "tmax", whole_steps(longest, dt, step) * dt)
+        start, first = end, stop
     return 0
 
 
-cdef inline object whole_steps(time, double dt):
-    if is_duration(time):
-        return <long long>(<double>time / dt)
+cdef inline int store(mapping, key, value) except -1:
+    if type(mapping) is dict:
+        (<dict>mapping)[key] = value
+    else:
+        mapping[key] = value
+    return 0
+
+
+cdef inline object whole_steps(time, dt, double step):
+    cdef double value = 0
+    if read_duration(time, &value):
+        return <long long>(value / step)
     return int(time / dt)
 
 
@@ -143,21 +138,31 @@ cdef bint all_text(items) except -1:
     return True
 
 
-cdef object new_array(env, space):
+cdef object new_array(env, dict state, space):
     """Return zeros for one trial of values from `space`, or None for unusual spaces and times."""
     cdef cnp.npy_intp dims[2]
-    shape, dtype, tmax, dt = space.shape, space.dtype, env._tmax, env.dt
+    cdef double time = 0, step = 0
+    cdef long long width = 1
+    cdef PyObject *getter = _PyType_Lookup(type(space), "shape")
+    if getter != <PyObject *>SHAPE and getter != <PyObject *>BOX_SHAPE:
+        return None
+    shape, dtype = getattr(space, "_shape", None), space.dtype  # the property `shape` is slow
     if type(shape) is not tuple or len(<tuple>shape) > 1 or not isinstance(dtype, cnp.dtype):
         return None
-    if not (is_duration(tmax) and is_duration(dt) and <double>dt > 0):
+    if len(<tuple>shape) and not (read_whole((<tuple>shape)[0], &width) and width >= 0):
         return None
-    cdef double steps = count_steps(tmax, dt)
+    if not (read_duration(get(env, state, "_tmax"), &time) and read_duration(get(env, state, "dt"), &step)):
+        return None
+    cdef double steps = trunc(time / step + (0 if step == floor(step) else SLACK))
     cdef int type_number = (<cnp.dtype>dtype).type_num
-    if steps >= EXACT or type_number > cnp.NPY_DOUBLE or not dtype.isnative:
+    if not steps * max(width, 1) <= LARGEST or type_number > cnp.NPY_DOUBLE:
         return None
-    dims[0] = <cnp.npy_intp>steps
-    dims[1] = shape[0] if shape else 0
-    return cnp.PyArray_ZEROS(1 + len(<tuple>shape), dims, type_number, 0)
+    if not cnp.PyArray_ISNBO((<cnp.dtype>dtype).byteorder):
+        return None
+    dims[0], dims[1] = <cnp.npy_intp>steps, width
+    cdef cnp.ndarray array = cnp.PyArray_EMPTY(1 + len(<tuple>shape), dims, type_number, 0)
+    memset(cnp.PyArray_DATA(array), 0, dims[0] * dims[1] * cnp.PyArray_ITEMSIZE(array))
+    return array
 
 
 cdef inline bint is_plain(array, int ndim, int type_number) noexcept:
@@ -169,104 +174,106 @@ cdef inline bint is_plain(array, int ndim, int type_number) noexcept:
     )
 
 
-cdef bint find_rows(env, period, Py_ssize_t length, Py_ssize_t *first, Py_ssize_t *rows) except -1:
-    first[0], rows[0] = 0, length
-    if period is None:
-        return True
-    start, end = lookup(env.start_ind, period), lookup(env.end_ind, period)
-    if not (type(start) is int and type(end) is int and fits(start) and fits(end)):
+cdef bint find_rows(env, dict state, period, Py_ssize_t size, Py_ssize_t *first, Py_ssize_t *rows) except -1:
+    cdef long long start = 0, end = size
+    if period is not None and not (
+        read_whole(lookup(get(env, state, "start_ind"), period), &start)
+        and read_whole(lookup(get(env, state, "end_ind"), period), &end)
+    ):
         return False
-    first[0] = start
-    rows[0] = <Py_ssize_t>end - first[0]
-    return first[0] >= 0 and rows[0] >= 0 and first[0] + rows[0] <= length
+    first[0], rows[0] = start, end - start
+    return 0 <= start <= end <= size
 
 
 cdef bint find_channels(where, Block *block) except -1:
     """List the channels, which must rise: NumPy adds only once to a channel that is repeated."""
-    cdef Py_ssize_t i, channel, last = -1
-    if where is None:
-        block.width = block.stride
-        if block.width > WIDEST:
+    cdef Py_ssize_t i
+    cdef long long channel = 0, stop = block.stride, last = -1
+    cdef bint is_array = is_plain(where, 1, cnp.NPY_INTP)
+    if is_array or type(where) is list:
+        block.width = len(where)
+        if not 0 < block.width <= WIDEST:
             return False
         for i in range(block.width):
-            block.channels[i] = i
-        return True
-    if type(where) is int or type(where) is int64:
-        if not is_number(where) or not 0 <= <Py_ssize_t>where < block.stride:
-            return False
-        block.width, block.channels[0] = 1, where
-        return True
-    cdef bint is_array = is_plain(where, 1, cnp.NPY_INTP)
-    if not (is_array or type(where) is range or type(where) is list):
-        return False
-    block.width = len(where)
-    if not 0 < block.width <= WIDEST:
-        return False
-    if type(where) is range:
-        if where.step != 1 or not fits(where.start):
-            return False
-        last = <Py_ssize_t>where.start - 1
-    for i in range(block.width):
-        if is_array:
-            channel = (<cnp.npy_intp *>cnp.PyArray_DATA(<cnp.ndarray>where))[i]
-        elif type(where) is range:
-            channel = last + 1
-        else:
-            item = (<list>where)[i]
-            if type(item) is not int or not fits(item):
+            if is_array:
+                channel = (<cnp.npy_intp *>cnp.PyArray_DATA(<cnp.ndarray>where))[i]
+            elif not read_whole((<list>where)[i], &channel):
                 return False
-            channel = item
-        if channel < 0 or not last < channel < block.stride:
+            if not last < channel < block.stride:
+                return False
+            block.channels[i] = last = channel
+        return True
+    if type(where) is range:
+        if where.step != 1 or not (read_whole(where.start, &channel) and read_whole(where.stop, &stop)):
             return False
-        block.channels[i] = last = channel
+    elif read_whole(where, &channel):
+        stop = channel + 1
+    elif where is not None:
+        return False
+    if not (0 <= channel < stop <= block.stride and stop - channel <= WIDEST):
+        return False
+    block.width = stop - channel
+    for i in range(block.width):
+        block.channels[i] = channel + i
     return True
 
 
-cdef object find_block(env, period, where, Block *block):
+cdef object find_block(env, dict state, period, where, Block *block):
     """Describe a write to `ob`. Return the array, which the caller holds on to, or None."""
     cdef Py_ssize_t first
     if not (period is None or isinstance(period, str)):
         return None
-    if not env._ob_built:
-        if period is not None and lookup(env.start_ind, period) is NO_VALUE:
+    if isinstance(where, str):
+        where = lookup(getattr(get(env, state, "observation_space"), "name", None), where)
+        if where is NO_VALUE:
+            return None
+    if not get(env, state, "_ob_built"):
+        if period is not None and lookup(get(env, state, "start_ind"), period) is NO_VALUE:
             return None
         env._init_ob()
-    ob = env.ob
+    ob = get(env, state, "ob")
     if not is_plain(ob, 2, cnp.NPY_FLOAT):
         return None
-    if isinstance(where, str):
-        where = lookup(getattr(env.observation_space, "name", None), where)
     block.stride = cnp.PyArray_DIM(<cnp.ndarray>ob, 1)
     if block.stride >= 2 ** 31 or not find_channels(where, block):
         return None
-    if not find_rows(env, period, cnp.PyArray_DIM(<cnp.ndarray>ob, 0), &first, &block.rows):
+    if not find_rows(env, state, period, cnp.PyArray_DIM(<cnp.ndarray>ob, 0), &first, &block.rows):
         return None
     block.first = <float *>cnp.PyArray_DATA(<cnp.ndarray>ob) + first * block.stride
     return ob
 
 
-cdef bint write(env, value, period, where, bint reset) except -1:
+cdef Py_ssize_t read_vector(value, double *out) noexcept:
+    """Copy a list or float64 array of 2 to WIDEST numbers, and return their count. Otherwise return 0."""
+    cdef Py_ssize_t i, count
+    cdef bint is_array = is_plain(value, 1, cnp.NPY_DOUBLE)
+    if not (is_array or type(value) is list):
+        return 0
+    count = cnp.PyArray_DIM(<cnp.ndarray>value, 0) if is_array else len(<list>value)
+    if not 1 < count <= WIDEST:
+        return 0
+    for i in range(count):
+        if is_array:
+            out[i] = (<double *>cnp.PyArray_DATA(<cnp.ndarray>value))[i]
+        elif not read_number((<list>value)[i], &out[i]):
+            return 0
+    return count
+
+
+cdef bint write(env, dict state, value, period, where, bint reset) except -1:
     """Add a number or one vector to each row of a period. Return False, with nothing written, if unusual."""
     cdef Block block
     cdef double amounts[WIDEST]
     cdef Py_ssize_t row, i
-    cdef bint scalar = is_number(value)
-    if not (scalar or is_plain(value, 1, cnp.NPY_DOUBLE)):
+    cdef Py_ssize_t count = 1 if read_number(value, amounts) else read_vector(value, amounts)
+    ob = find_block(env, state, period, where, &block) if count else None
+    if ob is None or (count != 1 and count != block.width):
         return False
-    ob = find_block(env, period, where, &block)
-    if ob is None:
-        return False
-    if scalar:
-        amounts[0] = value
+    if count == 1:
         if type(value) is float or type(value) is int:  # NumPy gives Python numbers the array's precision
             amounts[0] = <float>amounts[0]
         for i in range(1, block.width):
             amounts[i] = amounts[0]
-    elif block.width == cnp.PyArray_DIM(<cnp.ndarray>value, 0) > 1:
-        for i in range(block.width):
-            amounts[i] = (<double *>cnp.PyArray_DATA(<cnp.ndarray>value))[i]
-    else:
-        return False
     cdef float *out = block.first
     for row in range(block.rows):
         for i in range(block.width):
@@ -275,32 +282,31 @@ cdef bint write(env, value, period, where, bint reset) except -1:
     return True
 
 
-cdef int add_ob(env, value, period, where, bint reset) except -1:
-    if overridden(env, "view_ob", VIEW_OB):
+cdef int add_ob(env, dict state, value, period, where, bint reset) except -1:
+    if overridden(env, state, "view_ob", VIEW_OB):
         general._add_ob(env, value, period, where, reset)
-    elif all_text(period):
-        for name in period:
-            add_ob(env, value, name, where, reset)
-    elif not write(env, value, period, where, reset):
-        general._add_ob(env, value, period, where, reset)
+        return 0
+    for name in period if all_text(period) else (period,):
+        if not write(env, state, value, name, where, reset):
+            general._add_ob(env, value, name, where, reset)
     return 0
 
 
-cdef bint write_noise(env, mu, sigma, period, where) except -1:
+cdef bint write_noise(env, dict state, mu, sigma, period, where) except -1:
     cdef Block block
     cdef Py_ssize_t row, i
-    if not (is_number(mu) and is_number(sigma)) or overridden(env, "view_ob", VIEW_OB):
+    cdef double mean = 0, scale = 0
+    if not (read_number(mu, &mean) and read_number(sigma, &scale)):
         return False
-    ob = find_block(env, period, where, &block)
+    ob = None if overridden(env, state, "view_ob", VIEW_OB) else find_block(env, state, period, where, &block)
     if ob is None:
         return False
-    rng = env.rng
+    rng = get(env, state, "rng")
     cdef bint single = _PyType_Lookup(type(rng), "_stream") != NULL
     normal = rng.standard_normal(block.rows * block.width)
     if not is_plain(normal, 1, cnp.NPY_DOUBLE) or len(normal) != block.rows * block.width:
         raise TypeError(f"self.rng must be a NumPy generator, not {rng!r}.")
     cdef const double *z = <double *>cnp.PyArray_DATA(<cnp.ndarray>normal)
-    cdef double mean = mu, scale = sigma
     cdef float *out = block.first
     for row in range(block.rows):
         for i in range(block.width):
@@ -313,20 +319,19 @@ cdef bint write_noise(env, mu, sigma, period, where) except -1:
     return True
 
 
-cdef bint write_label(env, value, period, where) except -1:
+cdef bint write_label(env, dict state, value, period, where) except -1:
     cdef Py_ssize_t first, rows, row
-    if not (type(value) is int or type(value) is int64) or not (period is None or type(period) is str):
+    cdef long long label = 0
+    if not read_whole(value, &label) or not (period is None or type(period) is str):
         return False
     if where is not None:
-        labels = lookup(getattr(env.action_space, "name", None), where)
-        if not (type(labels) is range or type(labels) is list) or not 0 <= value < len(labels):
+        labels = lookup(getattr(get(env, state, "action_space"), "name", None), where)
+        if not (type(labels) is range or type(labels) is list or is_plain(labels, 1, cnp.NPY_INT64)):
             return False
-        value = labels[value]
-    gt = env.gt
-    if not ((type(value) is int or type(value) is int64) and fits(value) and is_plain(gt, 1, cnp.NPY_INT64)):
-        return False
-    cdef cnp.int64_t label = value
-    if not find_rows(env, period, len(gt), &first, &rows):
+        if not (0 <= label < len(labels) and read_whole(labels[label], &label)):
+            return False
+    gt = get(env, state, "gt")
+    if not (is_plain(gt, 1, cnp.NPY_INT64) and find_rows(env, state, period, len(gt), &first, &rows)):
         return False
     cdef cnp.int64_t *out = <cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt)
     for row in range(first, first + rows):
@@ -340,19 +345,21 @@ cdef class TrialBase:
     def new_trial(self, **kwargs):
         """Start a trial, and return the dict that describes it. Keywords go to `_new_trial`."""
         cdef object env = self
-        env._tmax = 0
-        env._ob_built = env._gt_built = False
+        state = state_of(env)
+        put(env, state, "_tmax", 0)
+        put(env, state, "_ob_built", False)
+        put(env, state, "_gt_built", False)
         trial = env._new_trial(**kwargs) if kwargs else env._new_trial()
-        if env._ob_built and len(env.ob) == 0:
+        if get(env, state, "_ob_built") and len(get(env, state, "ob")) == 0:
             raise general.empty_trial(env)
-        env.trial = trial
-        env.num_tr += 1
-        env._has_gt = env._gt_built
+        put(env, state, "trial", trial)
+        put(env, state, "num_tr", get(env, state, "num_tr") + 1)
+        put(env, state, "_has_gt", get(env, state, "_gt_built"))
         return trial
 
     def sample_time(self, period):
         """Draw a duration for `period` from `timing`, in milliseconds rounded down to whole steps."""
-        return sample_time(self, period)
+        return sample_time(self, state_of(self), period)
 
     def add_period(self, period, duration=None, before=None, after=None, last_period=False):
         """Add a period to the trial, or a list of periods end to end.
@@ -364,56 +371,67 @@ cdef class TrialBase:
             after: The period at whose end this one starts, or a time. The default is time 0.
             last_period: Accepted for older tasks. It has no effect.
         """
-        cdef object env = self
-        start = 0 if after is None else lookup(env.end_t, after) if isinstance(after, str) else after
-        if before is None and not env._ob_built and is_whole_step(env.dt) and is_duration(start):
+        cdef double step = 0, time = 0
+        state = state_of(self)
+        start = 0 if after is None else after
+        if isinstance(after, str):
+            start = lookup(get(self, state, "end_t"), after)
+        if (
+            before is None
+            and not get(self, state, "_ob_built")
+            and read_whole_step(get(self, state, "dt"), &step)
+            and read_duration(start, &time)
+        ):
             if type(period) is str:
-                add_periods(env, (period,), (duration,), start)
+                add_periods(self, state, (period,), (duration,), start, step)
                 return
-            if all_text(period) and not overridden(env, "add_period", ADD_PERIOD):
+            if all_text(period) and not overridden(self, state, "add_period", ADD_PERIOD):
                 if duration is None or (type(duration) is list and len(duration) == len(period)):
-                    add_periods(env, period, duration, start)
+                    add_periods(self, state, tuple(period), duration and tuple(duration), start, step)
                     return
-        general.add_period(env, period, duration, before, after, last_period)
+        general.add_period(self, period, duration, before, after, last_period)
 
     def in_period(self, period, t=None):
         """Return whether time `t`, by default the current time, lies in `period`."""
-        cdef object env = self
-        return inside(env, period, env.t if t is None else t)
+        state = state_of(self)
+        return inside(self, state, period, get(self, state, "t") if t is None else t)
 
     def _init_ob(self):
-        cdef object env = self
-        ob = new_array(env, env.observation_space) if env._default_ob_value is None else None
-        if ob is None:
-            general._init_ob(env)
+        state = state_of(self)
+        ob = new_array(self, state, get(self, state, "observation_space"))
+        if ob is None or get(self, state, "_default_ob_value") is not None:
+            general._init_ob(self)
         else:
-            env.ob, env._ob_built = ob, True
+            put(self, state, "ob", ob)
+            put(self, state, "_ob_built", True)
 
     def _init_gt(self):
-        cdef object env = self
-        gt = new_array(env, env.action_space)
+        state = state_of(self)
+        gt = new_array(self, state, get(self, state, "action_space"))
         if gt is None:
-            general._init_gt(env)
+            general._init_gt(self)
         else:
-            env.gt, env._gt_built = gt, True
+            put(self, state, "gt", gt)
+            put(self, state, "_gt_built", True)
 
     def view_ob(self, period=None):
         """Return the rows of `ob` in `period`, or all of them. Writing to the result changes `ob`."""
-        cdef object env = self
         cdef Py_ssize_t first, rows
-        if not env._ob_built:
-            env._init_ob()
-        ob = env.ob
-        if type(period) is str and type(ob) is cnp.ndarray and find_rows(env, period, len(ob), &first, &rows):
-            return ob[first:first + rows]
-        return general.view_ob(env, period)
+        state = state_of(self)
+        if not get(self, state, "_ob_built"):
+            (<object>self)._init_ob()
+        ob = get(self, state, "ob")
+        if type(period) is str and type(ob) is cnp.ndarray:
+            if find_rows(self, state, period, len(ob), &first, &rows):
+                return ob[first:first + rows]
+        return general.view_ob(self, period)
 
     def view_groundtruth(self, period):
         """Return the rows of `gt` in `period`. Writing to the result changes `gt`."""
         return general.view_groundtruth(self, period)
 
     def _add_ob(self, value, period=None, where=None, reset=False):
-        add_ob(self, value, period, where, reset)
+        add_ob(self, state_of(self), value, period, where, reset)
 
     def add_ob(self, value, period=None, where=None):
         """Add `value` to the observations.
@@ -423,26 +441,27 @@ cdef class TrialBase:
             period: A name, a list of names, or None for the whole trial.
             where: A name from `observation_space`, a channel, a list of channels, or None for all.
         """
-        if overridden(self, "_add_ob", PRIVATE_ADD_OB):
+        state = state_of(self)
+        if overridden(self, state, "_add_ob", PRIVATE_ADD_OB):
             general.add_ob(self, value, period, where)
         else:
-            add_ob(self, value, period, where, False)
+            add_ob(self, state, value, period, where, False)
 
     def set_ob(self, value, period=None, where=None):
         """Replace observations by `value`. The arguments are those of `add_ob`."""
-        if overridden(self, "_add_ob", PRIVATE_ADD_OB):
+        state = state_of(self)
+        if overridden(self, state, "_add_ob", PRIVATE_ADD_OB):
             general.set_ob(self, value, period, where)
         else:
-            add_ob(self, value, period, where, True)
+            add_ob(self, state, value, period, where, True)
 
     def add_randn(self, mu=0, sigma=1, period=None, where=None):
         """Add fresh normal noise of mean `mu` and standard deviation `sigma`, selecting as `add_ob` does."""
-        if all_text(period) and not overridden(self, "add_randn", ADD_RANDN):
-            for name in period:
-                if not write_noise(self, mu, sigma, name, where):
-                    general.add_randn(self, mu, sigma, name, where)
-        elif not write_noise(self, mu, sigma, period, where):
-            general.add_randn(self, mu, sigma, period, where)
+        state = state_of(self)
+        several = all_text(period) and not overridden(self, state, "add_randn", ADD_RANDN)
+        for name in period if several else (period,):
+            if not write_noise(self, state, mu, sigma, name, where):
+                general.add_randn(self, mu, sigma, name, where)
 
     def set_groundtruth(self, value, period=None, where=None):
         """Set the correct response.
@@ -452,11 +471,11 @@ cdef class TrialBase:
             period: A name, a list of names, or None for the whole trial.
             where: A name from `action_space`.
         """
-        cdef object env = self
-        if not env._gt_built:
-            env._init_gt()
-        if not write_label(env, value, period, where):
-            general.set_groundtruth(env, value, period, where)
+        state = state_of(self)
+        if not get(self, state, "_gt_built"):
+            (<object>self)._init_gt()
+        if not write_label(self, state, value, period, where):
+            general.set_groundtruth(self, value, period, where)
 
 
 cdef object SAMPLE_TIME = TrialBase.__dict__["sample_time"], ADD_PERIOD = TrialBase.__dict__["add_period"]

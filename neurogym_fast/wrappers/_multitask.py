@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.stepping import pass_step
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._settings import TaskSettings
@@ -19,6 +20,8 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         envs: The tasks.
         env_input: Append one input for each task, which is 1 during that task's trials.
     """
+
+    step = pass_step
 
     def __init__(self, envs: Sequence[Any], env_input: bool = False) -> None:
         if isinstance(envs, gym.Env) or len(envs) == 0:
@@ -51,13 +54,16 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         """Start a trial of the current task."""
         trial = self.env.new_trial(**kwargs)
         if self.env_input:
-            task = self.unwrapped
-            steps, width = task.ob.shape
-            ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
-            ob[:, :width] = task.ob
-            ob[:, width + self.i_env % len(self.envs)] = 1
-            task.ob = ob
+            self._show_task()
         return trial
+
+    def _show_task(self) -> None:
+        task = self.unwrapped
+        steps, width = task.ob.shape
+        ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
+        ob[:, :width] = task.ob
+        ob[:, width + self.i_env % len(self.envs)] = 1
+        task.ob = ob
 
     def __str__(self) -> str:
         lines = [line for env in self.envs for line in str(env).splitlines()]
@@ -111,9 +117,11 @@ class ScheduleEnvs(MultiEnvs):
 
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial of the scheduled task, and draw the task after it."""
-        self.i_env = self.next_i_env
-        self.env = self.envs[self.i_env]
-        trial = MultiEnvs.new_trial(self, **kwargs)
+        self.i_env = i = self.next_i_env
+        self.env = env = self.envs[i]
+        trial = env.new_trial(**kwargs)
+        if self.env_input:
+            self._show_task()
         self.next_i_env = self.schedule()
         return trial
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._engine.stepping import pass_step
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.scheduler import RandomSchedule
@@ -13,6 +14,8 @@ from neurogym_fast.wrappers.block import ScheduleEnvs
 
 class MultiModalityStimulus(TrialWrapper):
     """Gives a task `n_modality` rings of inputs, and sends its "stimulus" to ring `modality`."""
+
+    step = pass_step
 
     def __init__(self, env: Any, modality: int = 0, n_modality: int = 1) -> None:
         super().__init__(env)

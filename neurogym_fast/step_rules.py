@@ -1,5 +1,29 @@
 """Compiled step rules. A task names one as `step_rule = ...` in place of writing `_step`."""
 
-from neurogym_fast._engine.rules import FixateThenChoose, StepRule
+from neurogym_fast._engine.rules import (
+    ChooseAtEnd,
+    ChooseByValue,
+    ChooseOrOptOut,
+    ChooseTwice,
+    DeclareThenChoose,
+    FixateThenChoose,
+    IgnoreActions,
+    RespondOnTime,
+    RespondThroughout,
+    Steer,
+    StepRule,
+)
 
-__all__ = ["FixateThenChoose", "StepRule"]
+__all__ = [
+    "ChooseAtEnd",
+    "ChooseByValue",
+    "ChooseOrOptOut",
+    "ChooseTwice",
+    "DeclareThenChoose",
+    "FixateThenChoose",
+    "IgnoreActions",
+    "RespondOnTime",
+    "RespondThroughout",
+    "Steer",
+    "StepRule",
+]

@@ -3,7 +3,36 @@
 from neurogym_fast.envs.collections import _COLLECTIONS
 
 _NATIVE = {
+    "AnnubesEnv": "annubes",
+    "AntiReach": "antireach",
+    "Bandit": "bandit",
+    "ContextDecisionMaking": "contextdecisionmaking",
+    "DawTwoStep": "dawtwostep",
+    "DelayComparison": "delaycomparison",
+    "DelayMatchCategory": "delaymatchcategory",
+    "DelayMatchSample": "delaymatchsample",
+    "DelayMatchSampleDistractor1D": "delaymatchsampledistractor1d",
+    "DelayPairedAssociation": "delaypairedassociation",
+    "DualDelayMatchSample": "dualdelaymatchsample",
+    "EconomicDecisionMaking": "economicdecisionmaking",
+    "GoNogo": "gonogo",
+    "HierarchicalReasoning": "hierarchicalreasoning",
+    "IntervalDiscrimination": "intervaldiscrimination",
+    "MotorTiming": "motortiming",
+    "MultiSensoryIntegration": "multisensory",
+    "Null": "null",
+    "OneTwoThreeGo": "onetwothreego",
     "PerceptualDecisionMaking": "perceptualdecisionmaking",
+    "PerceptualDecisionMakingDelayResponse": "perceptualdecisionmakingdelayresponse",
+    "PostDecisionWager": "postdecisionwager",
+    "ProbabilisticReasoning": "probabilisticreasoning",
+    "PulseDecisionMaking": "pulsedecisionmaking",
+    "Reaching1D": "reaching",
+    "Reaching1DWithSelfDistraction": "reaching1dwithselfdistraction",
+    "ReachingDelayResponse": "reachingdelayresponse",
+    "ReadySetGo": "readysetgo",
+    "SpatialSuppressMotion": "spatialsuppressmotion",
+    "ToneDetection": "tonedetection",
 }
 _CONTRIB = {
     "AngleReproduction": "anglereproduction",
@@ -34,7 +63,9 @@ def _entry_points(folder: str, prefix: str, modules: dict[str, str]) -> dict[str
 
 
 NATIVE = _entry_points("native", "", _NATIVE)
-CONTRIB = _entry_points("contrib", "contrib.", _CONTRIB)
+CONTRIB = _entry_points("contrib", "contrib.", _CONTRIB) | _entry_points(
+    "native", "contrib.", {"Detection": "detection"}
+)
 PSYCHOPY = _entry_points("psychopy", "psychopy.", _PSYCHOPY)
 COLLECTIONS = {
     f"{collection}.{task}-v0": f"neurogym_fast.envs.collections.{collection}:{task}"

@@ -6,9 +6,15 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs.native.perceptualdecisionmakingdelayresponse import (
+    PerceptualDecisionMakingDelayResponse,
+)
+from neurogym_fast.envs.native.pulsedecisionmaking import PulseDecisionMaking
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
+
+__all__ = ["PerceptualDecisionMaking", "PerceptualDecisionMakingDelayResponse", "PulseDecisionMaking"]
 
 
 class PerceptualDecisionMaking(TrialEnv):

@@ -1,0 +1,32 @@
+"""The empty task."""
+
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._engine.stepping import read_action
+from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import unnamed_inputs
+from neurogym_fast.utils import spaces
+
+
+class Null(TrialEnv):
+    """Nothing to see and nothing to do: a placeholder where a task is required.
+
+    Trials last ten seconds, with one input that stays at zero, one action and no reward.
+
+    Args:
+        dt: Milliseconds per step.
+    """
+
+    def __init__(self, dt: float = 100) -> None:
+        super().__init__(dt=dt)
+        self.observation_space = unnamed_inputs(1)
+        self.action_space = spaces.Discrete(1)
+
+    def _new_trial(self, **kwargs: Any) -> Trial:
+        return kwargs
+
+    def _step(self, action: Any) -> tuple[Any, ...]:
+        read_action(action, self.action_space)
+        return np.zeros(1, np.float32), 0.0, False, False, {}

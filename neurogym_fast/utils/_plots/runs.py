@@ -1,0 +1,45 @@
+"""From a recorded run to a figure or a movie."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib.pyplot as plt
+from matplotlib.figure import Figure
+
+from neurogym_fast.config.components import PlotConfig
+from neurogym_fast.utils._plots.figure import draw_timeline
+from neurogym_fast.utils._plots.movie import Movie
+from neurogym_fast.utils._plots.saving import Writer, figure_of, writer_for
+from neurogym_fast.utils._plots.timeline import Timeline
+from neurogym_fast.utils._rollout import Recording
+
+
+def timeline_of(run: Recording, env: Any) -> Timeline:
+    """Return a run's steps, each with the observation that its action answered."""
+    return Timeline(
+        run.seen,
+        run.actions,
+        run.gt,
+        run.rewards,
+        run.performance,
+        activity=[parts[0] for parts in run.memory] if run.memory and all(run.memory) else None,
+        trial_starts=run.starts,
+        periods=run.periods,
+        env=env,
+    )
+
+
+def draw(timeline: Timeline, title: str, **options: Any) -> Figure | Movie:
+    """Draw vectors as a figure, with the options of `draw_timeline`, and images as a movie."""
+    return draw_timeline(timeline, title, **options) if timeline.ob.ndim == 2 else Movie(timeline, title)
+
+
+@contextmanager
+def run_writer(run: Recording, env: Any, title: str, ext: str, config: PlotConfig) -> Iterator[Writer]:
+    """Draw a run for a caller that saves it, and close the figure afterwards."""
+    drawing = draw(timeline_of(run, env), title, config=config)
+    try:
+        yield writer_for(drawing, ext)
+    finally:
+        plt.close(figure_of(drawing))

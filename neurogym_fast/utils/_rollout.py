@@ -1,0 +1,165 @@
+"""Playing a task with an agent, and the step-by-step record that plots draw."""
+
+import inspect
+from dataclasses import dataclass, field
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._engine.errors import check_count, warn
+
+_MOST_STEPS = 100_000  # of a run that is limited by trials
+
+
+def snapshot(value: Any) -> Any:
+    """Return `value`, with an array or tensor copied, because its owner may write into it again."""
+    if hasattr(value, "detach"):
+        value = value.detach().cpu().numpy()
+    return value.copy() if isinstance(value, np.ndarray) else value
+
+
+def current_periods(env: Any) -> tuple[str, ...]:
+    """Return the periods that the task's next step lies in."""
+    task = getattr(env, "unwrapped", None)
+    starts, ends = getattr(task, "start_t", {}), getattr(task, "end_t", {})
+    now = getattr(task, "t", 0)
+    return tuple(name for name, start in starts.items() if start <= now < ends.get(name, start))
+
+
+class Agent:
+    """Chooses actions: a model's, a fixed one, or random ones. A model's memory lasts for one trial."""
+
+    def __init__(self, action_space: Any, model: Any = None, action: Any = None, num_envs: int = 0) -> None:
+        if model is not None and not callable(getattr(model, "predict", None)):
+            raise TypeError(
+                "model needs a method predict(ob, deterministic=True) that returns (action, state), as in "
+                f"Stable-Baselines3; {type(model).__name__} has none."
+            )
+        self.action_space, self.model, self.action, self.num_envs = action_space, model, action, num_envs
+        self.remembers = model is not None and _takes_state(model.predict)
+        self.forget()
+
+    def forget(self) -> None:
+        """Start a new trial."""
+        self.state: Any = None
+        self.starting = True
+
+    def __call__(self, ob: Any) -> Any:
+        if self.model is None:
+            action = self.action_space.sample() if self.action is None else self.action
+            return np.array([action] * self.num_envs) if self.num_envs else action
+        if not self.remembers:
+            return self.model.predict(ob, deterministic=True)[0]
+        starts = np.full(self.num_envs or 1, self.starting)
+        action, self.state = self.model.predict(
+            ob, state=self.state, episode_start=starts, deterministic=True
+        )
+        self.starting = False
+        return action
+
+    def memory(self) -> list[np.ndarray]:
+        """Return the parts of the model's state for the first env: (hidden, cell) for an LSTM."""
+        parts = self.state if isinstance(self.state, tuple | list) else [self.state]
+        arrays = [part for part in map(snapshot, parts) if isinstance(part, np.ndarray)]
+        return [(array[:, 0] if array.ndim == 3 else array).ravel() for array in arrays]
+
+
+def _takes_state(predict: Any) -> bool:
+    try:
+        return {"state", "episode_start"} <= inspect.signature(predict).parameters.keys()
+    except ValueError:
+        return False
+
+
+@dataclass
+class Recording:
+    """Consecutive steps. Entry i of every list belongs to step i.
+
+    Attributes:
+        seen: The observation that the action answered.
+        ob: The observation that followed it.
+        gt: The ground truth, or None where the task gave none.
+        performance: The score on a trial's last step, and -1 elsewhere.
+        periods: The names of the periods that the step lay in.
+        ends: Whether a trial ended on the step.
+        starts: The steps, counted from 0, that follow the end of a trial or a reset.
+        memory: The parts of a recurrent model's state.
+    """
+
+    seen: list[Any] = field(default_factory=list)
+    ob: list[Any] = field(default_factory=list)
+    actions: list[Any] = field(default_factory=list)
+    gt: list[Any] = field(default_factory=list)
+    rewards: list[Any] = field(default_factory=list)
+    performance: list[Any] = field(default_factory=list)
+    periods: list[tuple[str, ...]] = field(default_factory=list)
+    ends: list[bool] = field(default_factory=list)
+    starts: set[int] = field(default_factory=set)
+    memory: list[list[np.ndarray]] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.actions)
+
+    def add(
+        self, seen: Any, periods: tuple[str, ...], action: Any, ob: Any, reward: Any, info: dict[str, Any]
+    ) -> None:
+        """Record a step: what was so before it, the action, and what `step` returned."""
+        ends = bool(info.get("new_trial", False))
+        self.seen.append(seen)
+        self.periods.append(periods)
+        self.actions.append(snapshot(action))
+        self.ob.append(snapshot(ob))
+        self.rewards.append(reward)
+        self.gt.append(snapshot(info.get("gt")))
+        self.performance.append(info.get("performance", -1) if ends else -1)
+        self.ends.append(ends)
+        if ends:
+            self.starts.add(len(self))
+
+
+def first_env(env: Any) -> Any:
+    """Return `env`, or the first env of a Stable-Baselines3 VecEnv that keeps them in this process."""
+    return env.envs[0] if _batch_size(env) and hasattr(env, "envs") else env
+
+
+def _batch_size(env: Any) -> int:
+    return env.num_envs if hasattr(type(env), "step_async") else 0
+
+
+def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> Recording:
+    """Reset `env` and record a run of it. Of a VecEnv, the first env is recorded."""
+    if isinstance(env, gym.vector.VectorEnv | type) or not hasattr(env, "step"):
+        raise TypeError(f"env must be one task, such as make('GoNogo-v0'), or its id, not {env!r}.")
+    if num_trials is None:
+        num_steps = check_count("num_steps", int(num_steps) if _is_fraction(num_steps) else num_steps)
+    else:
+        num_steps, num_trials = _MOST_STEPS, check_count("num_trials", num_trials)
+    batched, watched = _batch_size(env), first_env(env)
+    agent = Agent(env.action_space, model, action, batched)
+    run, trials = Recording(), 0
+    ob = env.reset() if batched else env.reset()[0]
+    while len(run) < num_steps and trials != num_trials:
+        seen, periods = snapshot(ob[0] if batched else ob), current_periods(watched)
+        chosen = agent(ob)
+        if batched:  # it resets by itself
+            ob, rewards, dones, infos = env.step(chosen)
+            run.add(seen, periods, chosen[0], ob[0], rewards[0], infos[0])
+            over = dones[0]
+        else:
+            ob, reward, terminated, truncated, info = env.step(chosen)
+            if over := terminated or truncated:
+                ob = env.reset()[0]
+            run.add(seen, periods, chosen, ob, reward, info)
+        run.memory.append(agent.memory())
+        if over or run.ends[-1]:
+            run.starts.add(len(run))
+            agent.forget()
+            trials += 1
+    if num_trials is not None and trials < num_trials:
+        warn(f"The run stopped at {_MOST_STEPS:,} steps, after {trials} of num_trials={num_trials}.")
+    return run
+
+
+def _is_fraction(value: Any) -> bool:
+    return isinstance(value, float) and 1 < value < np.inf

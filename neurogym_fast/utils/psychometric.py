@@ -1,0 +1,86 @@
+"""Psychometric curves. scipy is loaded on first use."""
+
+from __future__ import annotations
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from neurogym_fast._engine.errors import warn
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+__all__ = ["plot_psychometric", "probit"]
+
+_FULL_SCALE = 52  # just above the built-in tasks' highest coherence, in percent
+
+
+def probit(x: Any, beta: float, alpha: float) -> np.ndarray:
+    """Return the standard normal distribution function at `beta * x + alpha`.
+
+    `beta` is the sensitivity to the evidence `x`, and `alpha` the bias.
+    """
+    from scipy.special import ndtr
+
+    return np.asarray(ndtr(beta * np.asarray(x, float) + alpha), float)
+
+
+def plot_psychometric(
+    sig_ev: Any, ch: Any, ax: Axes, title: str | None = None, legend: str | None = None
+) -> None:
+    """Plot the share of right choices at each level of evidence, its standard error, and a fitted probit.
+
+    As in NeuroGym, coherences in percent are shown on an axis where ±52 reads ±1. Evidence that stays
+    within ±1, or goes beyond ±52, keeps its own units.
+
+    Args:
+        sig_ev: Each trial's evidence: negative for left, positive for right.
+        ch: Each trial's choice: 0 for left, 1 for right.
+        ax: Where to draw.
+        title: The panel's title.
+        legend: The curve's entry in the legend.
+    """
+    from scipy.optimize import OptimizeWarning, curve_fit
+
+    from neurogym_fast.utils._plots.style import label
+
+    evidence, choices = _checked(sig_ev, ch)
+    reach = np.abs(evidence).max()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", OptimizeWarning)  # it concerns the covariance, which is not used
+        (slope, bias), _ = curve_fit(probit, evidence / reach, choices, p0=(1, 0), maxfev=10000)
+
+    smooth = np.linspace(evidence.min(), evidence.max(), 300)
+    (curve,) = ax.plot(smooth, probit(smooth / reach, slope, bias), label=legend and label(legend))
+    levels, level, counts = np.unique(evidence, return_inverse=True, return_counts=True)
+    means = np.bincount(level, choices) / counts
+    errors = np.sqrt(np.bincount(level, (choices - means[level]) ** 2)) / counts
+    ax.errorbar(levels, means, errors, fmt="o", color=curve.get_color(), capsize=3)
+    for draw_guide, place in ((ax.axvline, 0), (ax.axhline, 0.5)):
+        draw_guide(place, color="gray", linestyle="--", linewidth=0.5)
+
+    if 1 < reach <= _FULL_SCALE:
+        ax.set_xticks([-_FULL_SCALE, 0, _FULL_SCALE], ["-1", "0", "1"])
+        ax.set_xlim(-_FULL_SCALE, _FULL_SCALE)
+    ax.set(xlabel="Stimulus evidence", ylabel="P(Right)", ylim=(-0.05, 1.05), title=label(title or ""))
+    if legend:
+        ax.legend()
+
+
+def _checked(sig_ev: Any, ch: Any) -> tuple[np.ndarray, np.ndarray]:
+    evidence, choices = np.asarray(sig_ev, float).ravel(), np.asarray(ch, float).ravel()
+    if len(evidence) != len(choices):
+        raise ValueError(f"sig_ev has {len(evidence)} trials, but ch has {len(choices)}.")
+    for name, values in (("sig_ev", evidence), ("ch", choices)):
+        if not np.isfinite(values).all():
+            raise ValueError(f"{name} holds NaN or infinity. Leave those trials out of sig_ev and ch.")
+    if len(np.unique(evidence)) < 2:
+        raise ValueError(f"A curve needs two or more levels in sig_ev, not {np.unique(evidence).tolist()}.")
+    if choices.min() < 0 or choices.max() > 1:
+        warn(
+            f"ch should be 0 for left and 1 for right, but runs from {choices.min():g} to {choices.max():g}. "
+            "For the actions 1 and 2, pass `action == 2`."
+        )
+    return evidence, choices

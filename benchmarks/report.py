@@ -1,0 +1,122 @@
+"""The Markdown table and the plot."""
+
+import os
+from pathlib import Path
+from statistics import geometric_mean
+
+from matplotlib.figure import Figure
+
+TABLE, PLOT = "benchmark-results.md", "benchmark-results.png"
+NOT_INSTALLED = {"error": "the library did not install"}
+
+
+def figures(target, results):
+    """Return the figure of each case that has one, and the errors on our side and on the other."""
+    found, ours_failed, other_failed = {}, {}, {}
+    for case in target.cases:
+        ours = results[case.ours]
+        other = results.get(case.other, NOT_INSTALLED) if case.other else {}
+        if "error" in ours:
+            ours_failed[case.name] = ours["error"]
+        elif "error" in other:
+            other_failed[case.name] = other["error"]
+        elif not case.other:
+            found[case.name] = ours[target.field]
+        else:
+            speedup = max(other["value"], 1e-12) / max(ours["value"], 1e-12)
+            found[case.name] = 1 / speedup if target.at_most else speedup
+    return found, ours_failed, other_failed
+
+
+def number(value):
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def text(value):
+    return " ".join(str(value).split()).replace("|", "\\|")
+
+
+def summary_line(target, results):
+    found, ours_failed, other_failed = figures(target, results)
+    unit = "×" if target.cases[0].other else " MB"
+    bound = f"≥ {target.at_least}" if target.at_least else f"≤ {target.at_most}" if target.at_most else ""
+    title, figure, verdict = target.title, "", "not measured"
+    if found:
+        worst = (max if target.at_most else min)(found, key=found.get)
+        value = geometric_mean(found.values()) if target.summary == "mean" else found[worst]
+        figure = number(value) + unit
+        if len(found) > 1:
+            kind = "geometric mean" if target.summary == "mean" else "worst"
+            title += f", {kind} of {len(found)}"
+            figure += f" ({worst})" if kind == "worst" else ""
+        met = value <= target.at_most if target.at_most else value >= (target.at_least or 0)
+        verdict = "**missed**" if not met else "met" if bound else ""
+    if ours_failed:
+        verdict = f"**missed**: {len(ours_failed)} failed"
+    if found and other_failed:
+        verdict += f" (without {len(other_failed)} that the peer cannot run)"
+    return f"| {title} | {figure} | {bound and bound + unit} | {verdict} |"
+
+
+def details(target, results):
+    found, ours_failed, other_failed = figures(target, results)
+    is_memory = target.cases[0].ours.workload == "memory"
+    scale, unit = (1, "MB") if is_memory else (1e9, "ns")
+    lines = [f"### {target.title}", "", f"| Case | Here, {unit} | Other, {unit} | Ratio | Engine |"]
+    lines += ["|---|--:|--:|--:|---|"]
+    for case in target.cases:
+        if case.name in found:
+            ours, other = (number(results[m]["value"] * scale) for m in (case.ours, case.other))
+            engine = results[case.ours].get("engine") or ""
+            lines += [f"| {case.name} | {ours} | {other} | {number(found[case.name])} | {engine} |"]
+    lines += [f"| {name} | {text(error)} | | | |" for name, error in ours_failed.items()]
+    lines += [f"| {name} | | {text(error)} | | |" for name, error in other_failed.items()]
+    return [*lines, ""]
+
+
+def plot(path, targets, results):
+    figure = Figure(figsize=(11, 1.2 + 0.3 * len(targets)), layout="constrained")
+    axes = figure.subplots()
+    for row, target in enumerate(targets):
+        values = list(figures(target, results)[0].values())
+        axes.plot(values, [row] * len(values), "o", color="C0", alpha=0.5, label="one task")
+        axes.plot([target.at_least], [row], "|", color="C3", markersize=14, mew=2, label="target")
+    axes.set_yticks(range(len(targets)), [target.title.replace("`", "") for target in targets], fontsize=8)
+    axes.set(xscale="log", xlabel="times as fast as NeuroGym, or as the peer named")
+    axes.invert_yaxis()
+    axes.grid(axis="x", alpha=0.3)
+    figure.legend(handles=axes.lines[:2], loc="outside upper right", ncols=2)
+    figure.savefig(path, dpi=110)
+
+
+def write(folder: Path, targets, results, machine, scope):
+    """Write both files, and return the table of targets."""
+    table = ["| Measure | Result | Target | |", "|---|---|---|---|"]
+    table += [summary_line(target, results) for target in targets]
+    distinct = {}
+    for target in targets:
+        if target.cases[0].other:
+            distinct.setdefault(target.title, target)
+    processor = machine.get("cpu", {}).get("brand_raw", machine["machine"])
+    lines = [
+        "# Benchmark results",
+        "",
+        f"Written by `python benchmarks/run.py` on {processor} ({os.cpu_count()} cores), {machine['system']},",
+        f"Python {machine['python_version']}. Ratios are to NeuroGym 2.3.1 in the same run, on one thread,",
+        f"unless a row says otherwise. Batches are timed over at least {scope.seconds:g} s, with refills and",
+        "planning included." + (" **This is a smoke run: its figures mean nothing.**" if scope.smoke else ""),
+        "",
+        *table,
+        "",
+        f"![Ratios for each task]({PLOT})",
+        "",
+        "## Each task",
+        "",
+        "Times are per step for batches, and otherwise per call.",
+        "",
+        *(line for target in distinct.values() for line in details(target, results)),
+    ]
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / TABLE).write_text("\n".join(lines), encoding="utf-8")
+    plot(folder / PLOT, [target for target in distinct.values() if target.at_least], results)
+    return "\n".join(table)

@@ -1,0 +1,259 @@
+"""The rows of the table: what is compared with what, and the target for each comparison."""
+
+import json
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import neurogym_fast as ngym
+
+OURS, NEUROGYM, BRAINTOOLS = "neurogym_fast", "neurogym", "braintools"
+P = "PerceptualDecisionMaking-v0"
+FIRST_TASKS = [P, *ngym.get_collection("yang19")]
+DTS = (100, 20)
+
+
+@dataclass(frozen=True)
+class Measure:
+    library: str
+    workload: str  # a function of workloads.py
+    arguments: str  # its keywords, as JSON
+    neighbours: str  # measurements that share this are made one after the other
+
+
+@dataclass
+class Case:
+    name: str
+    ours: Measure
+    other: Measure | None = None
+
+
+@dataclass
+class Target:
+    """A bound on the figures of some cases.
+
+    A case's figure is the other's time over ours, or with `at_most` ours over the other's. Without an
+    other it is the `field` of our result. `summary` is "mean" (geometric) or "worst".
+    """
+
+    title: str
+    cases: list[Case]
+    at_least: float | None = None
+    at_most: float | None = None
+    summary: str = "worst"
+    field: str = "value"
+
+
+@dataclass(frozen=True)
+class Scope:
+    prefixes: tuple[str, ...]
+    smoke: bool
+    seconds: float
+
+    def pick(self, tasks, every=1):
+        if self.prefixes:
+            return [task for task in tasks if task.removeprefix("user:").startswith(self.prefixes)]
+        return tasks[:1] if self.smoke else tasks[::every]
+
+    def measure(self, library, workload, share=1.0, beside=None, **arguments):
+        """`share` is the part of a steady-state window to run for. With 0, the workload runs once."""
+        arguments |= {"seconds": self.seconds * share}
+        beside = beside or [arguments.get(key) for key in ("task", "dt", "method", "what")]
+        return Measure(library, workload, json.dumps(arguments, sort_keys=True), str(beside))
+
+    def against_neurogym(self, workload, tasks, every=1, **arguments):
+        return [
+            Case(task, *(self.measure(side, workload, task=task, **arguments) for side in (OURS, NEUROGYM)))
+            for task in self.pick(tasks, every)
+        ]
+
+
+def all_tasks():
+    return [P, *(task for task in ngym.all_envs(collections=True) if task != P)]
+
+
+@cache
+def supervised_tasks():
+    def has_arrays(task):
+        with warnings.catch_warnings(action="ignore"):
+            env = ngym.make(task)
+            env.reset(seed=0)
+        return all(getattr(env.unwrapped, name, None) is not None for name in ("ob", "gt"))
+
+    return [task for task in all_tasks() if has_arrays(task)]
+
+
+def dataset(scope):
+    for dt in DTS:
+        title = f"Dataset, 64 × 100, dt={dt}"
+        yield Target(
+            f"{title}: the yang19 schedule", scope.against_neurogym("dataset", ["yang19"], dt=dt), 100
+        )
+        first = scope.against_neurogym("dataset", FIRST_TASKS, dt=dt)
+        yield Target(f"{title}: yang19 and PerceptualDecisionMaking", first, 100, summary="mean")
+        every = scope.against_neurogym("dataset", supervised_tasks(), dt=dt)
+        yield Target(f"{title}: all tasks", every, 100, summary="mean")
+        yield Target(f"{title}: all tasks", every, 20)
+
+
+def limit(scope):
+    for dt in DTS:
+        for title, tasks in [("the yang19 schedule", ["yang19"]), ("all tasks", supervised_tasks())]:
+            cases = [
+                Case(
+                    task,
+                    scope.measure(OURS, "dataset", task=task, dt=dt),
+                    scope.measure(OURS, "limit", share=0.05, task=task, dt=dt),
+                )
+                for task in scope.pick(tasks)
+            ]
+            yield Target(f"Time over noise plus memory, dt={dt}: {title} (an aim)", cases, None, 2, "mean")
+
+
+def by_hand(scope):
+    for dt in DTS:
+        ours = scope.measure(OURS, "dataset", task=P, dt=dt)
+        other = scope.measure(OURS, "by_hand", beside=[P, dt, None, None], dt=dt)
+        cases = [Case(task, ours, other) for task in scope.pick([P])]
+        yield Target(f"Against NumPy vectorised by hand, dt={dt}", cases, 2)
+
+
+def small(scope):
+    for dt in DTS:
+        cases = scope.against_neurogym("dataset", ["yang19", *supervised_tasks()], every=10, dt=dt, batch=16)
+        yield Target(
+            f"Dataset, 16 × 100, dt={dt}: the schedule and every tenth task", cases, 50, summary="mean"
+        )
+
+
+def first_batch(scope):
+    for dt in DTS:
+        title = f"Construction and first batch, dt={dt}"
+        for name, tasks, bound in [("the yang19 schedule", ["yang19"], 10), ("single tasks", FIRST_TASKS, 1)]:
+            yield Target(
+                f"{title}: {name}", scope.against_neurogym("first_batch", tasks, share=0, dt=dt), bound
+            )
+
+
+def memory(scope):
+    batches = 20 if scope.smoke else 100_000
+    measured = scope.measure(OURS, "memory", share=0, task="yang19", dt=100, batches=batches)
+    cases = [Case(task, measured) for task in scope.pick(["yang19"])]
+    yield Target("Peak megabytes beyond the imports and the batch", cases, at_most=64, field="beyond")
+    yield Target(f"Megabytes gained over {batches:,} batches, once warm", cases, at_most=2, field="growth")
+
+
+def threads(scope):
+    cases = [
+        Case(task, *(scope.measure(OURS, "dataset", task=task, dt=20, batch=1024, threads=n) for n in (2, 1)))
+        for task in scope.pick(["yang19", P])
+    ]
+    yield Target("Two threads against one, 1024 × 100, dt=20: the whole call", cases)
+
+
+def eager(scope):
+    for method in ("new_trial", "step"):
+        first = scope.against_neurogym("eager", FIRST_TASKS, share=0.2, method=method)
+        yield Target(f"`{method}()`: yang19 and PerceptualDecisionMaking", first, 5)
+        every = scope.against_neurogym("eager", all_tasks(), share=0.2, method=method)
+        yield Target(f"`{method}()`: all tasks", every, 5, summary="mean")
+        yield Target(f"`{method}()`: all tasks", every, 1)
+
+
+def imports(scope):
+    repeats = 1 if scope.smoke else 7
+    pair = [
+        scope.measure(OURS, "import_time", share=0, module=m, repeats=repeats) for m in (OURS, "gymnasium")
+    ]
+    yield Target("`import neurogym_fast` over `import gymnasium`", [Case("import", *pair)], at_most=1.3)
+
+
+def users(scope):
+    os.environ["NGYM_LIBRARY"] = OURS
+    sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
+    import user_tasks
+
+    for dt in DTS:
+        for title, classes, bound in [("plan", user_tasks.PLANNED, 50), ("fall back", user_tasks.LOOPED, 3)]:
+            cases = scope.against_neurogym("dataset", [f"user:{cls.__name__}" for cls in classes], dt=dt)
+            yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound, summary="mean")
+            yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound)
+
+
+def variants(scope):
+    for dt in DTS:
+        cases = scope.against_neurogym("dataset", ["variants"], dt=dt)
+        yield Target(f"A schedule of 60 or more variants of users' tasks, dt={dt}", cases, 50)
+
+
+def scaling(scope):
+    for name, larger in [("batch size", {"batch": 640}), ("sequence length", {"length": 1000})]:
+        # Times are per step, so 1.2 times the time of a step is 12 times that of a call.
+        for what, bound, workload, more in [
+            ("time of a step", 1.2, "dataset", {}),
+            ("memory", 12, "memory", {"share": 0, "batches": 20 if scope.smoke else 200}),
+        ]:
+            cases = [
+                Case(
+                    task,
+                    *(scope.measure(OURS, workload, task=task, dt=100, **more | s) for s in (larger, {})),
+                )
+                for task in scope.pick(["yang19", P])
+            ]
+            yield Target(f"Ten times the {name}: growth in the {what}", cases, at_most=bound)
+
+
+def changing(scope):
+    for what in ("timing", "keywords"):
+        cases = scope.against_neurogym("changing", [P], dt=100, what=what)
+        yield Target(f"Dataset whose {what} changed before every batch, dt=100", cases, 10)
+
+
+def jax(scope):
+    # Our id and keywords, their class and keywords, their periods, and the number of inputs.
+    decision = {"fixation": 100, "stimulus": 2000, "response": 100}
+    shared = [
+        (P, {}, "PerceptualDecisionMaking", {"pop_per_choice": 1}, decision, 3),
+        (P, {"dim_ring": 8}, "PerceptualDecisionMaking", {}, decision, 9),
+        (
+            "PerceptualDecisionMakingDelayResponse-v0",
+            {"timing": {"fixation": 100, "stimulus": 2000, "delay": 500, "decision": 100}},
+            "PerceptualDecisionMakingDelayResponse",
+            {"pop_per_choice": 1},
+            decision | {"delay": 500},
+            3,
+        ),
+        (
+            "GoNogo-v0",
+            {"timing": {"fixation": 500}},
+            "GoNoGo",
+            {},
+            dict.fromkeys(["fixation", "stimulus", "delay", "response"], 500),
+            3,
+        ),
+    ]
+    chosen = scope.pick([entry[0] for entry in shared])
+    for dt in DTS:
+        cases = []
+        for task, keywords, name, theirs, periods, width in shared:
+            steps = sum(periods.values()) // dt
+            shape, same = [steps, 6400 // steps, width], {"dt": dt, "beside": [name, dt, width]}
+            ours = scope.measure(OURS, "dataset", task=task, length=steps, batch=shape[1], **same, **keywords)
+            other = scope.measure(
+                BRAINTOOLS, "jitted", task=name, shape=shape, durations=periods, **same, **theirs
+            )
+            if task in chosen:
+                cases.append(Case(f"{task}, {width} inputs", ours, other))
+        yield Target(f"Against braintools.cogtask under `jax.jit`, dt={dt}", cases, 4)
+
+
+ROWS = {
+    row.__name__: row
+    for row in [
+        *(dataset, small, limit, by_hand, jax, users, variants, changing),
+        *(first_batch, scaling, memory, threads, eager, imports),
+    ]
+}

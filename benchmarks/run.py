@@ -1,0 +1,148 @@
+"""Measure neurogym_fast beside its peers, and write the table and the plot.
+
+    python benchmarks/run.py                                  # everything, into docs/
+    python benchmarks/run.py --row eager --task yang19.go     # a part, into .benchmarks/
+    python benchmarks/run.py --smoke                          # only checks that each row runs
+
+Each library runs under pytest-benchmark in its own process and environment. The processes take turns,
+one measurement at a time, so both numbers of a ratio come from the same few seconds.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import report
+import rows
+
+HERE = Path(__file__).resolve().parent
+REQUIREMENTS = {
+    rows.NEUROGYM: ["neurogym==2.3.1", "torch==2.13.0"],
+    rows.BRAINTOOLS: ["braintools==0.3.0", "jax==0.10.2"],
+}
+ONE_THREAD = {
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false",
+    "JAX_PLATFORMS": "cpu",
+}
+
+
+def build_peer(library):
+    """Return the Python of the library's own environment, or None if it does not install."""
+    folder = HERE / ".peers" / library
+    python, stamp = folder / "bin" / "python", folder / "installed.txt"
+    packages = [*REQUIREMENTS[library], "pytest-benchmark"]
+    if not stamp.exists() or stamp.read_text().split() != packages:
+        print(f"Installing {' '.join(packages)} in {folder}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        if subprocess.run([python, "-m", "pip", "install", "--quiet", *packages]).returncode:
+            return None
+        stamp.write_text("\n".join(packages))
+    return python
+
+
+class Side:
+    """One library's pytest process. It makes its next measurement when it is given a turn."""
+
+    def __init__(self, library, python, measures, scratch):
+        self.measures, self.folder = measures, scratch / library
+        self.folder.mkdir()
+        (self.folder / "plan.json").write_text(json.dumps([(m.workload, m.arguments) for m in measures]))
+        (turn, self.turn), (self.done, done) = os.pipe(), os.pipe()
+        command = [python, "-m", "pytest", "-q", "-c", HERE / "pytest.ini", HERE / "bench_workloads.py"]
+        with (self.folder / "log.txt").open("w") as log:
+            self.process = subprocess.Popen(
+                [*command, "--benchmark-json=results.json"],
+                cwd=self.folder,
+                env=os.environ | ONE_THREAD | {"NGYM_LIBRARY": library, "NGYM_TURNS": f"{turn} {done}"},
+                pass_fds=(turn, done),
+                stdout=log,
+                stderr=log,
+            )
+        os.close(turn)
+        os.close(done)
+        self.wait()
+
+    def wait(self):
+        if not os.read(self.done, 1):
+            sys.exit(
+                f"The process of {self.folder.name} ended early:\n{(self.folder / 'log.txt').read_text()}"
+            )
+
+    def take_turn(self):
+        os.write(self.turn, b".")
+        self.wait()
+
+    def finish(self):
+        """Return what was found for each measurement, and a description of the machine."""
+        os.close(self.turn)
+        self.process.wait()
+        data = json.loads((self.folder / "results.json").read_text())
+        found = {}
+        for entry in data["benchmarks"]:
+            info = entry["extra_info"]
+            if "units" in info:
+                info["value"] = entry["stats"]["total"] / info["units"]
+            found[self.measures[entry["params"]["number"]]] = info
+        return found, data["machine_info"]
+
+
+def measure(wanted, pythons):
+    wanted = [m for m in dict.fromkeys(wanted) if pythons[m.library]]
+    results, machine = {}, {}
+    with tempfile.TemporaryDirectory() as scratch:
+        sides = {
+            library: Side(
+                library, pythons[library], [m for m in wanted if m.library == library], Path(scratch)
+            )
+            for library in dict.fromkeys(m.library for m in wanted)
+        }
+        for number, item in enumerate(wanted, 1):
+            print(f"[{number}/{len(wanted)}] {item.library} {item.workload} {item.arguments}", flush=True)
+            sides[item.library].take_turn()
+        for side in sides.values():
+            found, machine = side.finish()
+            results |= found
+    return results, machine
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--row", nargs="+", choices=rows.ROWS, help="the rows to measure (default: all)")
+    parser.add_argument("--task", nargs="+", default=[], help="only tasks whose names start so")
+    parser.add_argument("--smoke", action="store_true", help="few tasks and no steady state")
+    parser.add_argument("--seconds", type=float, default=1.0, help="the length of a steady-state window")
+    parser.add_argument("--peer", type=Path, help="a Python with NeuroGym 2.3.1 and pytest-benchmark")
+    parser.add_argument("--jax-peer", type=Path, help="a Python with braintools and pytest-benchmark")
+    parser.add_argument("--out", type=Path, help="the folder for the table and the plot")
+    args = parser.parse_args()
+
+    scope = rows.Scope(tuple(args.task), args.smoke, 0.02 if args.smoke else args.seconds)
+    chosen = {name: list(rows.ROWS[name](scope)) for name in args.row or rows.ROWS}
+    targets = [target for row in chosen.values() for target in row if target.cases]
+    if not targets:
+        parser.error(f"These rows have no task whose name starts with {' or '.join(args.task)}.")
+    wanted = [m for target in targets for case in target.cases for m in (case.ours, case.other) if m]
+    wanted.sort(key=lambda m: m.neighbours)
+
+    given = {rows.OURS: Path(sys.executable), rows.NEUROGYM: args.peer, rows.BRAINTOOLS: args.jax_peer}
+    pythons = {
+        library: given[library].absolute() if given[library] else build_peer(library)
+        for library in {m.library for m in wanted}
+    }
+    results, machine = measure(wanted, pythons)
+
+    whole = not (args.row or args.task or args.smoke)
+    folder = args.out or HERE.parent / ("docs" if whole else ".benchmarks")
+    print(report.write(folder, targets, results, machine, scope))
+    print(f"The table and the plot are in {folder}.")
+    return any("error" in info for m, info in results.items() if m.library == rows.OURS)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -71,10 +71,11 @@ def actions(ax: Axes, timeline: Timeline) -> Labels:
     """Draw the ground truth as a broad band, and the actions over it."""
     labels = Labels("Action" if timeline.actions is not None else "Ground truth")
     marker = "." if len(timeline.ob) <= _MOST_MARKERS else ""
-    for name, table, color, style in [
+    layers: list[tuple[str, Any, str, dict[str, Any]]] = [
         ("Ground truth", timeline.gt, "tab:green", {"lw": 3.5, "alpha": 0.5}),
         ("Action", timeline.actions, "tab:blue", {"lw": 0.8, "marker": marker, "markersize": 4}),
-    ]:
+    ]
+    for name, table, color, style in layers:
         for i, values in enumerate(() if table is None else table.T):
             several = table.shape[1] > 1
             line = _staircase(ax, values, color=f"C{i}" if several else color, **style)

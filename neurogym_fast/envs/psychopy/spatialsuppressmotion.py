@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.stepping import read_action
 from neurogym_fast.core import Trial
+from neurogym_fast.envs.native.spatialsuppressmotion import _FRAMES, _HIGH_CONTRAST, _LOW_CONTRAST
 from neurogym_fast.envs.psychopy.psychopy_env import PsychopyEnv, _to_bytes
+from neurogym_fast.step_rules import ChooseAtEnd
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -16,22 +17,6 @@ _FRAME = 8.3  # milliseconds per frame of the screen on which people were tested
 _CYCLES = 12.8  # of each grating, across the patch
 _DRIFT = 3.2  # cycles per second
 _FRINGE = 0.2  # the outer share of the radius, in which the patch fades out
-# After so many frames: how often people report the true direction and its opposite, at low contrast, and
-# then at high contrast.
-_REPORTS = np.array(
-    [
-        (7, 0.249, 0.249, 0.249, 0.249),
-        (8, 0.25, 0.25, 0.249, 0.249),
-        (9, 0.26, 0.26, 0.249, 0.29),
-        (10, 0.2583, 0.2583, 0.249, 0.31),
-        (13, 0.325, 0.267, 0.27, 0.4),
-        (15, 0.45, 0.1417, 0.32, 0.475),
-        (18, 0.575, 0.1167, 0.4583, 0.4167),
-        (21, 0.875, 0.058, 0.65, 0.3083),
-        (28, 0.933, 0.016, 0.85, 0.075),
-        (36, 0.99, 0.003, 0.99, 0.04),
-    ]
-)
 
 
 class SpatialSuppressMotion(PsychopyEnv):
@@ -58,6 +43,7 @@ class SpatialSuppressMotion(PsychopyEnv):
         "paper_name": "Perceptual consequences of centre-surround antagonism in visual motion processing",
         "tags": ["perceptual", "plaid", "motion", "center-surround"],
     }
+    step_rule = ChooseAtEnd(options=4)
 
     def __init__(
         self,
@@ -124,24 +110,16 @@ class SpatialSuppressMotion(PsychopyEnv):
 
     def getgroundtruth(self, trial: Trial) -> np.ndarray:
         """Return the chances of reporting left, right, up and down, in one row for each step of the trial."""
-        frames_seen = np.arange(1, len(self.view_ob("stimulus")) + 1) * (self.dt / _FRAME)
-        columns = _REPORTS.T[3:] if trial["contrast"] > 0.5 else _REPORTS.T[1:3]
-        true, opposite = (np.interp(frames_seen, _REPORTS[:, 0], column) for column in columns)
-        opposite = np.minimum(opposite, 1 - true)  # the measured pair can add up to more than 1
+        frames = np.arange(1, len(self.view_ob("stimulus")) + 1) * (self.dt / _FRAME) - 1
+        curves = _HIGH_CONTRAST if trial["contrast"] > 0.5 else _LOW_CONTRAST
+        true, opposite = (np.interp(frames, _FRAMES, curve) for curve in curves)
 
         direction = trial["direction"]
-        chances = np.repeat((1 - true - opposite)[:, None] / 2, 4, axis=1)
+        rest = np.maximum(1 - true - opposite, 0)  # the measured pair can add up to more than 1
+        chances = np.repeat(rest[:, None] / 2, 4, axis=1)
         chances[:, direction - 1] = true
         chances[:, self.directions_anti[direction - 1] - 1] = opposite
-        return chances
-
-    def _step(self, action: Any) -> tuple[Any, ...]:
-        choice = read_action(action, self.action_space).argmax()
-        if self.t_ind < len(self.ob) - 1:
-            return self.ob_now, 0.0, False, False, {"new_trial": False}
-        correct = self.gt_now[choice] == self.gt_now.max()
-        self.performance = float(correct)
-        return self.ob_now, self.rewards["correct" if correct else "fail"], False, False, {"new_trial": True}
+        return chances / chances.sum(axis=1, keepdims=True)
 
     @staticmethod
     def envelope(

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import neurogym_fast as ngym
 from neurogym_fast.envs.psychopy.spatialsuppressmotion import SpatialSuppressMotion
 
 SMALL = {"size": (37, 37)}
@@ -42,6 +43,14 @@ def test_labels_are_the_human_reports_for_the_time_watched(dt, row):
     assert env.gt[row] == pytest.approx([0.1025, 0.1025, 0.32, 0.475])
     env.new_trial(direction=2, contrast=0.05)
     assert env.gt[row, :2] == pytest.approx([0.1417, 0.45])
+
+
+@pytest.mark.parametrize("contrast", [0.05, 0.99])
+def test_labels_equal_those_of_the_task_without_images(contrast):
+    film, pools = SpatialSuppressMotion(win_kwargs=SMALL), ngym.make("SpatialSuppressMotion-v0")
+    for env in (film, pools):
+        env.new_trial(direction=4, contrast=contrast)
+    assert film.gt == pytest.approx(pools.gt, abs=1e-6)
 
 
 def test_all_36_frames_are_played_and_the_last_action_is_judged():

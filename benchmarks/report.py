@@ -101,9 +101,10 @@ def write(folder: Path, targets, results, machine, scope):
     lines = [
         "# Benchmark results",
         "",
-        f"Written by `python benchmarks/run.py` on {processor} ({os.cpu_count()} cores), {machine['system']},",
-        f"Python {machine['python_version']}. Ratios are to NeuroGym 2.3.1 in the same run, on one thread,",
-        f"unless a row says otherwise. Batches are timed over at least {scope.seconds:g} s, with refills and",
+        f"Written by `python benchmarks/run.py` on {processor} ({os.cpu_count()} cores),",
+        f"{machine['system']}, Python {machine['python_version']}.",
+        "Ratios are to NeuroGym 2.3.1 in the same run, on one thread, unless a row says otherwise.",
+        f"Batches are timed over at least {scope.seconds:g} s, with refills and",
         "planning included." + (" **This is a smoke run: its figures mean nothing.**" if scope.smoke else ""),
         "",
         *table,

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count, check_number
+from neurogym_fast._legacy.annubes import accepts_stim_intensities
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import check_probabilities, inputs
 from neurogym_fast.step_rules import RespondThroughout
@@ -94,6 +95,7 @@ class AnnubesEnv(TrialEnv):
     }
     step_rule = RespondThroughout(hold=["fixation", "iti"], respond="stimulus")
 
+    @accepts_stim_intensities
     def __init__(
         self,
         session: dict[Any, float] | None = None,

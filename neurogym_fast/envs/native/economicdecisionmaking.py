@@ -48,7 +48,7 @@ class EconomicDecisionMaking(TrialEnv):
         self.action_space = actions(**self.act_dict)
 
     def _new_trial(self, **kwargs: Any) -> Trial:
-        trial = {
+        trial: Trial = {
             "juice": self.juices[self.rng.choice(len(self.juices))],
             "offer": self.offers[self.rng.choice(len(self.offers))],
         } | kwargs

@@ -53,6 +53,7 @@ class HierarchicalReasoning(TrialEnv):
             decision=700,
         )
         self.abort = False
+        self.chose_correct_rule = False
 
         self.choices = [0, 1]
         self.observation_space = inputs(fixation=0, rule=[1, 2], stimulus=[3, 4])

@@ -38,7 +38,9 @@ class PerceptualDecisionMaking(TrialEnv):
 
     metadata = {
         "paper_link": "https://www.jneurosci.org/content/12/12/4745",
-        "paper_name": "The analysis of visual motion: a comparison of neuronal and psychophysical performance",
+        "paper_name": (
+            "The analysis of visual motion: a comparison of neuronal and psychophysical performance"
+        ),
         "tags": ["perceptual", "two-alternative", "supervised"],
     }
     step_rule = FixateThenChoose(hold="fixation", respond="decision")

@@ -48,6 +48,8 @@ class ToneDetection(TrialEnv):
         self.abort = False
 
         self.conditions = list(range(1 + len(self.toneTiming)))
+        self.ob_dict = {"fixation": 0, "stimulus": 1}
+        self.act_dict = {"fixation": 0, "choice": range(1, len(self.conditions))}
         self.observation_space = unnamed_inputs(1)
         self.action_space = spaces.Discrete(len(self.conditions))
 

@@ -15,7 +15,10 @@ class ContinuingTask(BaseEnv):
     the clock `t` runs.
     """
 
-    terminated = False
+    def __init__(self, dt: float = 100) -> None:
+        super().__init__(dt=dt)
+        self.timing: dict[str, Any] = {}  # no periods
+        self.terminated = False
 
     def _start(self) -> None:
         """Put the task in its first state."""

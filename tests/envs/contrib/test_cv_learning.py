@@ -103,6 +103,11 @@ def test_reset_keeps_the_progress_and_a_seed_clears_it():
     assert env.curr_ph == 0
 
 
+def test_sigma_sets_the_noise_of_the_last_stage():
+    env = start(th_stage=-1, sigma=3, timing={"stimulus": 20000})
+    assert env.view_ob("stimulus")[:, 3:].std() == pytest.approx(0.3, rel=0.05)
+
+
 def test_the_last_stage_has_scaled_evidence_on_the_first_two_inputs():
     env = start(th_stage=-1, n_ch=3, sigma=0, stim_scale=0.5)
     env.new_trial(ground_truth=2, coh=50)

@@ -12,6 +12,8 @@ def ibl20(**kwargs: Any) -> Any:
 
     After The International Brain Laboratory et al. (2021), eLife 10:e63711.
     """
+    if kwargs.get("dim_ring", 2) != 2:
+        raise ValueError(f"ibl20 has two sides, so dim_ring must be 2, not {kwargs['dim_ring']!r}.")
     biased = wrappers.RandomGroundTruth(PerceptualDecisionMaking(**kwargs))
     blocks = RandomBlockSchedule(n=2, block_lens=[90, 90])
     return wrappers.ScheduleAttr(biased, blocks, attr_list=[{"p": (0.8, 0.2)}, {"p": (0.2, 0.8)}])

@@ -50,8 +50,8 @@ class Reaching1D(ReachingTask):
         self.add_ob(np.cos(self.theta - trial["ground_truth"]), "reach", where="target")
         return trial
 
-    def post_step(self, ob: Any, *outcome: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def post_step(self, ob: Any, reward: float, terminated: bool, truncated: bool, info: Any) -> Any:  # type: ignore[override]
         """Show the current angle on the second ring."""
         ob = ob.copy()
         ob[self.dim_ring : 2 * self.dim_ring] = np.cos(self.theta - self.state)
-        return ob, *outcome
+        return ob, reward, terminated, truncated, info

@@ -41,8 +41,8 @@ class Reaching1DWithSelfDistraction(ReachingTask):
         self.add_ob(0.3 * np.cos(self.theta - trial["ground_truth"]), "reach")
         return trial
 
-    def post_step(self, ob: Any, *outcome: Any) -> tuple[Any, ...]:  # type: ignore[override]
+    def post_step(self, ob: Any, reward: float, terminated: bool, truncated: bool, info: Any) -> Any:  # type: ignore[override]
         """Add the current angle to the ring."""
         ob = ob.copy()
         ob[: len(self.theta)] += np.cos(self.theta - self.state)
-        return ob, *outcome
+        return ob, reward, terminated, truncated, info

@@ -20,8 +20,22 @@ def described(description: str) -> dict[str, Any]:
     return {"description": description, "paper_link": None, "paper_name": None, "render_modes": []}
 
 
+def _reset(env: Any, seed: int | None, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    """Reset `env` with only the arguments that are set, since a plain env may take none."""
+    given = {"seed": seed, "options": options or None}
+    return env.reset(**{name: value for name, value in given.items() if value is not None})
+
+
 class ConditionWrapper(TaskSettings, TrialWrapper):
     """A wrapper that picks keywords for each trial. Those that the caller gives win over its own."""
+
+    def reset(
+        self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
+    ) -> tuple[Any, dict[str, Any]]:
+        """Reset what is wrapped. A `seed` goes to this wrapper's own `seed` method, and on inwards."""
+        if seed is not None and hasattr(type(self), "seed"):
+            self.seed(seed)
+        return _reset(self.env, seed, {**(options or {}), **more})
 
     def _start_trial(self, picked: dict[str, Any], given: dict[str, Any]) -> Any:
         return first_with(self.env, "new_trial").new_trial(**{**picked, **given})
@@ -56,8 +70,7 @@ class StepWrapper(TaskSettings, _ForwardingWrapper):
         steps = isinstance(self.unwrapped, TrialEnv) and not options.get("no_step")
         if steps and not options.get("step_fn"):
             options["step_fn"] = self.step
-        given = {"seed": seed, "options": options or None}
-        ob, info = self.env.reset(**{name: value for name, value in given.items() if value is not None})
+        ob, info = _reset(self.env, seed, options)
         return (ob if steps else self._before_any_step(ob)), info
 
     def _restart(self) -> None:

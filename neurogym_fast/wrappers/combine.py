@@ -261,7 +261,7 @@ def _first_observation(env: Any) -> Any:
 def _check_pair(env: Any, distractor: Any) -> None:
     for name, given in (("env", env), ("distractor", distractor)):
         if not isinstance(getattr(given, "unwrapped", None), TrialEnv):
-            raise TypeError(f"{name} must be a task built by make(), not {given!r}.")
+            raise TypeError(f"{name} must be a task with trials (a TrialEnv), not {given!r}.")
         if given.observation_space.shape is None:
             raise ValueError(
                 f"Combine needs observations that are arrays, but {name} has {given.observation_space}."

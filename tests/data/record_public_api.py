@@ -7,6 +7,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import re
 import sys
 from pathlib import Path
 from unittest import mock
@@ -42,7 +43,8 @@ def names_in(module):
         if name.startswith("_") or inspect.ismodule(value) or name == "TYPE_CHECKING":
             continue
         if not (inspect.isfunction(value) or inspect.isclass(value)):
-            if name.isupper() or name in getattr(module, "__all__", ()) or is_neurogyms(type(value)):
+            assigned = re.search(rf"^{name}(: .*)? = ", inspect.getsource(module), re.MULTILINE)
+            if (is_package or assigned) and (name.isupper() or is_neurogyms(type(value))):
                 found[name] = None
         elif value.__module__ == module.__name__:
             own_init = inspect.isfunction(value) or is_neurogyms(value.__init__)

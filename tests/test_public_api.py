@@ -78,6 +78,8 @@ def differences(path):
 
 @pytest.mark.parametrize("path", MODULES)
 def test_module_has_neurogyms_names_and_signatures(path):
+    if path.startswith(".wrappers.components"):
+        pytest.importorskip("torch")
     assert [found for found in differences(path) if found not in DELIBERATE] == []
 
 

@@ -40,7 +40,7 @@ class ScheduleAttr(ConditionWrapper):
         self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the task. A `seed` also rewinds the schedule; without one, blocks outlast episodes."""
-        # A trial wrapper further out, such as ScheduleEnvs, may turn its reset(seed=s) into seed(s) and reset().
+        # A wrapper further out, such as ScheduleEnvs, may turn reset(seed=s) into seed(s) and reset().
         if seed is not None or (self._just_seeded and self.task._top is not self):
             self._rewind()
         return super().reset(seed, options, **more)

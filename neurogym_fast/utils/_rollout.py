@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count, warn
+from neurogym_fast.utils._period_watch import PeriodWatch
 
 _MOST_STEPS = 100_000  # of a run that is limited by trials
 
@@ -17,14 +18,6 @@ def snapshot(value: Any) -> Any:
     if hasattr(value, "detach"):
         value = value.detach().cpu().numpy()
     return value.copy() if isinstance(value, np.ndarray) else value
-
-
-def current_periods(env: Any) -> tuple[str, ...]:
-    """Return the periods that the task's next step lies in."""
-    task = getattr(env, "unwrapped", None)
-    starts, ends = getattr(task, "start_t", {}), getattr(task, "end_t", {})
-    now = getattr(task, "t", 0)
-    return tuple(name for name, start in starts.items() if start <= now < ends.get(name, start))
 
 
 class Agent:
@@ -135,21 +128,21 @@ def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> 
         num_steps = check_count("num_steps", int(num_steps) if _is_fraction(num_steps) else num_steps)
     else:
         num_steps, num_trials = _MOST_STEPS, check_count("num_trials", num_trials)
-    batched, watched = _batch_size(env), first_env(env)
+    batched, watch = _batch_size(env), PeriodWatch(first_env(env))
     agent = Agent(env.action_space, model, action, batched)
     run, trials = Recording(), 0
-    ob = env.reset() if batched else env.reset()[0]
+    ob = watch.during(env.reset) if batched else watch.during(env.reset)[0]
     while len(run) < num_steps and trials != num_trials:
-        seen, periods = snapshot(ob[0] if batched else ob), current_periods(watched)
+        seen, periods = snapshot(ob[0] if batched else ob), watch.now()
         chosen = agent(ob)
         if batched:  # it resets by itself
-            ob, rewards, dones, infos = env.step(chosen)
+            ob, rewards, dones, infos = watch.during(env.step, chosen)
             run.add(seen, periods, chosen[0], ob[0], rewards[0], infos[0])
             over = dones[0]
         else:
-            ob, reward, terminated, truncated, info = env.step(chosen)
+            ob, reward, terminated, truncated, info = watch.during(env.step, chosen)
             if over := terminated or truncated:
-                ob = env.reset()[0]
+                ob = watch.during(env.reset)[0]
             run.add(seen, periods, chosen, ob, reward, info)
         run.memory.append(agent.memory())
         if over or run.ends[-1]:

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from neurogym_fast._engine.errors import check_count, check_number, unknown_name, warn
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.layers import inner_envs
 from neurogym_fast.config.components import PlotConfig
 from neurogym_fast.envs.registration import make
 from neurogym_fast.utils import _monitor_files as files
@@ -86,8 +86,10 @@ def plot_env(
 
 
 def _name_of(env: Any) -> str:
-    tasks = tasks_in(env)
-    return type(tasks[0] if len(tasks) == 1 else env).__name__
+    """Name the task, or the wrapper that holds several."""
+    while len(inner := inner_envs(env)) == 1:
+        env = inner[0]
+    return type(env).__name__
 
 
 def run_env(

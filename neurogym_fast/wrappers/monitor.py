@@ -13,7 +13,8 @@ from neurogym_fast._engine.errors import check_count, suggestion, unknown_name, 
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast.core import _ForwardingWrapper
 from neurogym_fast.utils import _monitor_files as files
-from neurogym_fast.utils._rollout import Agent, Recording, current_periods, snapshot
+from neurogym_fast.utils._period_watch import PeriodWatch
+from neurogym_fast.utils._rollout import Agent, Recording, snapshot
 from neurogym_fast.utils.logging import logger
 from neurogym_fast.wrappers._monitor_config import monitor_config
 from neurogym_fast.wrappers._monitor_folder import RunFolder
@@ -115,7 +116,8 @@ class Monitor(TaskSettings, _ForwardingWrapper):
             self.t = 0  # steps since the last file; otherwise `t` is the task's clock
         self._figure: Recording | None = Recording()  # None from one figure until the next interval
         self._periods: tuple[str, ...] = ()
-        self.initial_ob = env.reset()[0]
+        self._watch = PeriodWatch(env)
+        self.initial_ob = self._watched(env.reset)[0]
         self._seen = snapshot(self.initial_ob)
         self._folder = RunFolder(self.config)
         self.config.monitor.save_dir = self.config.monitor.save_dir or self.save_dir
@@ -134,7 +136,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
     ) -> tuple[Any, dict[str, Any]]:
         """Reset the task. The trial under way is dropped, and the finished ones are kept."""
         self.cum_reward = 0.0
-        ob, info = super().reset(seed, options, **more)
+        ob, info = self._watched(super().reset, seed, {**(options or {}), **more})
         self._seen = snapshot(ob)
         if self._figure:
             self._figure.starts.add(len(self._figure))
@@ -155,8 +157,8 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         settings = self.config.monitor
         drawing = collect_data and settings.plot.create and self._figure is not None
         if drawing:
-            self._periods = current_periods(self.env)
-        ob, reward, terminated, truncated, info = (self.step_fn or self.env.step)(action)
+            self._periods = self._watch.now()
+        ob, reward, terminated, truncated, info = self._watched(self.step_fn or self.env.step, action)
         self.cum_reward += reward
         if drawing:
             self.store_data(ob, action, reward, info)
@@ -198,6 +200,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         if self._figure is not None:
             self._figure.add(self._seen, self._periods, action, obs, rew, info)
 
+    def _watched(self, call: Callable[..., Any], *args: Any) -> Any:
+        return self._watch.during(call, *args) if self.config.monitor.plot.create else call(*args)
+
     def _save(self) -> None:
         path = self._folder.write(f"trial_{self.num_tr}.npz", lambda to: files.save_columns(to, self.data))
         rewards, performances = self.data["reward"], self.data["performance"]
@@ -224,6 +229,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         """A Dataset's copy never steps. It must not save the original's trials a second time."""
         self.reset_data()
         self._figure, self.activations = None, {}
+        self.config.monitor.plot.create = False
 
     def evaluate_policy(
         self, num_trials: int = 100, model: Any = None, verbose: bool = True

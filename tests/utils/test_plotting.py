@@ -92,6 +92,26 @@ def test_observation_action_ground_truth_and_period_share_a_step():
     }
 
 
+def test_period_that_only_some_trials_have_is_shown_in_those_trials():
+    class Optional(ngym.TrialEnv):
+        observation_space, action_space = ngym.spaces.Box(0, 1, shape=(1,)), ngym.spaces.Discrete(1)
+
+        def _new_trial(self):
+            self.add_period("wait", 400)
+            if self.num_tr % 2 == 0:
+                self.add_period("cue", 100, after=200)
+            self.add_ob(0)
+            return {}
+
+        def _step(self, action):
+            return self.ob_now, 0, False, False, {}
+
+    env = Optional()
+    bars = marked(plot_env(env, num_trials=4).axes[0].collections, "period cue").get_paths()
+    assert [tuple(bar.get_extents().intervalx) for bar in bars] == [(1.5, 2.5), (9.5, 10.5)]
+    assert type(env._duration) is dict and env._duration == {"wait": 400, "cue": 100}
+
+
 def test_steps_stay_aligned_across_the_end_of_an_episode():
     env = gym.wrappers.TimeLimit(task(), 4)
     assert_actions_answer_observations(plot_env(env, num_steps=14, model=Strongest()))
@@ -192,3 +212,9 @@ def test_bad_input_is_named_and_leaves_no_figure_open(call, error, message):
 def test_older_spellings_work():
     assert plotting.order_by_sufix(["a_10.npz", "b_9.npz"]) == ["b_9.npz", "a_10.npz"]
     assert len(plotting.fig_(np.eye(3), [0, 1, 2], rewards=[0, 0, 1]).axes) == 3
+
+
+def test_title_names_the_task_or_the_schedule_inside_other_wrappers():
+    both = ngym.wrappers.ScheduleEnvs([task(), task()], ngym.utils.RandomSchedule(2))
+    for env, title in [(task(), "PerceptualDecisionMaking"), (both, "ScheduleEnvs")]:
+        assert plot_env(gym.Wrapper(env), num_steps=2).axes[0].get_title() == title

@@ -256,3 +256,12 @@ def test_running_mean_is_drawn_from_the_files():
         plotting.plot_rew_across_training("out")
     with pytest.raises(KeyError, match="Did you mean 'performance'"):
         plotting.plot_rew_across_training("out", 2, metric_name="performence")
+
+
+def test_copy_made_for_batches_gives_the_tasks_trials_and_saves_nothing():
+    env = play(monitor(plot_create=True), 2)
+    duplicate = copy.deepcopy(env)
+    duplicate._for_batches()
+    assert duplicate.new_trial() == env.unwrapped.new_trial()
+    duplicate.close()
+    assert names() == []

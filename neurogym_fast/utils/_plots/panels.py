@@ -13,6 +13,7 @@ from neurogym_fast.utils._plots.style import label, literal
 from neurogym_fast.utils._plots.timeline import Timeline
 
 _MOST_MARKERS = 300  # beyond this many steps, markers would hide the lines
+_MOST_COMPONENTS = 4  # of an action, that the legend lists one by one
 
 
 @dataclass
@@ -80,7 +81,10 @@ def actions(ax: Axes, timeline: Timeline) -> Labels:
             several = table.shape[1] > 1
             line = _staircase(ax, values, color=f"C{i}" if several else color, **style)
             line.set_label(f"{name} {i}" if several else name)
-            labels.legend.append((line, line.get_label()))
+            if table.shape[1] <= _MOST_COMPONENTS:
+                labels.legend.append((line, line.get_label()))
+            elif i == 0:
+                labels.legend.append((line, f"{name} (0 to {table.shape[1] - 1})"))
 
     shown = [table for table in (timeline.actions, timeline.gt) if table is not None]
     values = np.concatenate([table[np.isfinite(table)] for table in shown] or [np.empty(0)])

@@ -1,5 +1,6 @@
 import copy
 import pickle
+import weakref
 
 import gymnasium as gym
 import numpy as np
@@ -241,3 +242,27 @@ def test_a_trial_wrapper_draws_the_trials_that_step_starts():
     assert play_trial(started(Marked(Blank())))[-1][4]["trial"] == {"mark": 100}
     with pytest.raises(TypeError, match="wraps a TrialEnv"):
         Marked(P)
+
+
+def test_an_observation_never_changes_while_anything_refers_to_it():
+    env = started(ngym.make(P))
+    whole, view, weak = env.step(0)[0], env.step(0)[0][1:], weakref.ref(env.step(0)[0])
+    expected = env.ob[1:4].copy()
+    for _ in range(30):
+        ob = env.step(0)[0]
+        np.testing.assert_array_equal(ob, env.ob[env.t_ind], strict=True)
+        ob.flags.writeable = False  # this must not reach a later observation
+        assert env.step(0)[0].flags.writeable
+        assert weak() is None or weak().tolist() == expected[2].tolist()
+    assert (whole.tolist(), view.tolist()) == (expected[0].tolist(), expected[1, 1:].tolist())
+
+
+def test_an_override_is_noticed_when_it_takes_the_place_of_another_attribute():
+    env = started(Blank())
+    env.first = env.second = None
+    env.step(0)
+    del env.first
+    env._step = lambda action: (env.ob_now, 5, False, False, {})
+    assert env.step(0)[1] == 5
+    del env._step
+    assert env.step(0)[1] == 0

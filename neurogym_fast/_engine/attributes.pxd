@@ -1,13 +1,15 @@
-# Reading and writing a task's attributes straight in its __dict__, at a third of the usual cost.
+# Quick access to a task's attributes, which stay in its __dict__.
 #
-# `state` is what `state_of(env)` returned. For a class that intercepts attributes it is an empty
-# stand-in, and these functions then do exactly what `getattr` and `setattr` do.
+# Hashing a name costs more than most of what `step` does. So each task remembers at which position of
+# its __dict__ it last saw each name, and which methods it replaces. `state_of` renews these notes when
+# the class or the set of attributes has changed; call it first, and pass on what it returns.
 
 cimport numpy as cnp
-from cpython.dict cimport PyDict_GetItemWithError
+from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyObject_GetAttr
+from cpython.tuple cimport PyTuple_GET_ITEM
 
 
 cdef extern from "Python.h":
@@ -26,28 +28,60 @@ cdef extern from "numpy/arrayscalars.h":
     cnp.int64_t int64_value "INT64_VALUE"(object value)
 
 
+cdef enum Field:  # in the order of FIELDS
+    DEFAULT_OB_VALUE, DURATION, GT_BUILT, HAS_GT, OB_BUILT, LONGEST, TOP, ACTION_SPACE, DT, END_IND, END_T
+    GT, NUM_TR, NUM_TR_EXP, OB, OBSERVATION_SPACE, PERFORMANCE, R_TMAX, RNG, START_IND, START_T, T, T_IND
+    TIMING, TMAX, TRIAL, FIELD_COUNT
+
+
+cdef enum Method:  # in the order of METHODS
+    PRIVATE_ADD_OB, RULE_STEP, ADD_PERIOD, ADD_RANDN, GT_NOW, IN_PERIOD, POST_STEP, SAMPLE_TIME, STEP
+    STEP_RULE, VIEW_OB, METHOD_COUNT
+
+
+cdef class Notes:
+    # A fresh object has version 0, which is never valid, so copies and pickles need none of this.
+    cdef unsigned int version             # of the class
+    cdef Py_ssize_t size                  # of the __dict__
+    cdef Py_ssize_t last                  # the position of its last entry
+    cdef PyObject *last_name              # only compared, never followed
+    cdef bint direct                      # false if the class intercepts attributes
+    cdef unsigned int replaced            # a bit for each Method
+    cdef Py_ssize_t positions[<int>FIELD_COUNT]  # hints, checked at each use; -1 for none
+
+
+cdef tuple FIELDS
 cdef dict state_of(env)
+cdef int note_originals(cls) except -1
 
 
-cdef inline object get(env, dict state, str name):
-    # The caller guarantees that the name is in attributes.NAMES.
-    cdef PyObject *found = PyDict_GetItemWithError(state, name)
-    return getattr(env, name) if found == NULL else <object>found
+# In all that follows, the caller guarantees that `env` is a Notes.
+
+cdef inline PyObject *entry_at(dict state, Py_ssize_t position, name) noexcept:
+    # The value at this position of the dict if its key is this very string, else NULL.
+    cdef PyObject *key = NULL
+    cdef PyObject *value = NULL
+    return value if PyDict_Next(state, &position, &key, &value) and key == <PyObject *>name else NULL
 
 
-cdef inline int put(env, dict state, str name, value) except -1:
-    if len(state):
-        state[name] = value
+cdef inline object get(env, dict state, Field field):
+    cdef PyObject *name = PyTuple_GET_ITEM(FIELDS, field)
+    cdef PyObject *found = entry_at(state, (<Notes>env).positions[<int>field], <object>name)
+    return PyObject_GetAttr(env, <object>name) if found == NULL else <object>found
+
+
+cdef inline int put(env, dict state, Field field, value) except -1:
+    cdef PyObject *name = PyTuple_GET_ITEM(FIELDS, field)
+    if (<Notes>env).direct:
+        state[<object>name] = value
     else:
-        setattr(env, name, value)
+        setattr(env, <object>name, value)
     return 0
 
 
-cdef inline bint overridden(env, dict state, str name, original) except -1:
+cdef inline bint overridden(env, Method method) noexcept:
     # Whether the class, or this one instance, has replaced a method.
-    if _PyType_Lookup(type(env), name) != <PyObject *>original:
-        return True
-    return name in (state if len(state) else <dict?>env.__dict__)
+    return (<Notes>env).replaced >> <int>method & 1
 
 
 cdef inline bint read_whole(value, long long *out) noexcept:

@@ -66,11 +66,11 @@ cdef int copy_attributes(original, duplicate, dict memo) except -1:
     return 0
 
 
-cdef bint has_slots(cls) except -1:
+cdef bint is_just_its_dict(cls) except -1:
     for base in cls.__mro__:
         if base.__dict__.get("__slots__"):
-            return True
-    return False
+            return False
+    return cls.__getstate__ is object.__getstate__ and not hasattr(cls, "__setstate__")
 
 
 cdef int restore(env, state) except -1:
@@ -91,8 +91,7 @@ def copy_env(env, dict memo):
     cdef bint outermost = "copying an env" not in memo
     memo["copying an env"] = True
     try:
-        cls = type(env)
-        if cls.__getstate__ is object.__getstate__ and not hasattr(cls, "__setstate__") and not has_slots(cls):
+        if is_just_its_dict(type(env)):
             copy_attributes(env, duplicate, memo)
         else:
             restore(duplicate, deep_copy(env.__getstate__(), memo))

@@ -3,13 +3,16 @@
 
 cimport cython
 cimport numpy as cnp
-from cpython.object cimport PyObject, PyObject_GenericGetAttr
+from cpython.list cimport PyList_GET_ITEM
+from cpython.object cimport PyObject
 from libc.math cimport floor, isnan
 from libc.string cimport memcpy
 
+from . cimport attributes as at
 from .attributes cimport (
     PyObject_GenericGetDict,
     _PyType_Lookup,
+    entry_at,
     get,
     overridden,
     put,
@@ -18,7 +21,7 @@ from .attributes cimport (
     state_of,
 )
 from .rules cimport Scene, StepRule
-from .trial cimport TrialBase, inside
+from .trial cimport TrialBase, is_inside
 
 import math
 
@@ -31,13 +34,21 @@ from .errors import unknown_name
 cnp.import_array()
 
 cdef extern from "numpy/arrayobject.h":
+    """
+    #define HAS_WEAK_REFERENCES(array) (((PyArrayObject_fields *)(array))->weakreflist != NULL)
+    """
+    bint HAS_WEAK_REFERENCES(PyObject *array)
+    Py_ssize_t Py_REFCNT(PyObject *value)
     object PyArray_ToScalar(void *data, cnp.ndarray array)
 
 cdef enum:
     DEEPEST = 16  # the most wrappers that one call skips
+    RECENT = 4  # the number of observations that are kept for reuse
 
 OBNOW = "ob_unknown_yet"
-cdef object _OBNOW = OBNOW
+cdef object _OBNOW = OBNOW, NO_REWARD = 0.0
+cdef tuple LABELS = tuple(np.arange(64, dtype=np.int64))
+cdef dict INFO = {"new_trial": False, "gt": None}  # copying a dict is quicker than building one
 
 
 cdef bint has_nan(cnp.ndarray numbers) noexcept:
@@ -82,13 +93,13 @@ cdef class EnvScene(Scene):
         return 0
 
     cdef bint inside(self, int period) except -1:
-        if overridden(self.env, self.state, "in_period", IN_PERIOD):
+        if overridden(self.env, at.IN_PERIOD):
             return self.env.in_period(self.rule.periods[period])
-        return inside(self.env, self.state, self.rule.periods[period], self.time)
+        return is_inside(self.env, self.state, self.rule.periods[period], self.time)
 
     cdef bint is_last_step(self) except -1:
-        dt = get(self.env, self.state, "dt")
-        return is_over(later(self.time, dt), dt, get(self.env, self.state, "tmax"))
+        dt = get(self.env, self.state, at.DT)
+        return is_over(later(self.time, dt), dt, get(self.env, self.state, at.TMAX))
 
     cdef double action(self, int component) except? -1:
         if self.actions is None and component == 0:
@@ -150,15 +161,43 @@ cdef inline bint has_row(array, int ndim, index, long long *position) noexcept:
 
 
 cdef object label_now(env, dict state):
-    cdef long long position = 0
-    gt, index = get(env, state, "gt"), get(env, state, "t_ind")
+    cdef long long position = 0, label
+    gt, index = get(env, state, at.GT), get(env, state, at.T_IND)
     if has_row(gt, 1, index, &position):
+        if cnp.PyArray_TYPE(<cnp.ndarray>gt) == cnp.NPY_INT64:
+            label = (<cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt))[position]
+            if 0 <= label < len(LABELS):
+                return LABELS[label]
         return PyArray_ToScalar(cnp.PyArray_GETPTR1(<cnp.ndarray>gt, position), <cnp.ndarray>gt)
     return gt[index]
 
 
 cdef inline object gt_now(env, dict state):
-    return label_now(env, state) if _PyType_Lookup(type(env), "gt_now") == <PyObject *>GT_NOW else env.gt_now
+    return env.gt_now if overridden(env, at.GT_NOW) else label_now(env, state)
+
+
+cdef list recent_rows = [np.empty(0) for _ in range(RECENT)]
+cdef unsigned int row_count = 0
+
+
+cdef inline cnp.ndarray empty_row(cnp.ndarray source):
+    """Return an array for one row of `source`. Like `zip`, it reuses a result that nobody holds any more."""
+    global row_count
+    row_count = (row_count + 1) % RECENT
+    cdef PyObject *old = PyList_GET_ITEM(recent_rows, row_count)
+    if (
+        Py_REFCNT(old) == 1
+        and not HAS_WEAK_REFERENCES(old)
+        and cnp.PyArray_NDIM(<cnp.ndarray>old) == 1
+        and cnp.PyArray_DIM(<cnp.ndarray>old, 0) == cnp.PyArray_DIM(source, 1)
+        and cnp.PyArray_DESCR(<cnp.ndarray>old) == cnp.PyArray_DESCR(source)
+        and cnp.PyArray_ISCARRAY(<cnp.ndarray>old)
+        and cnp.PyArray_CHKFLAGS(<cnp.ndarray>old, cnp.NPY_ARRAY_OWNDATA)
+    ):
+        return <cnp.ndarray>old
+    fresh = cnp.PyArray_EMPTY(1, cnp.PyArray_DIMS(source) + 1, cnp.PyArray_TYPE(source), 0)
+    recent_rows[row_count] = fresh
+    return <cnp.ndarray>fresh
 
 
 cdef object row(array, index):
@@ -168,7 +207,7 @@ cdef object row(array, index):
     cdef long long position = 0
     if has_row(array, 2, index, &position):
         source = <cnp.ndarray>array
-        copy = cnp.PyArray_EMPTY(1, source.shape + 1, cnp.PyArray_TYPE(source), 0)
+        copy = empty_row(source)
         size = source.shape[1] * cnp.PyArray_ITEMSIZE(source)
         memcpy(copy.data, source.data + position * size, size)
         return copy
@@ -177,39 +216,49 @@ cdef object row(array, index):
 
 
 cdef inline int check_started(env, dict state) except -1:
-    if get(env, state, "trial") is None and env.num_tr == 0:
+    if get(env, state, at.TRIAL) is None and env.num_tr == 0:
         raise ResetNeeded(f"{type(env).__name__} has no trial yet. Call reset() before step().")
     return 0
 
 
-cdef EnvScene apply_rule(env, dict state, action):
+cdef EnvScene spare = None  # the last step's scene, emptied
+
+
+cdef dict apply_rule(env, dict state, action, double *reward, bint *ended):
+    """Play the task's rule, and return the step's info."""
+    global spare
     check_started(env, state)
-    rule = env.step_rule
+    cdef PyObject *shared = NULL if overridden(env, at.STEP_RULE) else _PyType_Lookup(type(env), "step_rule")
+    rule = <object>shared if shared != NULL and isinstance(<object>shared, StepRule) else env.step_rule
     if not isinstance(rule, StepRule):
         if rule is not None:
             raise TypeError(f"step_rule must be a rule such as FixateThenChoose(), not {rule!r}.")
         raise NotImplementedError(f"{type(env).__name__} needs a `_step` method or a `step_rule`.")
-    cdef EnvScene scene = EnvScene.__new__(EnvScene)
-    scene.env, scene.state, scene.rule, scene.time = env, state, <StepRule>rule, get(env, state, "t")
+    cdef EnvScene scene = EnvScene.__new__(EnvScene) if spare is None else spare
+    spare = None
+    scene.reward, scene.ends_trial = 0, False
+    scene.env, scene.state, scene.rule, scene.time = env, state, <StepRule>rule, get(env, state, at.T)
     if not read_number(scene.time, &scene.t):
         scene.t = scene.time
     scene.take(action)
-    if get(env, state, "_has_gt"):
+    if get(env, state, at.HAS_GT):
         scene.gt = gt_now(env, state)
     scene.rule.apply(scene)
-    return scene
-
-
-cdef inline dict rule_info(EnvScene scene):
-    if scene.gt is None:
-        return {"new_trial": scene.ends_trial}
-    return {"new_trial": scene.ends_trial, "gt": scene.gt}
+    reward[0], ended[0] = scene.reward, scene.ends_trial
+    cdef dict info = {} if scene.gt is None else INFO.copy()
+    if scene.gt is None or ended[0]:
+        info["new_trial"] = ended[0]
+    if scene.gt is not None:
+        info["gt"] = scene.gt
+    scene.env = scene.state = scene.gt = scene.actions = None
+    spare = scene
+    return info
 
 
 cdef object step(env, dict state, action):
-    cdef EnvScene scene
-    cdef bint ended
-    if overridden(env, state, "_step", RULE_STEP):
+    cdef double paid = 0
+    cdef bint ended = False
+    if overridden(env, at.RULE_STEP):
         try:
             result = env._step(action)
         except (AttributeError, KeyError, TypeError):
@@ -220,54 +269,57 @@ cdef object step(env, dict state, action):
         ob, reward, terminated, truncated, info = result
         if "new_trial" not in info:
             info["new_trial"] = False
-        if get(env, state, "_has_gt") and "gt" not in info:
+        if get(env, state, at.HAS_GT) and "gt" not in info:
             info["gt"] = gt_now(env, state)
         ended = info["new_trial"]
     else:
-        scene = apply_rule(env, state, action)
-        ob, reward, terminated, truncated, info = _OBNOW, scene.reward, False, False, rule_info(scene)
-        ended = scene.ends_trial
+        info = apply_rule(env, state, action, &paid, &ended)
+        ob, reward, terminated, truncated = _OBNOW, paid if paid else NO_REWARD, False, False
 
-    dt = get(env, state, "dt")
-    t, index = later(get(env, state, "t"), dt), get(env, state, "t_ind") + 1
-    if not ended and is_over(t, dt, get(env, state, "tmax")):
+    dt = get(env, state, at.DT)
+    t, index = later(get(env, state, at.T), dt), get(env, state, at.T_IND) + 1
+    if not ended and is_over(t, dt, get(env, state, at.TMAX)):
         info["new_trial"] = True
-        ended, reward = True, reward + get(env, state, "r_tmax")
+        ended, reward = True, reward + get(env, state, at.R_TMAX)
     if ended:
         t = index = 0
-    put(env, state, "t", t)
-    put(env, state, "t_ind", index)
+    put(env, state, at.T, t)
+    put(env, state, at.T_IND, index)
     if ended:
-        performance = get(env, state, "performance")
+        performance = get(env, state, at.PERFORMANCE)
         info["performance"] = float(performance) if isinstance(performance, NUMBERS) else performance
-        if get(env, state, "num_tr") >= get(env, state, "num_tr_exp"):
+        if get(env, state, at.NUM_TR) >= get(env, state, at.NUM_TR_EXP):
             truncated = True
-        top = get(env, state, "_top")
+        top = get(env, state, at.TOP)
         info["trial"] = top.new_trial()
-        put(env, state, "performance", 0)
+        put(env, state, at.PERFORMANCE, 0)
         if top is not env:
-            env = top.unwrapped  # a schedule may have moved on to another task
-            state = state_of(env)
+            env = <TrialBase?>top.unwrapped  # a schedule may have moved on to another task
+        state = state_of(env)
 
-    if overridden(env, state, "post_step", POST_STEP):
+    if overridden(env, at.POST_STEP):
         return env.post_step(env.ob[index] if ob is _OBNOW else ob, reward, terminated, truncated, info)
-    return row(get(env, state, "ob"), index) if ob is _OBNOW else ob, reward, terminated, truncated, info
+    return row(get(env, state, at.OB), index) if ob is _OBNOW else ob, reward, terminated, truncated, info
 
 
 def pass_step(self, action):
     """Take a step in the wrapped env."""
     # This is the `step` of wrappers that leave steps alone. It skips all such layers below, too.
-    cdef PyObject *found = NULL
+    cdef PyObject *first
     cdef int _
     env = self
+    cdef dict state = <dict>PyObject_GenericGetDict(env, NULL)
     for _ in range(DEEPEST):
-        env = PyObject_GenericGetAttr(env, "env")
-        found = _PyType_Lookup(type(env), "step")
-        if found != <PyObject *>PASS_STEP or "step" in <dict?>PyObject_GenericGetDict(env, NULL):
+        first = entry_at(state, 0, "env") if _PyType_Lookup(type(env), "env") == NULL else NULL
+        env = env.env if first == NULL else <object>first
+        if _PyType_Lookup(type(env), "step") != <PyObject *>PASS_STEP:
             break
-    if found == <PyObject *>STEP:
+        state = <dict>PyObject_GenericGetDict(env, NULL)
+        if "step" in state:
+            return env.step(action)
+    if isinstance(env, SteppingBase):
         state = state_of(env)
-        if not overridden(env, state, "step", STEP):
+        if not overridden(env, at.STEP):
             return step(env, state, action)
     return env.step(action)
 
@@ -287,8 +339,10 @@ cdef class SteppingBase(TrialBase):
 
     def _step(self, action):
         """Respond to an action with (ob, reward, terminated, truncated, info). The default is `step_rule`."""
-        cdef EnvScene scene = apply_rule(self, state_of(self), action)
-        return _OBNOW, scene.reward, False, False, rule_info(scene)
+        cdef double reward = 0
+        cdef bint ended = False
+        info = apply_rule(self, state_of(self), action, &reward, &ended)
+        return _OBNOW, reward, False, False, info
 
     def step(self, action):
         """Take an action, and return Gymnasium's (observation, reward, terminated, truncated, info).
@@ -304,8 +358,6 @@ cdef class SteppingBase(TrialBase):
         return ob, reward, terminated, truncated, info
 
 
-cdef object STEP = SteppingBase.__dict__["step"], RULE_STEP = SteppingBase.__dict__["_step"]
-cdef object POST_STEP = SteppingBase.__dict__["post_step"], GT_NOW = SteppingBase.__dict__["gt_now"]
+at.note_originals(SteppingBase)
 cdef object PASS_STEP = pass_step
-cdef object IN_PERIOD = TrialBase.__dict__["in_period"]
 cdef tuple NUMBERS = (int, np.number, np.bool_)

@@ -1,6 +1,9 @@
-cdef class TrialBase:
-    # It has no fields: all state is in the instance's __dict__, where tasks expect to find it.
+from .attributes cimport Notes
+
+
+cdef class TrialBase(Notes):
+    # All of a task's state is in the instance's __dict__, where tasks expect to find it.
     pass
 
 
-cdef bint inside(env, dict state, period, t) except -1
+cdef bint is_inside(env, dict state, period, t) except -1

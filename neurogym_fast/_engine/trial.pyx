@@ -11,6 +11,7 @@ from cpython.object cimport PyObject
 from libc.math cimport floor, trunc
 from libc.string cimport memset
 
+from . cimport attributes as at
 from .attributes cimport _PyType_Lookup, get, overridden, put, read_number, read_whole, state_of
 
 from gymnasium import spaces
@@ -53,9 +54,9 @@ cdef inline bint read_whole_step(dt, double *out) noexcept:
     return read_duration(dt, out) and out[0] > 0 and out[0] == floor(out[0])
 
 
-cdef bint inside(env, dict state, period, t) except -1:
+cdef bint is_inside(env, dict state, period, t) except -1:
     cdef double low = 0, high = 0, now = 0
-    start, end = lookup(get(env, state, "start_t"), period), lookup(get(env, state, "end_t"), period)
+    start, end = lookup(get(env, state, at.START_T), period), lookup(get(env, state, at.END_T), period)
     if read_number(start, &low) and read_number(end, &high) and read_number(t, &now):
         return low <= now < high
     return general.in_period(env, period, t)
@@ -63,8 +64,8 @@ cdef bint inside(env, dict state, period, t) except -1:
 
 cdef object sample_time(env, dict state, period):
     cdef double step = 0, time = 0
-    dt = get(env, state, "dt")
-    timing = lookup(get(env, state, "timing"), period)
+    dt = get(env, state, at.DT)
+    timing = lookup(get(env, state, at.TIMING), period)
     if timing is NO_VALUE or not read_whole_step(dt, &step):
         return general.sample_time(env, period)
     if read_duration(timing, &time) and not 0 < time < step:
@@ -74,7 +75,7 @@ cdef object sample_time(env, dict state, period):
     if callable(timing):
         duration = timing()
     elif type(timing) is tuple and len(timing) == 2 and type(timing[0]) is str and timing[0] == "uniform":
-        duration = get(env, state, "rng").uniform(*timing[1])
+        duration = get(env, state, at.RNG).uniform(*timing[1])
     elif type(timing) is tuple or type(timing) is list:
         duration = general._draw_duration(env, period, timing)
     else:
@@ -88,8 +89,8 @@ cdef int add_periods(env, dict state, periods, durations, start, double step) ex
     """Add periods end to end. The caller has checked dt (`step`), start and the types of the names."""
     cdef Py_ssize_t i
     cdef double time = 0
-    cdef bint custom = overridden(env, state, "sample_time", SAMPLE_TIME)
-    dt = get(env, state, "dt")
+    cdef bint custom = overridden(env, at.SAMPLE_TIME)
+    dt = get(env, state, at.DT)
     first = whole_steps(start, dt, step)
     for i, period in enumerate(periods):
         duration = None if durations is None else (<tuple>durations)[i]
@@ -99,17 +100,17 @@ cdef int add_periods(env, dict state, periods, durations, start, double step) ex
             general.check_duration(period, duration)
         end = start + duration
         stop = whole_steps(end, dt, step)
-        store(get(env, state, "_duration"), period, duration)
-        store(get(env, state, "start_t"), period, start)
-        store(get(env, state, "end_t"), period, end)
-        store(get(env, state, "start_ind"), period, first)
-        store(get(env, state, "end_ind"), period, stop)
-        longest = get(env, state, "_tmax")
+        store(get(env, state, at.DURATION), period, duration)
+        store(get(env, state, at.START_T), period, start)
+        store(get(env, state, at.END_T), period, end)
+        store(get(env, state, at.START_IND), period, first)
+        store(get(env, state, at.END_IND), period, stop)
+        longest = get(env, state, at.LONGEST)
         if end > longest:
-            put(env, state, "_tmax", end)
-            put(env, state, "tmax", stop * dt)
+            put(env, state, at.LONGEST, end)
+            put(env, state, at.TMAX, stop * dt)
         else:
-            put(env, state, "tmax", whole_steps(longest, dt, step) * dt)
+            put(env, state, at.TMAX, whole_steps(longest, dt, step) * dt)
         start, first = end, stop
     return 0
 
@@ -151,7 +152,7 @@ cdef object new_array(env, dict state, space):
         return None
     if len(<tuple>shape) and not (read_whole((<tuple>shape)[0], &width) and width >= 0):
         return None
-    if not (read_duration(get(env, state, "_tmax"), &time) and read_duration(get(env, state, "dt"), &step)):
+    if not (read_duration(get(env, state, at.LONGEST), &time) and read_duration(get(env, state, at.DT), &step)):
         return None
     cdef double steps = trunc(time / step + (0 if step == floor(step) else SLACK))
     cdef int type_number = (<cnp.dtype>dtype).type_num
@@ -177,8 +178,8 @@ cdef inline bint is_plain(array, int ndim, int type_number) noexcept:
 cdef bint find_rows(env, dict state, period, Py_ssize_t size, Py_ssize_t *first, Py_ssize_t *rows) except -1:
     cdef long long start = 0, end = size
     if period is not None and not (
-        read_whole(lookup(get(env, state, "start_ind"), period), &start)
-        and read_whole(lookup(get(env, state, "end_ind"), period), &end)
+        read_whole(lookup(get(env, state, at.START_IND), period), &start)
+        and read_whole(lookup(get(env, state, at.END_IND), period), &end)
     ):
         return False
     first[0], rows[0] = start, end - start
@@ -224,14 +225,14 @@ cdef object find_block(env, dict state, period, where, Block *block):
     if not (period is None or isinstance(period, str)):
         return None
     if isinstance(where, str):
-        where = lookup(getattr(get(env, state, "observation_space"), "name", None), where)
+        where = lookup(getattr(get(env, state, at.OBSERVATION_SPACE), "name", None), where)
         if where is NO_VALUE:
             return None
-    if not get(env, state, "_ob_built"):
-        if period is not None and lookup(get(env, state, "start_ind"), period) is NO_VALUE:
+    if not get(env, state, at.OB_BUILT):
+        if period is not None and lookup(get(env, state, at.START_IND), period) is NO_VALUE:
             return None
         env._init_ob()
-    ob = get(env, state, "ob")
+    ob = get(env, state, at.OB)
     if not is_plain(ob, 2, cnp.NPY_FLOAT):
         return None
     block.stride = cnp.PyArray_DIM(<cnp.ndarray>ob, 1)
@@ -264,7 +265,7 @@ cdef bint write(env, dict state, value, period, where, bint reset) except -1:
     """Add a number or one vector to each row of a period. Return False, with nothing written, if unusual."""
     cdef Block block
     cdef double amounts[WIDEST]
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t _, i
     cdef Py_ssize_t count = 1 if read_number(value, amounts) else read_vector(value, amounts)
     ob = find_block(env, state, period, where, &block) if count else None
     if ob is None or (count != 1 and count != block.width):
@@ -275,7 +276,7 @@ cdef bint write(env, dict state, value, period, where, bint reset) except -1:
         for i in range(1, block.width):
             amounts[i] = amounts[0]
     cdef float *out = block.first
-    for row in range(block.rows):
+    for _ in range(block.rows):
         for i in range(block.width):
             out[block.channels[i]] = <float>((0.0 if reset else out[block.channels[i]]) + amounts[i])
         out += block.stride
@@ -283,7 +284,7 @@ cdef bint write(env, dict state, value, period, where, bint reset) except -1:
 
 
 cdef int add_ob(env, dict state, value, period, where, bint reset) except -1:
-    if overridden(env, state, "view_ob", VIEW_OB):
+    if overridden(env, at.VIEW_OB):
         general._add_ob(env, value, period, where, reset)
         return 0
     for name in period if all_text(period) else (period,):
@@ -294,21 +295,21 @@ cdef int add_ob(env, dict state, value, period, where, bint reset) except -1:
 
 cdef bint write_noise(env, dict state, mu, sigma, period, where) except -1:
     cdef Block block
-    cdef Py_ssize_t row, i
+    cdef Py_ssize_t _, i
     cdef double mean = 0, scale = 0
     if not (read_number(mu, &mean) and read_number(sigma, &scale)):
         return False
-    ob = None if overridden(env, state, "view_ob", VIEW_OB) else find_block(env, state, period, where, &block)
+    ob = None if overridden(env, at.VIEW_OB) else find_block(env, state, period, where, &block)
     if ob is None:
         return False
-    rng = get(env, state, "rng")
+    rng = get(env, state, at.RNG)
     cdef bint single = _PyType_Lookup(type(rng), "_stream") != NULL
     normal = rng.standard_normal(block.rows * block.width)
     if not is_plain(normal, 1, cnp.NPY_DOUBLE) or len(normal) != block.rows * block.width:
         raise TypeError(f"self.rng must be a NumPy generator, not {rng!r}.")
     cdef const double *z = <double *>cnp.PyArray_DATA(<cnp.ndarray>normal)
     cdef float *out = block.first
-    for row in range(block.rows):
+    for _ in range(block.rows):
         for i in range(block.width):
             if single:
                 out[block.channels[i]] += <float>mean + <float>z[i] * <float>scale
@@ -325,12 +326,12 @@ cdef bint write_label(env, dict state, value, period, where) except -1:
     if not read_whole(value, &label) or not (period is None or type(period) is str):
         return False
     if where is not None:
-        labels = lookup(getattr(get(env, state, "action_space"), "name", None), where)
+        labels = lookup(getattr(get(env, state, at.ACTION_SPACE), "name", None), where)
         if not (type(labels) is range or type(labels) is list or is_plain(labels, 1, cnp.NPY_INT64)):
             return False
         if not (0 <= label < len(labels) and read_whole(labels[label], &label)):
             return False
-    gt = get(env, state, "gt")
+    gt = get(env, state, at.GT)
     if not (is_plain(gt, 1, cnp.NPY_INT64) and find_rows(env, state, period, len(gt), &first, &rows)):
         return False
     cdef cnp.int64_t *out = <cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt)
@@ -339,22 +340,22 @@ cdef bint write_label(env, dict state, value, period, where) except -1:
     return True
 
 
-cdef class TrialBase:
+cdef class TrialBase(Notes):
     """The compiled methods with which a task describes a trial."""
 
     def new_trial(self, **kwargs):
         """Start a trial, and return the dict that describes it. Keywords go to `_new_trial`."""
         cdef object env = self
         state = state_of(env)
-        put(env, state, "_tmax", 0)
-        put(env, state, "_ob_built", False)
-        put(env, state, "_gt_built", False)
+        put(env, state, at.LONGEST, 0)
+        put(env, state, at.OB_BUILT, False)
+        put(env, state, at.GT_BUILT, False)
         trial = env._new_trial(**kwargs) if kwargs else env._new_trial()
-        if get(env, state, "_ob_built") and len(get(env, state, "ob")) == 0:
+        if get(env, state, at.OB_BUILT) and len(get(env, state, at.OB)) == 0:
             raise general.empty_trial(env)
-        put(env, state, "trial", trial)
-        put(env, state, "num_tr", get(env, state, "num_tr") + 1)
-        put(env, state, "_has_gt", get(env, state, "_gt_built"))
+        put(env, state, at.TRIAL, trial)
+        put(env, state, at.NUM_TR, get(env, state, at.NUM_TR) + 1)
+        put(env, state, at.HAS_GT, get(env, state, at.GT_BUILT))
         return trial
 
     def sample_time(self, period):
@@ -375,17 +376,17 @@ cdef class TrialBase:
         state = state_of(self)
         start = 0 if after is None else after
         if isinstance(after, str):
-            start = lookup(get(self, state, "end_t"), after)
+            start = lookup(get(self, state, at.END_T), after)
         if (
             before is None
-            and not get(self, state, "_ob_built")
-            and read_whole_step(get(self, state, "dt"), &step)
+            and not get(self, state, at.OB_BUILT)
+            and read_whole_step(get(self, state, at.DT), &step)
             and read_duration(start, &time)
         ):
             if type(period) is str:
                 add_periods(self, state, (period,), (duration,), start, step)
                 return
-            if all_text(period) and not overridden(self, state, "add_period", ADD_PERIOD):
+            if all_text(period) and not overridden(self, at.ADD_PERIOD):
                 if duration is None or (type(duration) is list and len(duration) == len(period)):
                     add_periods(self, state, tuple(period), duration and tuple(duration), start, step)
                     return
@@ -394,33 +395,33 @@ cdef class TrialBase:
     def in_period(self, period, t=None):
         """Return whether time `t`, by default the current time, lies in `period`."""
         state = state_of(self)
-        return inside(self, state, period, get(self, state, "t") if t is None else t)
+        return is_inside(self, state, period, get(self, state, at.T) if t is None else t)
 
     def _init_ob(self):
         state = state_of(self)
-        ob = new_array(self, state, get(self, state, "observation_space"))
-        if ob is None or get(self, state, "_default_ob_value") is not None:
+        ob = new_array(self, state, get(self, state, at.OBSERVATION_SPACE))
+        if ob is None or get(self, state, at.DEFAULT_OB_VALUE) is not None:
             general._init_ob(self)
         else:
-            put(self, state, "ob", ob)
-            put(self, state, "_ob_built", True)
+            put(self, state, at.OB, ob)
+            put(self, state, at.OB_BUILT, True)
 
     def _init_gt(self):
         state = state_of(self)
-        gt = new_array(self, state, get(self, state, "action_space"))
+        gt = new_array(self, state, get(self, state, at.ACTION_SPACE))
         if gt is None:
             general._init_gt(self)
         else:
-            put(self, state, "gt", gt)
-            put(self, state, "_gt_built", True)
+            put(self, state, at.GT, gt)
+            put(self, state, at.GT_BUILT, True)
 
     def view_ob(self, period=None):
         """Return the rows of `ob` in `period`, or all of them. Writing to the result changes `ob`."""
         cdef Py_ssize_t first, rows
         state = state_of(self)
-        if not get(self, state, "_ob_built"):
+        if not get(self, state, at.OB_BUILT):
             (<object>self)._init_ob()
-        ob = get(self, state, "ob")
+        ob = get(self, state, at.OB)
         if type(period) is str and type(ob) is cnp.ndarray:
             if find_rows(self, state, period, len(ob), &first, &rows):
                 return ob[first:first + rows]
@@ -442,7 +443,7 @@ cdef class TrialBase:
             where: A name from `observation_space`, a channel, a list of channels, or None for all.
         """
         state = state_of(self)
-        if overridden(self, state, "_add_ob", PRIVATE_ADD_OB):
+        if overridden(self, at.PRIVATE_ADD_OB):
             general.add_ob(self, value, period, where)
         else:
             add_ob(self, state, value, period, where, False)
@@ -450,7 +451,7 @@ cdef class TrialBase:
     def set_ob(self, value, period=None, where=None):
         """Replace observations by `value`. The arguments are those of `add_ob`."""
         state = state_of(self)
-        if overridden(self, state, "_add_ob", PRIVATE_ADD_OB):
+        if overridden(self, at.PRIVATE_ADD_OB):
             general.set_ob(self, value, period, where)
         else:
             add_ob(self, state, value, period, where, True)
@@ -458,7 +459,7 @@ cdef class TrialBase:
     def add_randn(self, mu=0, sigma=1, period=None, where=None):
         """Add fresh normal noise of mean `mu` and standard deviation `sigma`, selecting as `add_ob` does."""
         state = state_of(self)
-        several = all_text(period) and not overridden(self, state, "add_randn", ADD_RANDN)
+        several = all_text(period) and not overridden(self, at.ADD_RANDN)
         for name in period if several else (period,):
             if not write_noise(self, state, mu, sigma, name, where):
                 general.add_randn(self, mu, sigma, name, where)
@@ -472,12 +473,10 @@ cdef class TrialBase:
             where: A name from `action_space`.
         """
         state = state_of(self)
-        if not get(self, state, "_gt_built"):
+        if not get(self, state, at.GT_BUILT):
             (<object>self)._init_gt()
         if not write_label(self, state, value, period, where):
             general.set_groundtruth(self, value, period, where)
 
 
-cdef object SAMPLE_TIME = TrialBase.__dict__["sample_time"], ADD_PERIOD = TrialBase.__dict__["add_period"]
-cdef object VIEW_OB = TrialBase.__dict__["view_ob"], ADD_RANDN = TrialBase.__dict__["add_randn"]
-cdef object PRIVATE_ADD_OB = TrialBase.__dict__["_add_ob"]
+at.note_originals(TrialBase)

@@ -12,6 +12,8 @@ ENGINE = Path("neurogym_fast", "_engine")
 
 # Fused multiply-adds would make results differ between processors. Without errno, loops vectorise.
 GCC_FLAGS = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+if sys.platform == "linux":
+    GCC_FLAGS.append("-fno-plt")  # the eager path is mostly calls into the interpreter
 MSVC_FLAGS = ["/O2", "/fp:precise"]
 
 

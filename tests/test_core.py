@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from blank_task import Blank
 from gymnasium.utils.env_checker import check_env
+from hypothesis import given
+from hypothesis import strategies as st
 
 import neurogym_fast as ngym
 from neurogym_fast.core import InvalidOperationError
@@ -266,3 +268,19 @@ def test_an_override_is_noticed_when_it_takes_the_place_of_another_attribute():
     assert env.step(0)[1] == 5
     del env._step
     assert env.step(0)[1] == 0
+
+
+@given(st.lists(st.integers(0, 2), max_size=40), st.sampled_from([100, 30, 100.0]), st.booleans())
+def test_the_quick_step_equals_the_general_one(actions, dt, abort):
+    class General(Blank):
+        def _step(self, action):
+            return super()._step(action)
+
+    quick, general = (
+        started(cls(dt=dt, timing={"fixation": ("uniform", (0, 400))})) for cls in (Blank, General)
+    )
+    quick.abort = general.abort = abort
+    for action in actions:
+        assert repr((quick.step(action), quick.t, quick.t_ind)) == repr(
+            (general.step(action), general.t, general.t_ind)
+        )

@@ -13,6 +13,19 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 
 
 cdef extern from "Python.h":
+    """
+    #define VERSION_OF(object) (Py_TYPE(object)->tp_version_tag)
+    #if PY_VERSION_HEX >= 0x030C0000
+    #define IS_SHORT_INT(v) (PyLong_CheckExact(v) && PyUnstable_Long_IsCompact((PyLongObject *)(v)))
+    #define SHORT_VALUE(v) PyUnstable_Long_CompactValue((PyLongObject *)(v))
+    #else
+    #define IS_SHORT_INT(v) (PyLong_CheckExact(v) && (size_t)(Py_SIZE(v) + 1) < 3)
+    #define SHORT_VALUE(v) (Py_SIZE(v) ? Py_SIZE(v) * (Py_ssize_t)((PyLongObject *)(v))->ob_digit[0] : 0)
+    #endif
+    """
+    unsigned int VERSION_OF(object instance)  # of its class: it changes when the class does; 0 for none
+    bint IS_SHORT_INT(PyObject *value)
+    Py_ssize_t SHORT_VALUE(PyObject *value)
     PyObject *_PyType_Lookup(type cls, object name)
     object PyObject_GenericGetDict(object instance, void *context)
 
@@ -45,6 +58,7 @@ cdef class Notes:
     cdef Py_ssize_t size                  # of the __dict__
     cdef Py_ssize_t last                  # the position of its last entry
     cdef PyObject *last_name              # only compared, never followed
+    cdef PyObject *rule                   # the class's step_rule, which lives as long as that version
     cdef bint direct                      # false if the class intercepts attributes
     cdef unsigned int replaced            # a bit for each Method
     cdef Py_ssize_t positions[<int>FIELD_COUNT]  # hints, checked at each use; -1 for none
@@ -57,17 +71,21 @@ cdef int note_originals(cls) except -1
 
 # In all that follows, the caller guarantees that `env` is a Notes.
 
-cdef inline PyObject *entry_at(dict state, Py_ssize_t position, name) noexcept:
+cdef inline PyObject *entry_at(dict state, Py_ssize_t position, PyObject *name) noexcept:
     # The value at this position of the dict if its key is this very string, else NULL.
     cdef PyObject *key = NULL
     cdef PyObject *value = NULL
-    return value if PyDict_Next(state, &position, &key, &value) and key == <PyObject *>name else NULL
+    return value if PyDict_Next(state, &position, &key, &value) and key == name else NULL
+
+
+cdef inline PyObject *peek(env, dict state, Field field) noexcept:
+    # The attribute if it is where it was last seen, else NULL. Valid until other code runs.
+    return entry_at(state, (<Notes>env).positions[<int>field], PyTuple_GET_ITEM(FIELDS, field))
 
 
 cdef inline object get(env, dict state, Field field):
-    cdef PyObject *name = PyTuple_GET_ITEM(FIELDS, field)
-    cdef PyObject *found = entry_at(state, (<Notes>env).positions[<int>field], <object>name)
-    return PyObject_GetAttr(env, <object>name) if found == NULL else <object>found
+    cdef PyObject *found = peek(env, state, field)
+    return PyObject_GetAttr(env, <object>PyTuple_GET_ITEM(FIELDS, field)) if found == NULL else <object>found
 
 
 cdef inline int put(env, dict state, Field field, value) except -1:
@@ -87,6 +105,9 @@ cdef inline bint overridden(env, Method method) noexcept:
 cdef inline bint read_whole(value, long long *out) noexcept:
     # Read an int or an int64 that a double holds exactly. False for all other values.
     cdef int overflow = 0
+    if IS_SHORT_INT(<PyObject *>value):
+        out[0] = SHORT_VALUE(<PyObject *>value)
+        return True
     if type(value) is int:
         out[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
     elif is_int64(value):

@@ -6,11 +6,9 @@ from cpython.object cimport Py_TYPE
 
 cdef extern from "Python.h":
     """
-    #define VERSION_OF(object) (Py_TYPE(object)->tp_version_tag)
     #define HAS_PLAIN_ACCESS(object) (Py_TYPE(object)->tp_getattro == PyObject_GenericGetAttr \
                                       && Py_TYPE(object)->tp_setattro == PyObject_GenericSetAttr)
     """
-    unsigned int VERSION_OF(object instance)
     bint HAS_PLAIN_ACCESS(object instance)
     Py_ssize_t PyDict_GET_SIZE(object mapping)
 
@@ -65,7 +63,7 @@ cdef int renew(Notes env, dict state) except -1:
             env.replaced |= 1 << (number - FIELD_COUNT)
         elif number >= 0 and env.direct:
             env.positions[number] = env.last
-    # CPython gives a class a new version number whenever it, or one of its bases, changes.
+    env.rule = _PyType_Lookup(type(env), "step_rule")
     env.version, env.size = VERSION_OF(env), len(state)
     return 0
 

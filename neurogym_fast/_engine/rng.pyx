@@ -33,7 +33,7 @@ cdef enum:
 cdef int64_t WORD = 0xFFFFFFFF
 cdef double RAREST_REJECTION = 1e-6  # below this chance of success, redrawing would seem to hang
 cdef cnp.dtype FLOAT = np.dtype(float), INT = np.dtype(int)
-cdef object asarray = np.asarray, float64 = np.float64
+cdef object asarray = np.asarray, float64 = np.float64, TEXT = np.str_
 
 
 cdef class _Bits:
@@ -61,7 +61,12 @@ cdef inline bint is_real(value) except -1:
 
 
 cdef object list_type(items):
-    """Return the dtype that NumPy would give a list of Python numbers, or None for other contents."""
+    """Return the dtype that NumPy would give a list of Python numbers, TEXT for words, or None."""
+    if len(items) and type(items[0]) is str:
+        for item in items:
+            if type(item) is not str or "\0" in <str>item:
+                return None
+        return TEXT
     found = INT
     for item in items:
         if type(item) is float:
@@ -106,14 +111,14 @@ cdef object quick_choice(bitgen_t *bits, a, size, replace, p):
     cdef int64_t n, index
     cdef double real
     cdef cnp.npy_intp whole
-    population = number_type = None
+    population = item_type = None
     if is_small_int(a):
         n = a
     else:
         if size is None and (type(a) is list or type(a) is tuple):
-            number_type = list_type(a)
-        population = a if number_type is not None or type(a) is cnp.ndarray else asarray(a)
-        if number_type is None and (<cnp.ndarray>population).ndim != 1:
+            item_type = list_type(a)
+        population = a if item_type is not None or type(a) is cnp.ndarray else asarray(a)
+        if item_type is None and (<cnp.ndarray>population).ndim != 1:
             return NotImplemented
         n = len(population)
     if not 0 < n < WORD:
@@ -129,10 +134,12 @@ cdef object quick_choice(bitgen_t *bits, a, size, replace, p):
         return NotImplemented
     if population is None:
         return index
-    if number_type is FLOAT:
+    if item_type is TEXT:
+        return TEXT(population[index])
+    if item_type is FLOAT:
         real = population[index]
         return PyArray_Scalar(&real, FLOAT, NULL)
-    if number_type is INT:
+    if item_type is INT:
         whole = population[index]
         return PyArray_Scalar(&whole, INT, NULL)
     return population[index]

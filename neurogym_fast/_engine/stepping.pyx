@@ -10,11 +10,16 @@ from libc.string cimport memcpy
 
 from . cimport attributes as at
 from .attributes cimport (
+    IS_SHORT_INT,
+    SHORT_VALUE,
+    VERSION_OF,
+    Notes,
     PyObject_GenericGetDict,
     _PyType_Lookup,
     entry_at,
     get,
     overridden,
+    peek,
     put,
     read_number,
     read_whole,
@@ -39,15 +44,19 @@ cdef extern from "numpy/arrayobject.h":
     """
     bint HAS_WEAK_REFERENCES(PyObject *array)
     Py_ssize_t Py_REFCNT(PyObject *value)
+    PyObject *Py_True
     object PyArray_ToScalar(void *data, cnp.ndarray array)
 
 cdef enum:
     DEEPEST = 16  # the most wrappers that one call skips
     RECENT = 4  # the number of observations that are kept for reuse
+    LABEL_COUNT = 256  # labels below this are made once
+    SLOTS = 64
 
 OBNOW = "ob_unknown_yet"
-cdef object _OBNOW = OBNOW, NO_REWARD = 0.0
-cdef tuple LABELS = tuple(np.arange(64, dtype=np.int64))
+cdef object _OBNOW = OBNOW, NO_REWARD = 0.0, ENV = "env"
+cdef unsigned int STEP_METHODS = 1 << at.RULE_STEP | 1 << at.STEP_RULE | 1 << at.GT_NOW | 1 << at.POST_STEP
+cdef tuple LABELS = tuple(np.arange(LABEL_COUNT, dtype=np.int64))
 cdef dict INFO = {"new_trial": False, "gt": None}  # copying a dict is quicker than building one
 
 
@@ -160,14 +169,22 @@ cdef inline bint has_row(array, int ndim, index, long long *position) noexcept:
     )
 
 
+cdef inline bint is_known_label(gt, Py_ssize_t index) noexcept:
+    """Whether gt[index] exists and is among LABELS."""
+    return (
+        type(gt) is cnp.ndarray
+        and cnp.PyArray_NDIM(<cnp.ndarray>gt) == 1
+        and cnp.PyArray_TYPE(<cnp.ndarray>gt) == cnp.NPY_INT64
+        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>gt)
+        and 0 <= index < cnp.PyArray_DIM(<cnp.ndarray>gt, 0)
+        and 0 <= (<cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt))[index] < LABEL_COUNT
+    )
+
+
 cdef object label_now(env, dict state):
-    cdef long long position = 0, label
+    cdef long long position = 0
     gt, index = get(env, state, at.GT), get(env, state, at.T_IND)
     if has_row(gt, 1, index, &position):
-        if cnp.PyArray_TYPE(<cnp.ndarray>gt) == cnp.NPY_INT64:
-            label = (<cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt))[position]
-            if 0 <= label < len(LABELS):
-                return LABELS[label]
         return PyArray_ToScalar(cnp.PyArray_GETPTR1(<cnp.ndarray>gt, position), <cnp.ndarray>gt)
     return gt[index]
 
@@ -224,38 +241,93 @@ cdef inline int check_started(env, dict state) except -1:
 cdef EnvScene spare = None  # the last step's scene, emptied
 
 
-cdef dict apply_rule(env, dict state, action, double *reward, bint *ended):
-    """Play the task's rule, and return the step's info."""
-    global spare
+cdef StepRule rule_of(env, dict state):
     check_started(env, state)
-    cdef PyObject *shared = NULL if overridden(env, at.STEP_RULE) else _PyType_Lookup(type(env), "step_rule")
-    rule = <object>shared if shared != NULL and isinstance(<object>shared, StepRule) else env.step_rule
-    if not isinstance(rule, StepRule):
-        if rule is not None:
-            raise TypeError(f"step_rule must be a rule such as FixateThenChoose(), not {rule!r}.")
-        raise NotImplementedError(f"{type(env).__name__} needs a `_step` method or a `step_rule`.")
+    rule = env.step_rule
+    if isinstance(rule, StepRule):
+        return <StepRule>rule
+    if rule is not None:
+        raise TypeError(f"step_rule must be a rule such as FixateThenChoose(), not {rule!r}.")
+    raise NotImplementedError(f"{type(env).__name__} needs a `_step` method or a `step_rule`.")
+
+
+cdef dict apply_rule(env, dict state, action, double *reward, bint *ended):
+    rule = rule_of(env, state)
+    gt = gt_now(env, state) if get(env, state, at.HAS_GT) else None
+    return play(env, state, rule, get(env, state, at.T), gt, action, reward, ended)
+
+
+cdef inline dict play(env, dict state, StepRule rule, t, gt, action, double *reward, bint *ended):
+    """Play a rule for one step, and return the step's info."""
+    global spare
     cdef EnvScene scene = EnvScene.__new__(EnvScene) if spare is None else spare
     spare = None
+    scene.env = env
+    scene.state = state
+    scene.rule = rule
+    scene.time = t
+    scene.gt = gt
     scene.reward, scene.ends_trial = 0, False
-    scene.env, scene.state, scene.rule, scene.time = env, state, <StepRule>rule, get(env, state, at.T)
-    if not read_number(scene.time, &scene.t):
-        scene.t = scene.time
+    if not read_number(t, &scene.t):
+        scene.t = t
     scene.take(action)
-    if get(env, state, at.HAS_GT):
-        scene.gt = gt_now(env, state)
-    scene.rule.apply(scene)
+    rule.apply(scene)
     reward[0], ended[0] = scene.reward, scene.ends_trial
-    cdef dict info = {} if scene.gt is None else INFO.copy()
-    if scene.gt is None or ended[0]:
+    cdef dict info = {} if gt is None else INFO.copy()
+    if gt is None or ended[0]:
         info["new_trial"] = ended[0]
-    if scene.gt is not None:
-        info["gt"] = scene.gt
+    if gt is not None:
+        info["gt"] = gt
     scene.env = scene.state = scene.gt = scene.actions = None
     spare = scene
     return info
 
 
+cdef inline bint peek_int(env, dict state, at.Field field, Py_ssize_t *out) noexcept:
+    cdef PyObject *found = peek(env, state, field)
+    if found == NULL or not IS_SHORT_INT(found):
+        return False
+    out[0] = SHORT_VALUE(found)
+    return True
+
+
+cdef inline bint peek_time(env, dict state, at.Field field, double *out) noexcept:
+    cdef PyObject *found = peek(env, state, field)
+    return found != NULL and read_number(<object>found, out)
+
+
 cdef object step(env, dict state, action):
+    """Take the usual step, under a rule and with whole milliseconds, on C numbers. Pass on all others."""
+    cdef Py_ssize_t t, dt, index
+    cdef double tmax, paid = 0
+    cdef bint ended = False
+    cdef PyObject *rule = (<Notes>env).rule
+    cdef PyObject *gt = peek(env, state, at.GT)
+    if not (
+        (<Notes>env).replaced & STEP_METHODS == 0
+        and rule != NULL
+        and isinstance(<object>rule, StepRule)
+        and peek(env, state, at.HAS_GT) == Py_True  # so a trial has begun
+        and peek_int(env, state, at.T, &t)
+        and peek_int(env, state, at.DT, &dt)
+        and peek_int(env, state, at.T_IND, &index)
+        and peek_time(env, state, at.TMAX, &tmax)
+        and gt != NULL
+        and is_known_label(<object>gt, index)
+    ):
+        return any_step(env, state, action)
+    label = LABELS[(<cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt))[index]]
+    info = play(env, state, <StepRule>rule, t, label, action, &paid, &ended)
+    reward = paid if paid else NO_REWARD
+    if ended or <double>t + 2.0 * dt > tmax:
+        return advance(env, state, _OBNOW, reward, False, False, info, ended)
+    put(env, state, at.T, t + dt)
+    next_index = <object>(index + 1)
+    put(env, state, at.T_IND, next_index)
+    return row(get(env, state, at.OB), next_index), reward, False, False, info
+
+
+cdef object any_step(env, dict state, action):
     cdef double paid = 0
     cdef bint ended = False
     if overridden(env, at.RULE_STEP):
@@ -274,8 +346,12 @@ cdef object step(env, dict state, action):
         ended = info["new_trial"]
     else:
         info = apply_rule(env, state, action, &paid, &ended)
-        ob, reward, terminated, truncated = _OBNOW, paid if paid else NO_REWARD, False, False
+        ob, reward, terminated, truncated = _OBNOW, paid, False, False
+    return advance(env, state, ob, reward, terminated, truncated, info, ended)
 
+
+cdef object advance(env, dict state, ob, reward, terminated, truncated, info, bint ended):
+    """Move the clock, start the next trial if this one is over, and return the step's five values."""
     dt = get(env, state, at.DT)
     t, index = later(get(env, state, at.T), dt), get(env, state, at.T_IND) + 1
     if not ended and is_over(t, dt, get(env, state, at.TMAX)):
@@ -302,25 +378,36 @@ cdef object step(env, dict state, action):
     return row(get(env, state, at.OB), index) if ob is _OBNOW else ob, reward, terminated, truncated, info
 
 
+cdef unsigned int passing_versions[SLOTS]
+
+
+cdef inline bint passes_steps(wrapper) noexcept:
+    """Whether its class has `pass_step` as `step`, and keeps `env` in the __dict__."""
+    cdef unsigned int version = VERSION_OF(wrapper)
+    if version != 0 and passing_versions[version % SLOTS] == version:
+        return True
+    if _PyType_Lookup(type(wrapper), "step") != <PyObject *>PASS_STEP or _PyType_Lookup(type(wrapper), "env"):
+        return False
+    passing_versions[VERSION_OF(wrapper) % SLOTS] = VERSION_OF(wrapper)
+    return True
+
+
 def pass_step(self, action):
     """Take a step in the wrapped env."""
     # This is the `step` of wrappers that leave steps alone. It skips all such layers below, too.
     cdef PyObject *first
-    cdef int _
+    cdef dict state
+    cdef int depth
     env = self
-    cdef dict state = <dict>PyObject_GenericGetDict(env, NULL)
-    for _ in range(DEEPEST):
-        first = entry_at(state, 0, "env") if _PyType_Lookup(type(env), "env") == NULL else NULL
-        env = env.env if first == NULL else <object>first
-        if _PyType_Lookup(type(env), "step") != <PyObject *>PASS_STEP:
+    for depth in range(DEEPEST):
+        state = <dict>PyObject_GenericGetDict(env, NULL) if passes_steps(env) else None
+        if depth and (state is None or "step" in state):
             break
-        state = <dict>PyObject_GenericGetDict(env, NULL)
-        if "step" in state:
-            return env.step(action)
-    if isinstance(env, SteppingBase):
-        state = state_of(env)
-        if not overridden(env, at.STEP):
-            return step(env, state, action)
+        first = NULL if state is None else entry_at(state, 0, <PyObject *>ENV)
+        env = env.env if first == NULL else <object>first
+        if isinstance(env, SteppingBase):
+            state = state_of(env)
+            return env.step(action) if overridden(env, at.STEP) else step(env, state, action)
     return env.step(action)
 
 

@@ -22,6 +22,7 @@ cnp.import_array()
 
 cdef enum:
     WIDEST = 512  # the most channels that a typed write handles
+    MOST_PERIODS = 16  # in one call, on the quickest path
     LARGEST = 1 << 16  # the most values in an array that is cleared here; NumPy gets zeros from the system
 
 cdef double SLACK = general.SLACK
@@ -85,10 +86,49 @@ cdef object sample_time(env, dict state, period):
     return duration // dt * dt
 
 
-cdef int add_periods(env, dict state, periods, durations, start, double step) except -1:
+cdef bint add_fixed_periods(env, dict state, tuple periods, start) except -1:
+    """Add a few periods whose timing is ints that dt divides. Otherwise add nothing and return False."""
+    cdef Py_ssize_t i, time, step, count = len(periods)
+    cdef Py_ssize_t lengths[MOST_PERIODS]
+    dt, longest, timing = get(env, state, at.DT), get(env, state, at.LONGEST), get(env, state, at.TIMING)
+    if count > MOST_PERIODS or overridden(env, at.SAMPLE_TIME):
+        return False
+    if not (is_short(dt) and is_short(start) and is_short(longest)):
+        return False
+    step, time = at.SHORT_VALUE(<PyObject *>dt), at.SHORT_VALUE(<PyObject *>start)
+    for i in range(count):
+        duration = lookup(timing, periods[i])
+        if not is_short(duration) or at.SHORT_VALUE(<PyObject *>duration) % step:
+            return False
+        lengths[i] = at.SHORT_VALUE(<PyObject *>duration)
+    lasting, start_t = get(env, state, at.DURATION), get(env, state, at.START_T)
+    end_t, start_ind = get(env, state, at.END_T), get(env, state, at.START_IND)
+    end_ind, first = get(env, state, at.END_IND), <object>(time // step)
+    for i in range(count):
+        time += lengths[i]
+        period, end, stop = periods[i], <object>time, <object>(time // step)
+        store(lasting, period, lengths[i])
+        store(start_t, period, start)
+        store(end_t, period, end)
+        store(start_ind, period, first)
+        store(end_ind, period, stop)
+        start, first = end, stop
+    time = max(time, at.SHORT_VALUE(<PyObject *>longest))
+    put(env, state, at.LONGEST, time)
+    put(env, state, at.TMAX, time // step * step)
+    return True
+
+
+cdef inline bint is_short(value) noexcept:
+    return at.IS_SHORT_INT(<PyObject *>value) and at.SHORT_VALUE(<PyObject *>value) >= 0
+
+
+cdef int add_periods(env, dict state, tuple periods, durations, start, double step) except -1:
     """Add periods end to end. The caller has checked dt (`step`), start and the types of the names."""
     cdef Py_ssize_t i
     cdef double time = 0
+    if durations is None and add_fixed_periods(env, state, periods, start):
+        return 0
     cdef bint custom = overridden(env, at.SAMPLE_TIME)
     dt = get(env, state, at.DT)
     first = whole_steps(start, dt, step)
@@ -109,7 +149,7 @@ cdef int add_periods(env, dict state, periods, durations, start, double step) ex
         if end > longest:
             put(env, state, at.LONGEST, end)
             put(env, state, at.TMAX, stop * dt)
-        else:
+        elif i == 0:
             put(env, state, at.TMAX, whole_steps(longest, dt, step) * dt)
         start, first = end, stop
     return 0
@@ -152,7 +192,8 @@ cdef object new_array(env, dict state, space):
         return None
     if len(<tuple>shape) and not (read_whole((<tuple>shape)[0], &width) and width >= 0):
         return None
-    if not (read_duration(get(env, state, at.LONGEST), &time) and read_duration(get(env, state, at.DT), &step)):
+    longest, dt = get(env, state, at.LONGEST), get(env, state, at.DT)
+    if not (read_duration(longest, &time) and read_duration(dt, &step)):
         return None
     cdef double steps = trunc(time / step + (0 if step == floor(step) else SLACK))
     cdef int type_number = (<cnp.dtype>dtype).type_num

@@ -14,6 +14,7 @@ reals = st.floats(-1e3, 1e3) | wholes | st.sampled_from([np.inf, np.nan, np.floa
 lists = st.one_of(
     st.lists(st.integers(-9, 9), max_size=5),
     st.lists(st.integers(-9, 9) | st.floats(-9, 9), max_size=5),
+    st.lists(st.sampled_from(["", "a", "bc", "d\0", "é"]), max_size=3),
     st.lists(st.sampled_from(["a", "bc", True, None, 2**40]), max_size=3),
 )
 populations = st.one_of(

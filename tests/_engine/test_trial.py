@@ -70,10 +70,10 @@ def test_every_compiled_helper_has_a_plain_twin():
     assert [name for name in HELPERS if not hasattr(general, name)] == []
 
 
-@settings(max_examples=300)
+@settings(max_examples=500)
 @given(
     st.sampled_from([100, 20, 100.0, np.int64(50), 7, 1000 / 60]),
-    st.fixed_dictionaries({"fixation": timings, "decision": timings}),
+    st.dictionaries(names, timings | st.sampled_from([0, 100, 700])),
     st.lists(
         st.tuples(
             st.just("add_period"),

@@ -47,10 +47,10 @@ def make(task, **kwargs):
     return ScheduleEnvs(envs, RandomSchedule(len(envs)), env_input=True)
 
 
-def make_dataset(task, batch=64, length=100, threads=1, **kwargs):
+def make_dataset(task, batch=64, length=100, threads=1, cache_len=None, **kwargs):
     ours = {"seed": 0, "threads": threads} if IS_OURS else {}
     dataset_class = import_module(f"{LIBRARY}.utils.data").Dataset
-    return dataset_class(make(task, **kwargs), batch_size=batch, seq_len=length, **ours)
+    return dataset_class(make(task, **kwargs), batch_size=batch, seq_len=length, cache_len=cache_len, **ours)
 
 
 def dataset(**kwargs):
@@ -66,8 +66,8 @@ def first_batch(**kwargs):
 
 
 def changing(task, dt, what):
-    """Batches with another `timing` or keyword each. NeuroGym needs a refill to show the change."""
-    data = make_dataset(task, dt=dt)
+    """Batches with another `timing` or keyword each. NeuroGym shows it only if it caches just one batch."""
+    data = make_dataset(task, dt=dt, cache_len=None if IS_OURS else 99)
     turns = itertools.count()
 
     def call():
@@ -76,8 +76,6 @@ def changing(task, dt, what):
         if what == "timing":
             for env in data.envs:
                 env.unwrapped.timing["stimulus"] = 1000 + turn % 1000
-        if not IS_OURS:
-            data._cache(**keywords)
         return data(**keywords)
 
     return Job(call, 6400)

@@ -56,7 +56,7 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
         raise TypeError(message)
     if not math.isfinite(value) or value < minimum or math.floor(value) != value:
         raise ValueError(message)
-    return math.floor(value)
+    return int(math.floor(value))
 
 
 def warn(message: str) -> None:

@@ -58,7 +58,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         return trial
 
     def _show_task(self) -> None:
-        task = self.unwrapped
+        task: Any = self.unwrapped
         steps, width = task.ob.shape
         ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
         ob[:, :width] = task.ob

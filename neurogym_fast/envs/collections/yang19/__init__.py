@@ -22,11 +22,12 @@ def _timed(kwargs: dict[str, Any], **timing: Any) -> dict[str, Any]:
 
 
 def _dm(kwargs: dict[str, Any], **variant: Any) -> Decide:
-    return Decide(**{"cohs": [0.08, 0.16, 0.32, 0.64], "delaycomparison": False} | variant | kwargs)
+    family: dict[str, Any] = {"cohs": [0.08, 0.16, 0.32, 0.64], "delaycomparison": False}
+    return Decide(**family | variant | kwargs)
 
 
 def _dlydm(kwargs: dict[str, Any], **variant: Any) -> Decide:
-    return Decide(**{"cohs": [0.3, 0.6, 1.0], "delaycomparison": True} | variant | kwargs)
+    return _dm(kwargs, cohs=[0.3, 0.6, 1.0], delaycomparison=True, **variant)
 
 
 def go(**kwargs: Any) -> ScheduleEnvs:

@@ -69,8 +69,35 @@ cdef bint has_nan(cnp.ndarray numbers) noexcept:
     return False
 
 
+cdef object quick_doubles(action, shape):
+    """Return a number, or a vector of floats, as new doubles of this shape. None for all else."""
+    cdef cnp.ndarray numbers, given
+    cdef cnp.npy_intp i, size
+    cdef double number = 0
+    if read_number(action, &number) and shape == ():
+        numbers = cnp.PyArray_EMPTY(0, NULL, cnp.NPY_DOUBLE, 0)
+        (<double *>numbers.data)[0] = number
+        return numbers
+    if type(action) is not cnp.ndarray:
+        return None
+    given = <cnp.ndarray>action
+    cdef bint single = cnp.PyArray_TYPE(given) == cnp.NPY_FLOAT
+    if not (single or cnp.PyArray_TYPE(given) == cnp.NPY_DOUBLE) or not cnp.PyArray_ISCARRAY_RO(given):
+        return None
+    size = cnp.PyArray_SIZE(given)
+    if type(shape) is not tuple or len(shape) != 1 or type(shape[0]) is not int or shape[0] != size:
+        return None
+    numbers = cnp.PyArray_EMPTY(1, &size, cnp.NPY_DOUBLE, 0)
+    for i in range(size):
+        (<double *>numbers.data)[i] = (<float *>given.data)[i] if single else (<double *>given.data)[i]
+    return numbers
+
+
 def read_action(action, space):
     """Return an action as a float array of the shape of `space`, or raise an error that says why not."""
+    numbers = quick_doubles(action, space.shape)
+    if numbers is not None and not has_nan(numbers):
+        return numbers
     try:
         values = np.asarray(action.detach().cpu() if hasattr(action, "detach") else action)
     except ValueError:

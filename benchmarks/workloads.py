@@ -159,9 +159,8 @@ def import_time(module, repeats):
 
 def memory(**kwargs):
     """Megabytes, from a fresh process: the peak beyond the imports, and its growth after warming up."""
-    tests = Path(__file__).resolve().parent.parent / "tests"
     command = [sys.executable, __file__, json.dumps(kwargs)]
-    return json.loads(subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(tests)}))
+    return json.loads(subprocess.check_output(command))
 
 
 def peak_megabytes():

@@ -79,6 +79,8 @@ class ScheduleEnvs(MultiEnvs):
         env_input: Append one input for each task, which is 1 during that task's trials.
     """
 
+    _stays = False  # with the current task, whatever the schedule says
+
     def __init__(self, envs: Sequence[Any], schedule: Any, env_input: bool = False) -> None:
         super().__init__(envs, env_input)
         if not callable(schedule):
@@ -107,13 +109,24 @@ class ScheduleEnvs(MultiEnvs):
         self.schedule.reset()
         first = self.schedule()
         for i in [*(i for i in range(len(self.envs)) if i != first), first]:
-            self.set_i(i)
-            self.next_i_env = i
-            result = super().reset(options=options, **more)
+            result = self._reset_one(i, options=options, **more)
         if seed is not None:
             for task in tasks_in(self):
                 gym.Env.reset(task, seed=int(seed))
         return result
+
+    def _reset_one(self, i: int, **arguments: Any) -> tuple[Any, dict[str, Any]]:
+        self.set_i(i)
+        self.next_i_env = i
+        if len(tasks_in(self.env)) == 1:
+            return super().reset(**arguments)
+        # A schedule inside this one asks for a trial of each of its tasks. All of them must reach it.
+        self._stays = True
+        try:
+            return super().reset(**arguments)
+        finally:
+            self._stays = False
+            self.next_i_env = self.schedule()
 
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial of the scheduled task, and draw the task after it."""
@@ -122,7 +135,8 @@ class ScheduleEnvs(MultiEnvs):
         trial = env.new_trial(**kwargs)
         if self.env_input:
             self._show_task()
-        self.next_i_env = self.schedule()
+        if not self._stays:
+            self.next_i_env = self.schedule()
         return trial
 
 

@@ -4,6 +4,7 @@ import pytest
 from blank_task import Blank
 
 import neurogym_fast as ngym
+from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast.utils.scheduler import RandomSchedule, SequentialSchedule
 from neurogym_fast.wrappers.block import MultiEnvs, ScheduleEnvs
 
@@ -28,6 +29,14 @@ def test_a_switch_shows_the_first_row_of_the_new_task_with_its_rule_input():
             np.testing.assert_array_equal(ob, env.unwrapped.ob[0])
             seen.add(env.i_env)
     assert len(seen) == 20
+
+
+def test_reset_gives_each_task_of_nested_schedules_one_trial():
+    env = yang19()
+    ob, _ = env.reset(seed=0)
+    assert {(task.num_tr, task.t_ind) for task in tasks_in(env)} == {(1, 1)}
+    assert env.schedule.total_count == 21
+    np.testing.assert_array_equal(ob, env.unwrapped.ob[1])
 
 
 def test_reset_options_reach_the_active_task():

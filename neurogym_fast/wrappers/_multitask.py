@@ -6,11 +6,13 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.layers import first_with, tasks_in
 from neurogym_fast._engine.stepping import pass_step
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._settings import TaskSettings
+
+_STARTS_TRIALS = (TrialWrapper, TrialEnv)  # Gymnasium's own wrappers hide `new_trial`
 
 
 class MultiEnvs(TaskSettings, TrialWrapper):
@@ -43,7 +45,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
     def seed(self, seed: int | None = None) -> None:
         """Give every task this seed."""
         for env in self.envs:
-            env.seed(seed)
+            first_with(env, "seed").seed(seed)
 
     def set_i(self, i: int) -> None:
         """Make task number `i` the current one."""
@@ -52,7 +54,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
 
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial of the current task."""
-        trial = self.env.new_trial(**kwargs)
+        trial = first_with(self.env, "new_trial").new_trial(**kwargs)
         if self.env_input:
             self._show_task()
         return trial
@@ -132,6 +134,8 @@ class ScheduleEnvs(MultiEnvs):
         """Start a trial of the scheduled task, and draw the task after it."""
         self.i_env = i = self.next_i_env
         self.env = env = self.envs[i]
+        if not isinstance(env, _STARTS_TRIALS):
+            env = first_with(env, "new_trial")
         trial = env.new_trial(**kwargs)
         if self.env_input:
             self._show_task()

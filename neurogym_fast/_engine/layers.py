@@ -23,3 +23,10 @@ def layers_in(env: Any) -> list[Any]:
 def tasks_in(env: Any) -> list[Any]:
     """Return the tasks inside all wrappers of `env`."""
     return [layer for layer in layers_in(env) if not isinstance(layer, gym.Wrapper)]
+
+
+def first_with(env: Any, method: str) -> Any:
+    """Return the outermost layer of `env` that defines `method`. Gymnasium's own wrappers hide it."""
+    while not hasattr(type(env), method) and isinstance(env, gym.Wrapper):
+        env = env.env
+    return env

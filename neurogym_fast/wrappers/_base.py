@@ -4,15 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from neurogym_fast._engine.layers import first_with
 from neurogym_fast.core import TrialEnv, TrialWrapper, _ForwardingWrapper
 from neurogym_fast.wrappers._settings import TaskSettings
-
-
-def first_with(env: Any, method: str) -> Any:
-    """Return the outermost layer of `env` that defines `method`. Gymnasium's own wrappers hide it."""
-    while not hasattr(type(env), method) and isinstance(env, gym.Wrapper):
-        env = env.env
-    return env
 
 
 def described(description: str) -> dict[str, Any]:

@@ -9,11 +9,11 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast._engine.general import count_steps
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.layers import first_with, tasks_in
 from neurogym_fast._engine.stepping import read_action
 from neurogym_fast.core import BaseEnv, Trial, TrialEnv, _ForwardingWrapper
 from neurogym_fast.utils import spaces
-from neurogym_fast.wrappers._base import described, first_with
+from neurogym_fast.wrappers._base import described
 from neurogym_fast.wrappers._probabilities import probabilities
 from neurogym_fast.wrappers._settings import TaskSettings
 

@@ -54,6 +54,8 @@ class AngleReproduction(TrialEnv):
         self.observation_space = spaces.Box(-np.inf, np.inf, shape=(34,), name=channels)
         self.action_space = spaces.Discrete(3)
 
+    _float_gt = True  # a Dataset's targets keep the dtype of `gt`, not that of the actions
+
     def _init_gt(self) -> None:
         """Make room for angles, where the action space would give whole numbers."""
         super()._init_gt()

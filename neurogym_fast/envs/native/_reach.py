@@ -21,6 +21,8 @@ class ReachingTask(TrialEnv):
         self.theta = ring(dim_ring)
         self.state = np.pi
 
+    _float_gt = True  # a Dataset's targets keep the dtype of `gt`, not that of the actions
+
     def _init_gt(self) -> None:
         self.gt = np.zeros(len(self.view_ob()))  # radians, which the dtype of the actions would cut
         self._gt_built = True

@@ -1,0 +1,105 @@
+"""The copies of a task that a Dataset hands out, and the edits that users make to them."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._batch.inspection import running_state, same
+from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path
+from neurogym_fast._engine.watch import Watch
+
+_PLAYED = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "rng", "_top", "spec"}
+_PLAYED |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices"}
+_SPACES = {"observation_space", "action_space", "_observation_space", "_action_space"}
+Edits = list[tuple[Path, Any]]
+
+
+class HandedOut:
+    """One copy, which the user may play and edit. What playing changes is not an edit."""
+
+    def __init__(self, copy: Copy, pending: Edits | None = None) -> None:
+        self.copy = copy
+        self._pending = pending or []
+        self._look()
+
+    def __reduce__(self) -> Any:
+        self._pending = self.edits()
+        return HandedOut, (self.copy, self._pending)
+
+    def _look(self) -> None:
+        self._watch = Watch()
+        for path, item in self.copy.walk(_PLAYED | _SPACES):
+            if isinstance(item, (dict, list, np.ndarray)):
+                self._watch.add(item, path)
+            elif hasattr(item, "__dict__") and not isinstance(item, (np.random.RandomState, type)):
+                self._watch.add(vars(item), path)
+
+    def edits(self) -> Edits:
+        """Return what the user has changed since the last call."""
+        edits, self._pending = self._pending, []
+        changes = self._watch.changes()
+        if not changes:
+            return edits
+        was_played = any(
+            len(path) == 1
+            and any(now.get(name) is not before.get(name) for name in ("trial", "ob", "t_ind", "num_tr"))
+            for path, now, before in changes
+        )
+        for path, now, before in changes:
+            if self.copy.get(path) is now or getattr(self.copy.get(path), "__dict__", None) is now:
+                edits += [
+                    edit
+                    for edit in _differences(path, now, before)
+                    if not self._is_playing(*edit, was_played)
+                ]
+            self._watch.renew(now)
+        if any(not isinstance(value, (int, float, str)) for _, value in edits) or any(
+            len(path) == 1 and key not in _PLAYED and isinstance(value, dict) and value is not before.get(key)
+            for path, now, before in changes
+            if isinstance(now, dict)
+            for key, value in now.items()
+        ):
+            self._look()  # there are new containers to watch
+        return edits
+
+    def _is_playing(self, path: Path, value: Any, was_played: bool) -> bool:
+        if path[1] in _PLAYED or isinstance(value, (np.random.RandomState, np.random.Generator)):
+            return True
+        if isinstance(value, gym.Env) and not any(value is layer for layer in self.copy.layers):
+            return was_played
+        for depth in range(1, len(path)) if was_played else ():
+            holder = self.copy.get(path[:depth])
+            state = running_state(type(holder)) if hasattr(holder, "__dict__") else ()
+            rule = getattr(type(holder), "step_rule", None)
+            memory = [(name,) for name, key, _ in getattr(rule, "fields", ()) if name.startswith("_")]
+            if path[depth : depth + 1] in (*state, *memory) or path[depth : depth + 2] in state:
+                return True
+        return False
+
+
+def _differences(path: Path, now: Any, before: Any) -> Edits:
+    if isinstance(now, dict) and isinstance(before, dict):
+        found = []
+        for key in {**before, **now}:
+            new, old = now.get(key, MISSING), before.get(key, MISSING)
+            if new is old or (len(path) == 1 and key in _PLAYED):
+                continue
+            if type(new) is dict and type(old) is dict and list(new) == list(old):
+                found += _differences((*path, key), new, old)
+            elif isinstance(new, gym.Env) or not same(new, old):
+                found.append(((*path, key), new))
+        return found
+    return [] if same(now, list(before) if isinstance(now, list) else before) else [(path, now)]
+
+
+def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
+    """Return the columns that have had the same edits, with those of the first."""
+    groups: list[tuple[list[int], Edits]] = []
+    for column, own in edits.items():
+        group = next((columns for columns, theirs in groups if same(own, theirs)), None)
+        if group is None:
+            groups.append(([column], own))
+        else:
+            group.append(column)
+    return groups

@@ -1,0 +1,475 @@
+"""The columns of a Dataset: runs their trials on the machine where there is a plan, and else in the loop.
+
+Both ways give the same trials, so a column can change from one to the other between any two. While
+everything is planned, columns run in any order, on any threads. Once some task runs in Python, its side
+effects could matter, so columns run one after the other, as in the loop alone.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch import threads
+from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.loop import run_trial
+from neurogym_fast._batch.outputs import Describe
+from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
+from neurogym_fast._batch.state import Slot, State, decode, encode
+from neurogym_fast._batch.template import MISSING, Copy, Path, Template, items_of
+from neurogym_fast._engine.evaluate import Status
+from neurogym_fast._engine.machine import DTYPES, Field
+
+TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
+Spaces = list[tuple[tuple[int, ...], np.dtype]]
+_PLANS_KEPT = 16  # for different keywords
+_BURNT_TRIALS = 2  # all columns start from one template; these trials make their random state differ
+_PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 128
+
+
+class _StartOver(Exception):
+    """The plans have changed in a way that trials already run in this call must see."""
+
+
+class Group:
+    """Columns that share a template. `plans` has the plan for the present keywords first."""
+
+    def __init__(self, template: Template, rows: Any) -> None:
+        self.template, self.rows = template, np.array(rows, np.int64)
+        self.plans: list[Plan] = []
+
+    def __reduce__(self) -> Any:
+        return Group, (self.template, self.rows)
+
+
+class Engine:
+    """The state of all columns. One more row, the last, serves to probe the length of trials.
+
+    Attributes:
+        looped: The units that run in the per-trial loop. 0 stands for all.
+        reasons: Why.
+    """
+
+    describe: Describe | None = None  # for subclasses that need more of each trial than `ob` and `gt`
+
+    def __init__(self, groups: list[Group], generators: Generators, spaces: Spaces, plan: bool) -> None:
+        self.groups, self.generators, self.spaces = groups, generators, spaces
+        self.columns = sum(len(group.rows) for group in groups)
+        self.cursors = np.zeros((self.columns + 1, FIELDS), np.int64)
+        self.key: tuple[int, ...] = (0, 0, 0)
+        self.keywords: dict[str, Any] = {}
+        self.slots = State(self.columns + 1)
+        self.looped: set[int] = set()
+        self.reasons: list[str] = []
+        self._copies: dict[int, Copy] = {}
+        self._rests: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # of trials that a batch ended in
+        self._probed = groups[0]
+        self._stale = False
+        if not plan:
+            self.looped.add(0)
+        elif any(dtype not in DTYPES for _, dtype in spaces):
+            self.looped.add(0)
+            self.reasons.append(
+                "The renderer writes only float32, float64, int32 and int64. Use such spaces."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        self._settle()  # a later plan might read other globals
+        return vars(self)
+
+    @property
+    def state(self) -> np.ndarray:
+        return self.slots.values
+
+    def start(self, key: tuple[int, ...], first_trial: int = 0) -> None:
+        """Put all columns at the beginning of the streams of a seed."""
+        self.key = key
+        self.cursors[:] = 0
+        self.cursors[:, TRIAL] = first_trial
+        self.slots.values[:] = self.slots.initial
+        self._copies.clear()
+        self._rests.clear()
+        self._set_keyword_slots()
+        self._advance(self.groups, self.cursors[:, TRIAL] + _BURNT_TRIALS)
+
+    def fill(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
+        """Write each column's next steps to arrays indexed by step and column. `cut` drops the rest."""
+        flat = [array.reshape(*array.shape[:2], -1) for array in (ob, gt)]
+
+        def begin() -> None:
+            self.cursors[:, FILLED] = 0
+            for row in self._rests:
+                self.cursors[row, FILLED] = min(len(self._rests[row][0]), len(ob))
+
+        def on_machine(code: Any, rows: np.ndarray) -> int:
+            return threads.machine().fill(code, self, rows, flat[0], flat[1], cut)
+
+        def in_python(group: Group, row: int) -> None:
+            filled, rest = 0, self._rests.pop(row, None)
+            while filled < len(ob):
+                rest = rest or self._next_trial(group, row)
+                filled, rest = _copy_steps(rest, ob, gt, filled, row)
+            if rest and not cut:
+                self._rests[row] = rest
+
+        if self._run(self.groups, begin, on_machine, in_python, thread_count):
+            for row, rest in list(self._rests.items()):
+                _, remaining = _copy_steps(self._rests.pop(row), ob, gt, 0, row)
+                if remaining and not cut:
+                    self._rests[row] = remaining
+
+    def restart(self, rows: Any = slice(None)) -> None:
+        """Drop the rest of the trials that these columns are in."""
+        chosen = np.zeros(len(self.cursors), bool)
+        chosen[rows] = True
+        self._rests = {row: rest for row, rest in self._rests.items() if not chosen[row]}
+        if (within := chosen & (self.cursors[:, OFFSET] > 0)).any():
+            self._advance(self.groups, self.cursors[:, TRIAL] + within)
+
+    def longest_trial(self, like: int, enough: int) -> int:
+        """Return the most steps among some trials like those of a column. Stops once one exceeds `enough`."""
+        row, key = self.columns, self.key
+        self._probed = next(group for group in self.groups if like in group.rows)
+        probe = Group(self._probed.template, [row])
+        probe.plans = self._probed.plans
+        self.cursors[row], self.slots.values[row] = 0, self.slots.values[like]
+        for record in self.slots.records.values():
+            self.slots.values[row, record.trial_place] = -1
+        if like in self._copies:
+            self._copies[row] = self._copies[like].clone()
+        try:
+            self._probing = key
+            for goal in (8, _PROBE_TRIALS):
+                if self.cursors[row, LONGEST] <= enough:
+                    self.key = _PROBE_KEY
+                    self._advance([probe], np.full(len(self.cursors), goal))
+        finally:
+            self.key, self._probing = key, None
+            self._copies.pop(row, None)
+        return int(self.cursors[row, LONGEST])
+
+    _probing: tuple[int, ...] | None = None  # the seed's key, while `key` is the probe's
+
+    def use_keywords(self, keywords: dict[str, Any]) -> None:
+        """Pass these to `new_trial` from now on. Call `restart` first."""
+        self.keywords = keywords
+        self._set_keyword_slots()
+        for group in self.groups:
+            wanted = _fixed_part(keywords)
+            kept = [plan for plan in group.plans if same(_fixed_part(plan.keywords), wanted)]
+            others = [plan for plan in group.plans if plan not in kept]
+            group.plans[:] = [kept[0] if kept else self._new_plan(group), *others[: _PLANS_KEPT - 1]]
+
+    def refresh(self) -> None:
+        """Drop the plans that have read a global or a class attribute which has changed since."""
+        for group in self.groups:
+            if group.plans and group.plans[0].watch.has_changed():
+                self._settle()
+                group.plans[0].clear()
+
+    def edit(self, rows: list[int], edits: list[tuple[Path, Any]], source: Copy) -> None:
+        """Assign values from the copy `source` to paths, in the tasks of these columns."""
+        self.restart(rows)
+        memo = source.generator_memo(self.generators) if any(_is_object(value) for _, value in edits) else {}
+
+        def apply(copy: Copy) -> Copy:
+            for path, value in edits:
+                copy.set(path, copy.transplant(value, source, memo) if _is_object(value) else value)
+            return copy
+
+        for row in self._copies.keys() & set(rows):
+            apply(self._copies[row])
+        for group in list(self.groups):
+            chosen = np.intersect1d(group.rows, rows)
+            if not chosen.size:
+                continue
+            template = group.template
+            if all(keyword_path("", value) and keyword_path("", template.get(path)) for path, value in edits):
+                values = edits  # numbers become state, so the plan survives later edits of them
+            else:
+                template = Template(apply(template.clone()).layers)
+                group.rows = np.setdiff1d(group.rows, chosen)
+                self.groups = [each for each in (*self.groups, Group(template, chosen)) if each.rows.size]
+                inside = [slot for slot in self.slots.slots for path, _ in edits if slot[: len(path)] == path]
+                values = [(path, template.get(path)) for path in inside]
+            for path, value in values:
+                self._assign(path, chosen, encode(value, template))
+
+    def _assign(self, path: Path, rows: Any, encoded: tuple[Any, float], for_good: bool = True) -> None:
+        is_new = path not in self.slots.slots
+        slot = self._add_slot(path) if is_new else self.slots.slots[path]
+        if self.slots.assign(slot, rows, *encoded, for_good=for_good) or is_new:
+            self._invalidate([path])
+
+    def _add_slot(self, path: Path) -> Slot:
+        rows = [
+            (group, np.append(group.rows, self.columns) if group is self._probed else group.rows)
+            for group in self.groups
+        ]
+        return self.slots.add_slot(path, [(r, *encode(g.template.get(path), g.template)) for g, r in rows])
+
+    def _set_keyword_slots(self) -> None:
+        for name, value in self.keywords.items():
+            if path := keyword_path(name, value):
+                slot = self.slots.slots.get(path) or self.slots.add_slot(path, [])
+                self.slots.assign(slot, slice(None), ("number", type(value)), float(value))
+
+    def _invalidate(self, paths: list[Path]) -> None:
+        for group in self.groups:
+            for plan in group.plans:
+                if any(map(plan.is_assumed, paths)):
+                    plan.clear()
+                    self._stale = True
+
+    def _new_plan(self, group: Group) -> Plan:
+        shapes = [shape for shape, _ in self.spaces]
+        return Plan(
+            group.template,
+            self.keywords,
+            self.slots,
+            self.generators,
+            shapes,
+            self.looped,
+            self._add_slot,
+            self._invalidate,
+            self.describe,
+        )
+
+    def _plan(self, group: Group) -> Plan:
+        if not group.plans:
+            group.plans.append(self._new_plan(group))
+        return group.plans[0]
+
+    def _advance(self, groups: list[Group], goals: np.ndarray) -> None:
+        def on_machine(code: Any, rows: np.ndarray) -> int:
+            return threads.machine().skip(code, self, rows, goals)
+
+        def in_python(group: Group, row: int) -> None:
+            while self.cursors[row, TRIAL] < goals[row]:
+                length = self.cursors[row, OFFSET] + len(self._next_trial(group, row)[0])
+                self.cursors[row, LONGEST] = max(self.cursors[row, LONGEST], length)
+
+        self._run(groups, lambda: None, on_machine, in_python, 1)
+
+    def _settle(self) -> None:
+        """Turn the trials that columns are in the middle of into arrays, which need no plan."""
+        with self.generators.diverting_global():
+            for group in self.groups:
+                for row in group.rows[self.cursors[group.rows, OFFSET] > 0].tolist():
+                    self._rests[row] = self._next_trial(group, row, trusting=True)
+
+    def _run(
+        self,
+        groups: list[Group],
+        begin: Callable[[], None],
+        on_machine: Callable[[Any, np.ndarray], int],
+        in_python: Callable[[Group, int], None],
+        thread_count: int,
+    ) -> bool:
+        """Carry out a job for the columns of `groups`. Return whether the machine did it alone."""
+        was_planned = not self.looped
+        if was_planned:
+            cursors, rests = self.cursors.copy(), dict(self._rests)
+            self.slots.saved[:] = self.slots.values
+
+        def undo() -> None:
+            self.cursors[:], self.slots.values[:], self._rests = cursors, self.slots.saved, dict(rests)
+
+        while not self.looped:
+            begin()
+            try:
+                for group in groups:
+                    self._run_planned(group, on_machine, thread_count)
+                return True
+            except _StartOver:
+                undo()
+            except NeedsLoop as failure:
+                undo()
+                self._fall_back(failure)
+            except BaseException:
+                undo()
+                raise
+        try:
+            with self.generators.diverting_global():
+                for row, group in sorted((row, group) for group in groups for row in group.rows.tolist()):
+                    in_python(group, row)
+        except Exception:
+            if was_planned:  # the fault was in the task or its keywords, so plans may work once it is mended
+                undo()
+                self._use_loop_for(set(), [])
+                self._copies.clear()
+            raise
+        return False
+
+    def _run_planned(
+        self, group: Group, on_machine: Callable[[Any, np.ndarray], int], thread_count: int
+    ) -> None:
+        plan = self._plan(group)
+        if not threads.share(lambda rows: on_machine(plan.code, rows), group.rows, thread_count):
+            return
+        self._stale = False
+        for row in group.rows[self.cursors[group.rows, STOPPED] != Status.DONE].reshape(-1, 1):
+            while on_machine(plan.code, row):
+                self._resolve(plan, int(row[0]), self.cursors[row[0], STOPPED])
+                if self._stale:
+                    raise _StartOver
+
+    def _resolve(self, plan: Plan, row: int, status: int) -> None:
+        """Deal with what made the machine stop at a column's current trial."""
+        if status == Status.UNKNOWN_PATH:
+            plan.extend(self.key, row, int(self.cursors[row, TRIAL]))
+        elif status == Status.UNCHECKED:
+            self._check(plan, row)
+        elif status == Status.NO_MEMORY:
+            raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+        else:
+            raise NeedsLoop(0, "A trial had an index, a count or an integer that the machine cannot handle.")
+
+    def _check(self, plan: Plan, row: int) -> None:
+        """Compare a planned trial with the same trial from the loop. The column does not move."""
+        cursor, before, checker = (
+            self.cursors[row].copy(),
+            self.slots.values[row].copy(),
+            plan.template.checker,
+        )
+        status, number, *planned = threads.machine().whole_trial(plan.code, self, row, self.spaces, True)
+        if status != Status.DONE:
+            return self._resolve(plan, row, status)
+        leaf = plan.leaves[number]
+        stored = [decode(*self.slots.read(self.slots.slots[path], row), checker) for path in leaf.stored]
+        self.cursors[row], self.slots.values[row] = cursor, before
+        self.slots.put(row, checker, leaf.loaded)
+        name = type(plan.template.layers[leaf.unit]).__name__
+        try:
+            with self.generators.diverting_global():
+                looped = run_trial(checker, self.generators, self.key, row, cursor[TRIAL], self.keywords)
+        except Exception as error:
+            raise NeedsLoop(
+                leaf.unit, f"{name} raised {type(error).__name__} in the per-trial loop."
+            ) from error
+        pairs = [*zip(planned, looped, strict=True), *zip(stored, map(checker.get, leaf.stored), strict=True)]
+        if not all(_agree(a, b) for a, b in pairs):
+            raise NeedsLoop(leaf.unit, f"A planned trial of {name} differed from the per-trial loop's.")
+        leaf.checks += 1
+        plan.code.count_check(number)
+        self.cursors[row, CHECKED] = cursor[TRIAL] + 1
+        return None
+
+    def _next_trial(self, group: Group, row: int, trusting: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Return what is left of a column's current trial, and move past it."""
+        cursor = self.cursors[row]
+        offset = cursor[OFFSET]
+        while 0 not in self.looped:
+            plan = self._plan(group)
+            status, _, ob, gt = threads.machine().whole_trial(plan.code, self, row, self.spaces, trusting)
+            if status == Status.DONE:
+                return ob[offset:], gt[offset:]
+            if status == Status.NEEDS_LOOP:
+                break
+            try:
+                self._resolve(plan, row, status)
+            except NeedsLoop as failure:
+                self._fall_back(failure)
+
+        copy = self._copies.get(row) or self._new_copy(group, row)
+        if 0 in self.looped:
+            ob, gt = run_trial(copy, self.generators, self.key, row, cursor[TRIAL], self.keywords)
+        else:
+            ob, gt = self._run_unit(group, row, copy)
+        cursor[TRIAL] += 1
+        if offset:
+            cursor[OFFSET] = 0
+            return ob[offset:], gt[offset:]
+        return ob, gt
+
+    def _run_unit(self, group: Group, row: int, copy: Copy) -> tuple[np.ndarray, np.ndarray]:
+        """Run a trial in Python while other tasks stay planned. The schedules' state goes there and back."""
+        template = group.template
+        outer = [(*holder, key) for holder in template.schedules for key, _ in items_of(copy.get(holder))]
+        self.slots.put(row, copy, [path for path in outer if path in self.slots.slots])
+        before = [copy.get(path) for path in outer]
+        arrays = run_trial(copy, self.generators, self.key, row, self.cursors[row, TRIAL], self.keywords)
+        for path, old in zip(outer, before, strict=True):
+            if (value := copy.get(path)) is not old:
+                self._assign(path, row, encode(value, copy), for_good=False)
+        if self._plan(group).watch.has_changed():
+            self._fall_back(
+                NeedsLoop(0, "One task changes a global or a class attribute that another reads.")
+            )
+        return arrays
+
+    def _new_copy(self, group: Group, row: int) -> Copy:
+        copy = self._copies[row] = group.template.clone()
+        self.slots.put(row, copy, self.slots.slots)
+        return copy
+
+    def _fall_back(self, failure: NeedsLoop) -> None:
+        """Hand a unit over to the loop, with the state that the machine has brought each column to."""
+        template = self.groups[0].template
+        is_uniform = all(group.template.units == template.units for group in self.groups)
+        units = template.entangled(failure.unit) if is_uniform else {0}
+        skip = {layer for unit in self.looped for layer in template.units[unit]}
+        chosen = [(row, group) for group in self.groups for row in group.rows.tolist()]
+        with self.generators.diverting_global():
+            for row, group in chosen + [(self.columns, self._probed)] * bool(self._probing):
+                copy = self._copies.get(row) or self._new_copy(group, row)
+                key = self.key if row == self.columns else self._probing or self.key
+
+                def rerun(
+                    trial: int, numbers: dict[str, Any], row: int = row, copy: Copy = copy, key: Any = key
+                ) -> None:
+                    others = {
+                        name: value for name, value in self.keywords.items() if not keyword_path(name, value)
+                    }
+                    run_trial(copy, self.generators, key, row, trial, others | numbers)
+
+                self.slots.restore(row, copy, skip, rerun)
+        self._use_loop_for(self.looped | units, [*self.reasons, str(failure)])
+
+    def _use_loop_for(self, units: set[int], reasons: list[str]) -> None:
+        units, self.reasons = set(units), reasons
+        self.looped.clear()
+        self.looped.update(units)
+        for group in self.groups:
+            for plan in group.plans:
+                plan.clear()
+
+
+def _copy_steps(trial: Any, ob: np.ndarray, gt: np.ndarray, filled: int, row: int) -> tuple[int, Any]:
+    """Copy what fits of a trial into a column. Return the steps now filled, and the rest of the trial."""
+    trial_ob, trial_gt = trial
+    length = len(trial_ob)
+    count = min(length, len(ob) - filled)
+    try:
+        if np.ndim(trial_ob) != ob.ndim - 1 or np.ndim(trial_gt) != gt.ndim - 1:
+            raise ValueError
+        ob[filled : filled + count, row] = trial_ob[:count]
+        gt[filled : filled + count, row] = trial_gt[:count]
+    except ValueError:
+        raise ValueError(
+            f"A trial has ob of shape {np.shape(trial_ob)} and gt of shape {np.shape(trial_gt)}, but the spaces "
+            f"call for rows of shape {ob.shape[2:]} and {gt.shape[2:]}. All tasks in a Dataset need those."
+        ) from None
+    return filled + count, (
+        np.array(trial_ob[count:]),
+        np.array(trial_gt[count:length]),
+    ) if count < length else None
+
+
+def _agree(planned: Any, looped: Any) -> bool:
+    if isinstance(planned, np.ndarray):
+        looped = np.asarray(looped).astype(planned.dtype, copy=False)
+        if planned.shape == looped.shape and planned.tobytes() == looped.tobytes():
+            return True
+    elif not isinstance(planned, (float, np.floating)):
+        return planned is looped or (type(planned) is type(looped) and planned == looped)
+    return np.shape(planned) == np.shape(looped) and np.allclose(planned, looped, 1e-6, 1e-7, equal_nan=True)
+
+
+def _fixed_part(keywords: dict[str, Any]) -> list[Any]:
+    return [keyword_path(name, value) or (name, value) for name, value in keywords.items()]
+
+
+def _is_object(value: Any) -> bool:
+    return value is not MISSING and not isinstance(value, (int, float, str, np.generic, type(None)))

@@ -1,0 +1,91 @@
+"""Comparing settings, and reading a task's code for what it changes as it runs."""
+
+import dis
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType, FunctionType, MethodType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+_ENTRY_POINTS = ("new_trial", "_new_trial", "step", "_step", "post_step", "reset", "seed", "__call__")
+_MUTATORS = {
+    "append",
+    "extend",
+    "pop",
+    "popleft",
+    "insert",
+    "remove",
+    "clear",
+    "update",
+    "add",
+    "fill",
+    "sort",
+}
+
+
+def same(a: Any, b: Any, depth: int = 8) -> bool:
+    """Whether two settings mean the same, each in its own copy of a task."""
+    if a is b:
+        return True
+    if type(a) is not type(b) or depth == 0:
+        return False
+    if isinstance(a, np.ndarray):
+        return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
+    if isinstance(a, dict):
+        return same(list(a.items()), list(b.items()), depth)
+    if isinstance(a, (list, tuple)):
+        return len(a) == len(b) and all(same(x, y, depth - 1) for x, y in zip(a, b, strict=True))
+    if isinstance(a, (gym.Env, np.random.RandomState, np.random.Generator)):
+        return True
+    if isinstance(a, MethodType):
+        return same((a.__func__, a.__self__), (b.__func__, b.__self__), depth)
+    if isinstance(a, FunctionType):
+        parts = [
+            (f.__defaults__, f.__kwdefaults__, [c.cell_contents for c in f.__closure__ or ()]) for f in (a, b)
+        ]
+        return a.__code__ is b.__code__ and a.__globals__ is b.__globals__ and same(*parts, depth - 1)  # type: ignore[call-arg]
+    if isinstance(a, (int, float, str, range, set, np.generic)):
+        return bool(a == b)
+    return (
+        not isinstance(a, type) and bool(getattr(a, "__dict__", None)) and same(vars(a), vars(b), depth - 1)
+    )
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _nested(constant)
+
+
+def running_methods(cls: type) -> list[FunctionType]:
+    """Return the methods of a class that playing a task can reach, going by the names that they mention."""
+    names, found = list(_ENTRY_POINTS), []
+    for name in names:
+        for base in cls.__mro__:
+            if isinstance(method := vars(base).get(name), FunctionType):
+                found.append(method)
+                names += {n for code in _nested(method.__code__) for n in code.co_names}.difference(names)
+    return found
+
+
+@lru_cache(maxsize=1024)
+def running_state(cls: type) -> frozenset[tuple[Any, ...]]:
+    """Return (attribute,) or (attribute, key) for what instances seem to change as they are played."""
+    found: set[tuple[Any, ...]] = set()
+    for code in (code for method in running_methods(cls) for code in _nested(method.__code__)):
+        attribute = None
+        instructions = list(dis.get_instructions(code))
+        for now, before in zip(instructions[1:], instructions, strict=False):
+            if now.opname == "STORE_ATTR":
+                found.add((now.argval,))
+            elif now.argval in _MUTATORS if isinstance(now.argval, str) else False:
+                found.add((before.argval,) if before.opname == "LOAD_ATTR" else ())
+            elif before.opname == "LOAD_ATTR" and now.opname not in ("LOAD_ATTR", "CALL", "PRECALL"):
+                attribute = before.argval
+            if now.opname in ("STORE_SUBSCR", "STORE_SLICE") and attribute is not None:
+                is_key = before.opname == "LOAD_CONST" and isinstance(before.argval, str)
+                found.add((attribute, before.argval) if is_key else (attribute,) * (attribute != "timing"))
+    return frozenset(found - {()})

@@ -1,0 +1,200 @@
+"""A private copy of a task, and the addresses of the things in it.
+
+A path is (layer, key, key, ...): the number of a wrapper or task, then attribute names, dict keys and
+list positions. It means the same in all copies of a template.
+"""
+
+from collections.abc import Iterable, Iterator
+from types import FunctionType, ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._batch.generator import Generators
+from neurogym_fast._engine.copying import deep_copy, rebound
+from neurogym_fast._engine.errors import Notices
+from neurogym_fast._engine.layers import inner_envs, layers_in
+
+Path = tuple[Any, ...]
+MISSING = type("Missing", (), {})()
+
+PERIOD_TABLES = frozenset({"start_t", "end_t", "start_ind", "end_ind", "_duration"})
+TRIAL_OUTPUTS = frozenset({"ob", "gt", "trial", "tmax", "_tmax", "_ob_built", "_gt_built", "_has_gt"})
+_GENERATORS = (np.random.RandomState, np.random.Generator)
+_NOT_DATA = (type, FunctionType, ModuleType, Notices, gym.envs.registration.EnvSpec, *_GENERATORS)
+_LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
+
+
+def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
+    if isinstance(container, dict):
+        return container.items()
+    if isinstance(container, (list, tuple)):
+        return enumerate(container)
+    return () if isinstance(container, _NOT_DATA) else getattr(container, "__dict__", {}).items()
+
+
+def get_from(container: Any, key: Any) -> Any:
+    if isinstance(container, (list, tuple)):
+        return container[key] if type(key) is int and key < len(container) else MISSING
+    return (container if isinstance(container, dict) else getattr(container, "__dict__", {})).get(
+        key, MISSING
+    )
+
+
+class Copy:
+    """A task with its wrappers, of which `layers` lists each, outermost first."""
+
+    def __init__(self, layers: list[Any]) -> None:
+        self.layers = layers
+        self.env = layers[0]
+
+    @classmethod
+    def of(cls, env: Any) -> "Copy":
+        """Describe `env` as it is."""
+        copy = cls(list({id(layer): layer for layer in layers_in(env)}.values()))
+        for _ in copy.walk():  # finds the envs that tasks keep under other names
+            pass
+        return copy
+
+    def clone(self, memo: dict[int, Any] | None = None) -> "Copy":
+        memo = {} if memo is None else memo
+        for layer in self.layers:
+            for shared in (vars(layer).get("spec"), vars(layer).get("_cached_spec")):
+                memo[id(shared)] = shared
+        deep_copy(self.env, memo)
+        return Copy([deep_copy(layer, memo) for layer in self.layers])
+
+    def walk(self, skip: frozenset[str] = frozenset()) -> Iterator[tuple[Path, Any]]:
+        """Yield each object in each layer, once per layer. Attributes named in `skip` are left out."""
+        known = {id(layer) for layer in self.layers}
+        for number, layer in enumerate(self.layers):
+            queue: list[tuple[Path, Any]] = [((number,), layer)]
+            seen = set()
+            for path, container in queue:
+                yield path, container
+                for key, item in items_of(container):
+                    if type(item) in _LEAVES or id(item) in seen or (container is layer and key in skip):
+                        continue
+                    if not isinstance(item, gym.Env):
+                        seen.add(id(item))
+                        queue.append(((*path, key), item))
+                    elif id(item) not in known and key != "_top":
+                        known.add(id(item))
+                        self.layers.append(item)
+
+    def get(self, path: Path) -> Any:
+        value = self.layers[path[0]] if path[0] < len(self.layers) else MISSING
+        for key in path[1:]:
+            value = get_from(value, key)
+        return value
+
+    def set(self, path: Path, value: Any) -> None:
+        """Assign to a path, or with MISSING remove it. Nothing happens if its container is gone."""
+        container, key = self.get(path[:-1]), path[-1]
+        if isinstance(container, list):
+            container[key : key + 1] = [] if value is MISSING else [value]
+        elif container is not MISSING and (isinstance(container, dict) or hasattr(container, "__dict__")):
+            mapping = container if isinstance(container, dict) else vars(container)
+            if value is MISSING:
+                mapping.pop(key, None)
+            else:
+                mapping[key] = value
+
+    def generator_memo(self, generators: Generators) -> dict[int, Any]:
+        """Return a memo under which a deep copy gets the batch's generators in place of its own."""
+        return {
+            id(item): generators.rng if isinstance(item, np.random.RandomState) else generators.generator
+            for _, item in self.walk()
+            if isinstance(item, _GENERATORS)
+        }
+
+    def transplant(self, value: Any, source: "Copy", memo: dict[int, Any]) -> Any:
+        """Copy a value from `source` for use here: what it refers to there, it then refers to here."""
+        memo = memo | {id(old): new for old, new in zip(source.layers, self.layers, strict=False)}
+        holder = deep_copy([value], memo)
+        for _, container in Copy([holder]).walk():
+            for key, item in list(items_of(container)):
+                if type(item) in (FunctionType, tuple) and not isinstance(container, tuple):
+                    (container if isinstance(container, (dict, list)) else vars(container))[key] = rebound(
+                        item, memo
+                    )
+        return holder[0]
+
+
+class Template(Copy):
+    """The copy that plans read and that columns are cloned from. It never changes.
+
+    Attributes:
+        paths: The path of each object in it, by id.
+        units: The layers that can fall back to the per-trial loop alone, each with the layers inside it.
+        schedules: The paths of the wrappers around those, and of their schedules.
+    """
+
+    def __init__(self, layers: list[Any]) -> None:
+        super().__init__(layers)
+        self.paths: dict[int, Path] = {}
+        self._mutable: dict[int, set[int]] = {}
+        for path, item in self.walk():
+            if not isinstance(item, _NOT_DATA):
+                self.paths.setdefault(id(item), path)
+                if hasattr(item, "__dict__"):
+                    self.paths.setdefault(id(vars(item)), self.paths[id(item)])
+                if isinstance(item, (list, dict, set, np.ndarray)) or hasattr(item, "__dict__"):
+                    self._mutable.setdefault(path[0], set()).add(id(item))
+        self.units: dict[int, set[int]] = {}
+        self.schedules: list[Path] = []
+        self._find_units(self.env)
+        self._checker: Copy | None = None
+
+    def __reduce__(self) -> Any:
+        return Template, (self.layers,)
+
+    @classmethod
+    def build(cls, source: Copy, generators: Generators) -> "Template":
+        """Copy a user's env, and reset the copy as NeuroGym's Dataset does."""
+        copy = source.clone(source.generator_memo(generators))
+        for layer in copy.layers:
+            for holder in (vars(layer), *(vars(s) for s in vars(layer).values() if isinstance(s, gym.Space))):
+                if holder is not vars(layer) or not isinstance(layer, gym.Wrapper):
+                    holder["_np_random"] = generators.generator
+        with generators.diverting_global():
+            generators.start((0, 0, 0), 0, 0)
+            copy.env.reset()
+        for layer in copy.layers:
+            if vars(layer).get("_gt_built"):
+                layer._last_built_gt = layer.gt
+            if hasattr(type(layer), "_for_batches"):
+                layer._for_batches()
+        return cls(copy.layers)
+
+    @property
+    def checker(self) -> Copy:
+        """A copy on which the loop repeats planned trials."""
+        self._checker = self._checker or self.clone()
+        return self._checker
+
+    def _find_units(self, env: Any) -> None:
+        # Only our own schedules are known to do nothing that depends on the trial inside.
+        own = [type(env), type(vars(env).get("schedule", env))]
+        if "envs" in vars(env) and all(cls.__module__.startswith("neurogym_fast.") for cls in own):
+            self.schedules += [
+                self.paths[id(part)] for part in (env, vars(env).get("schedule")) if part is not None
+            ]
+            for inner in inner_envs(env):
+                self._find_units(inner)
+        else:
+            self.units[self.paths[id(env)][0]] = {self.paths[id(layer)][0] for layer in layers_in(env)}
+
+    def entangled(self, unit: int) -> set[int]:
+        """Return `unit` and the units that share anything changeable with it. 0 stands for everything."""
+        if unit not in self.units or len(self.layers) > len({id(layer) for layer in layers_in(self.env)}):
+            return {0}
+        owned = {
+            u: set().union(*(self._mutable[layer] for layer in inside)) for u, inside in self.units.items()
+        }
+        group, shared = {unit}, owned[unit]
+        while more := {other for other in owned.keys() - group if owned[other] & shared}:
+            group |= more
+            shared = shared.union(*(owned[other] for other in more))
+        return group

@@ -1,0 +1,374 @@
+"""The built-in and NumPy functions that a trace may call. Anything not listed here stops it."""
+
+import copy
+import itertools
+import math
+import operator
+import sys
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.trace import arrays, canvas, models, numeric
+from neurogym_fast._batch.trace.canvas import View
+from neurogym_fast._batch.trace.graph import Unplannable
+from neurogym_fast._batch.trace.values import (
+    ATOMS,
+    NUMPY_NUMBERS,
+    Iter,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    find,
+    root_of,
+    witness,
+)
+from neurogym_fast._engine.errors import Notices
+from neurogym_fast._engine.program import Op
+
+
+def _numpy(names: str) -> list[Any]:
+    return [operator.attrgetter(name)(np) for name in names.split()]
+
+
+# Functions that only move the elements of their first argument. Some return views.
+_REARRANGING = _numpy(
+    "array asarray asanyarray ascontiguousarray copy reshape ravel transpose squeeze expand_dims atleast_1d "
+    "atleast_2d swapaxes moveaxis flip flipud fliplr broadcast_to concatenate stack hstack vstack column_stack "
+    "tile repeat roll delete take rot90"
+)
+# Functions without side effects. Unless `SPECIAL` has more to offer, their arguments must be few-valued.
+_PURE = [
+    *_REARRANGING,
+    *(str, repr, ascii, format, range, slice, complex, frozenset, bin, hex, ord, chr, np.str_, np.dtype),
+    *(f for f in vars(math).values() if callable(f) and not isinstance(f, type)),
+    *_numpy(
+        "arange linspace logspace geomspace eye identity diag meshgrid indices tri tril triu dot inner cross kron "
+        "einsum tensordot trace convolve correlate interp polyval sort argsort argmax argmin unique nonzero "
+        "flatnonzero argwhere count_nonzero searchsorted digitize bincount histogram cumprod median percentile "
+        "quantile std var average ptp nanmax nanmin nansum nanmean isin setdiff1d intersect1d union1d allclose "
+        "isclose array_equal pad insert angle real imag sinc hanning hamming blackman gradient unwrap select "
+        "broadcast_shapes unravel_index ravel_multi_index finfo iinfo result_type issubdtype linalg.norm"
+    ),
+]
+_PURE_IDS = {id(function) for function in _PURE}
+_REARRANGING_IDS = {id(function) for function in _REARRANGING}
+
+SPECIAL: dict[int, Any] = {}
+"""The tracer's own form of a function, by the function's id. It takes the trace first."""
+
+
+def _special(*originals: Any, named: bool = False) -> Any:
+    """Register a form. With `named`, it is given the original after the trace."""
+
+    def register(form: Any) -> Any:
+        for original in originals:
+            SPECIAL[id(original)] = (
+                (lambda t, *a, _original=original, **k: form(t, _original, *a, **k)) if named else form
+            )
+        return form
+
+    return register
+
+
+def is_pure(function: Any) -> bool:
+    return id(function) in _PURE_IDS or (
+        type(function) is np.ufunc and "O" not in "".join(function.types[:1])
+    )
+
+
+def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if kwargs.get("out") is not None or (type(function) is np.ufunc and len(args) > function.nin):
+        raise Unplannable("it passes `out` to a NumPy function. Assign the result instead")
+    if id(function) in _REARRANGING_IDS and args:
+        return rearrange(t, function, *args, **kwargs)
+    lower = None if kwargs else partial(numeric.lower, t, function)
+    is_arithmetic = type(function) is np.ufunc or getattr(function, "__module__", "") == "math"
+    return t.compute(function, *args, lower=lower if is_arithmetic else None, **kwargs)
+
+
+def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
+    if function in (np.concatenate, np.hstack) and kwargs.keys() <= {"axis"}:
+        joined = _join_channels(t, function, data, *args, **kwargs)
+        if joined is not None:
+            return joined
+    if isinstance(data, View) and data.is_live and not args and not kwargs:
+        if function in (np.asarray, np.array, np.copy):
+            return data if function is np.asarray else duplicate(t, data)
+    if isinstance(data, View):
+        data = data.as_array()
+    if type(data) is np.ndarray and function is not np.roll:
+        args, kwargs = t.fixed(args), t.fixed(kwargs)
+        result = function(data, *args, **kwargs)
+        if type(result) is np.ndarray and root_of(result) is root_of(data):
+            return result
+    layout = {name: value for name, value in kwargs.items() if name != "dtype"}
+    places = args[:0] if function in (np.array, np.asarray, np.asanyarray) else args
+
+    def lower(result: Any, data: Any, *others: Any) -> Any:
+        if find(Sym, others):
+            return None
+        return numeric.lower_rearrangement(t, lambda p: function(p, *witness(places), **layout), result, data)
+
+    return t.compute(function, data, *args, lower=lower, **kwargs)
+
+
+def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | None:
+    """Put canvases side by side without fixing their length."""
+    if type(parts) not in (list, tuple) or not any(isinstance(part, View) for part in parts):
+        return None
+    values = witness(t.heap.whole(parts))
+    if (function is np.concatenate and t.fixed(axis) not in (1, -1)) or any(np.ndim(v) != 2 for v in values):
+        return None
+    result = np.concatenate(values, axis=1)
+    joined = canvas.zeros(t, shape(t, parts[0])[0], result.shape[1:], result.dtype)
+    first = 0
+    for part, value in zip(parts, values, strict=True):
+        t.require(numeric.calculate(t, operator.eq, shape(t, part)[0], joined.rows))
+        joined.setitem((slice(None), slice(first, first + value.shape[1])), part)
+        first += value.shape[1]
+    return joined
+
+
+def duplicate(t: Any, array: Any, dtype: Any = None) -> Any:
+    """Return a copy of an array, as `astype` does."""
+    dtype = witness(array).dtype if dtype is None else np.dtype(dtype)
+    if isinstance(array, View) and array.is_live and not array.one_row and canvas.is_paintable(dtype):
+        result = canvas.zeros(t, array.rows, array.value.shape[1:], dtype)
+        result.setitem(..., array)
+        return result
+    return t.compute(lambda a: a.astype(dtype), array, lower=partial(numeric.lower_cast, t))
+
+
+def sample(t: Any, value: Any) -> Any:
+    """Return an object with the type and shape that `value` has on this whole path."""
+    return t.typed(value).value if isinstance(value, (Sym, Lazy)) else value
+
+
+@_special(np.shape)
+def shape(t: Any, value: Any) -> tuple[Any, ...]:
+    if isinstance(value, View):
+        return value.shape
+    if type(value) is np.ndarray or type(value) is Reg:
+        return np.shape(witness(value))
+    if isinstance(sample(t, value), (list, tuple)) and not isinstance(value, Sym):
+        value = t.heap.whole(value)
+        return (
+            (len(value), *shape(t, value[0]))
+            if value and len({shape(t, v) for v in value}) == 1
+            else t.compute(np.shape, value)
+        )
+    return t.fixed(t.compute(np.shape, value))
+
+
+@_special(len)
+def length(t: Any, value: Any) -> Any:
+    if isinstance(value, View):
+        return len(value.value) if value.one_row else value.rows
+    if isinstance(value, Sym):
+        return t.apply(len, value)
+    if type(value) in ATOMS or isinstance(value, (list, tuple, dict, set, frozenset, np.ndarray)):
+        return len(t.heap.whole(value) if isinstance(value, dict) else value)
+    return t.call(t.get_attribute(value, "__len__"), (), {})
+
+
+@_special(bool, int, float, *NUMPY_NUMBERS, named=True)
+def _convert(t: Any, kind: Any, *args: Any) -> Any:
+    if kind is bool and args and not isinstance(args[0], (Sym, Lazy, np.ndarray)):
+        return t.is_true(args[0])
+    return t.compute(kind, *args, lower=partial(numeric.lower_cast, t))
+
+
+@_special(round, np.round, np.around, named=True)
+def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    def lower(result: Any, value: Any, digits: Any = None) -> Any:
+        if type(value) is not Reg or isinstance(digits, Sym) or numeric.dtype_of(value) != np.float64:
+            return None
+        if digits is None and function is round:
+            return numeric.lower(t, round, result, value)
+        # Python rounds the decimal expansion. For a continuous draw, that differs with probability zero.
+        if not 0 <= (digits or 0) < 10 or (type(value.value) is float and not value.node.continuous):
+            return None
+        scale = t.node(10 ** (digits or 0))
+        whole = numeric.elementwise(t, Op.ROUND, numeric.elementwise(t, Op.MULTIPLY, value.node, scale))
+        return Reg(result, numeric.elementwise(t, Op.DIVIDE, whole, scale))
+
+    return t.compute(function, value, *args, lower=lower, **kwargs)
+
+
+@_special(min, max, named=True)
+def _extreme(t: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+    items = list(t.iterate(args[0])) if len(args) == 1 else list(args)
+    if kwargs or not items:
+        return t.call(models.extreme, (items, function is max), kwargs)
+    best = items[0]
+    for item in items[1:]:
+        if type(sample(t, best)) is type(sample(t, item)) in ATOMS:
+            best = numeric.calculate(t, function, t.gather(best), t.gather(item))
+        elif t.is_true(t.operate(operator.gt if function is max else operator.lt, item, best)):
+            best = item
+    return best
+
+
+@_special(sum)
+def _sum(t: Any, items: Any, start: Any = 0) -> Any:
+    items = list(t.iterate(items))
+    if not find(Sym, t.gather([items, start])):
+        return t.compute(sum, items, start)
+    return t.call(
+        models.compensated_sum if sys.version_info >= (3, 12) else models.plain_sum, (items, start), {}
+    )
+
+
+_REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.maximum, np.all: np.minimum}
+_REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
+
+
+@_special(*_REDUCTIONS, named=True)
+def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) -> Any:
+    if "out" in kwargs:
+        raise Unplannable("it passes `out` to a NumPy function. Assign the result instead")
+    lower = None if kwargs else partial(numeric.lower_reduction, t, _REDUCTIONS[function])
+    return t.compute(function, array, axis, lower=lower, **kwargs)
+
+
+def _by_model(function: Any, model: Any) -> None:
+    """Let NumPy compute `function` on few-valued arguments, and otherwise interpret `model`."""
+
+    def form(t: Any, *args: Any, **kwargs: Any) -> Any:
+        def lower(result: Any, *_: Any) -> Any:
+            modelled = t.gather(t.call(model, args, kwargs))
+            return modelled if np.array_equal(witness(modelled), result) and modelled is not None else None
+
+        if "out" in kwargs or len(args) > model.__code__.co_argcount:
+            raise Unplannable(f"it passes unusual arguments to {function.__name__}")
+        known = kwargs.keys() <= set(model.__code__.co_varnames[: model.__code__.co_argcount])
+        return t.compute(function, *args, lower=lower if known else None, **kwargs)
+
+    SPECIAL[id(function)] = form
+
+
+for _name in ("clip", "mean", "cumsum", "diff", "outer", "append", "argmax", "argmin", "count_nonzero"):
+    _by_model(getattr(np, _name), getattr(models, _name))
+
+
+@_special(np.zeros, np.ones, np.empty, np.full, named=True)
+def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
+    sizes = list(t.iterate(shape)) if np.ndim(witness(t.typed(shape))) else [shape]
+    first, trailing = t.gather(sizes[:1]), tuple(t.fixed(sizes[1:]))
+    given = (
+        dict(zip(("fill_value", "dtype") if function is np.full else ("dtype",), args, strict=False)) | kwargs
+    )
+    fill = given.pop("fill_value", 1 if function is np.ones else None)
+    dtype = t.fixed(given.pop("dtype", None))
+    if dtype is None:
+        dtype = numeric.dtype_of(t.typed(fill)) if function is np.full else float
+    if not first or given or not canvas.is_paintable(dtype):
+        return t.compute(np.zeros if function is np.empty else function, shape, *args, **kwargs)
+    result = canvas.zeros(t, first[0], trailing, dtype)
+    if fill is not None:
+        result.setitem(..., fill)
+    return result
+
+
+@_special(np.zeros_like, np.ones_like, np.empty_like, np.full_like, named=True)
+def _filled_like(t: Any, function: Any, like: Any, *args: Any, dtype: Any = None) -> Any:
+    plain = getattr(np, function.__name__.removesuffix("_like"))
+    count = plain is np.full
+    dtype = args[count] if len(args) > count else dtype
+    return _filled(t, plain, shape(t, like), *args[:count], dtype or numeric.dtype_of(t.typed(like)))
+
+
+@_special(np.linspace)
+def _linspace(t: Any, start: Any, stop: Any, num: Any = 50, endpoint: Any = True, **kwargs: Any) -> Any:
+    num, endpoint = t.fixed((num, endpoint))
+    if kwargs or num < 2 or shape(t, start) or shape(t, stop) or not find(Reg, t.gather([start, stop])):
+        return t.compute(np.linspace, start, stop, num, endpoint, **kwargs)
+    return t.call(models.linspace, (start, stop, num, endpoint), {})
+
+
+@_special(sorted)
+def _sorted(t: Any, items: Any, key: Any = None, reverse: Any = False) -> Any:
+    items = list(t.iterate(items))
+    if key is None and not find(Reg, t.gather(items)):
+        return t.compute(sorted, items, reverse=reverse)
+    return t.call(models.insertion_sort, (items, key, reverse), {})
+
+
+@_special(dict)
+def _dict(t: Any, source: Any = (), /, **kwargs: Any) -> dict[Any, Any]:
+    return {**t.as_dict(source), **kwargs}
+
+
+@_special(next)
+def _next(t: Any, iterator: Any, *default: Any) -> Any:
+    if type(iterator) is not Iter:
+        raise Unplannable("it advances an iterator that outlives the trial. Keep a counter on self instead")
+    return next(iterator, *default)
+
+
+@_special(zip, itertools.product, itertools.chain, named=True)
+def _combine(t: Any, function: Any, *iterables: Any, **kwargs: Any) -> Iter:
+    return Iter(function(*map(t.iterate, iterables), **t.fixed(kwargs)))
+
+
+@_special(enumerate, itertools.combinations, itertools.permutations, named=True)
+def _derive(t: Any, function: Any, iterable: Any, *args: Any, **kwargs: Any) -> Iter:
+    return Iter(function(t.iterate(iterable), *t.fixed(args), **t.fixed(kwargs)))
+
+
+@_special(copy.copy, copy.deepcopy, named=True)
+def _copy(t: Any, function: Any, value: Any) -> Any:
+    value = t.force(value) if type(value) is Table and type(sample(t, value)) not in ATOMS else value
+    if isinstance(value, (np.ndarray, View)):
+        return duplicate(t, value)
+    if type(value) in ATOMS or isinstance(value, Sym):
+        return value
+    if type(value) not in (list, tuple, dict) or (
+        function is copy.deepcopy and find((list, dict), list(value))
+    ):
+        raise Unplannable(f"it copies a {type(value).__name__} object")
+    each = (lambda item: _copy(t, function, item)) if function is copy.deepcopy else (lambda item: item)
+    value = t.heap.whole(value)
+    return {k: each(v) for k, v in value.items()} if type(value) is dict else type(value)(map(each, value))
+
+
+def _forms(table: dict[Any, Any]) -> None:
+    SPECIAL.update({id(original): form for original, form in table.items()})
+
+
+_forms(
+    {
+        abs: lambda t, value: t.operate(abs, value),
+        pow: lambda t, base, exponent: t.operate(operator.pow, base, exponent),
+        divmod: lambda t, a, b: (t.operate(operator.floordiv, a, b), t.operate(operator.mod, a, b)),
+        isinstance: lambda t, value, classes: isinstance(sample(t, value), classes),
+        issubclass: lambda t, cls, classes: issubclass(cls, classes),
+        type: lambda t, value: type(sample(t, value)),
+        list: lambda t, items=(): list(t.iterate(items)),
+        tuple: lambda t, items=(): tuple(t.iterate(items)),
+        set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
+        iter: lambda t, items: t.iterate(items),
+        reversed: lambda t, items: Iter(reversed(list(t.iterate(items)))),
+        any: lambda t, items: any(t.is_true(item) for item in t.iterate(items)),
+        all: lambda t, items: all(t.is_true(item) for item in t.iterate(items)),
+        map: lambda t, f, *each: Iter(t.call(f, row, {}) for row in _combine(t, zip, *each)),
+        np.ndim: lambda t, value: len(shape(t, value)),
+        np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
+        np.size: lambda t, value: t.call(models.product, (shape(t, value),), {}),
+        np.where: lambda t, *args: t.compute(np.where, *args, lower=partial(numeric.lower_where, t)),
+        np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
+        np.roll: lambda t, a, shift, axis=None: _roll(t, a, shift, axis),
+        Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
+    }
+)
+
+
+def _roll(t: Any, array: Any, shift: Any, axis: Any) -> Any:
+    if not isinstance(shift, Sym) or len(shape(t, array)) != 1:
+        return rearrange(t, np.roll, array, shift, axis)
+    count = t.fixed(length(t, array))
+    places = t.operate(operator.mod, t.operate(operator.sub, np.arange(count), shift), count)
+    return arrays.getitem(t, rearrange(t, np.array, array), places)

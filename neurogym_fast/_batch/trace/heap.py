@@ -1,0 +1,195 @@
+"""What a trace reads from and writes to objects that outlive the trial.
+
+Writes go to an overlay. A read gives a constant, which the plan then assumes, unless some trial writes
+there: then it loads a slot of the column's state. Things outside the task (globals, class attributes,
+captured variables) may only be read, and are watched for changes between batches.
+"""
+
+import builtins
+from functools import cache
+from types import CellType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.state import LOST, Tag, decode
+from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
+from neurogym_fast._batch.trace.graph import Graph, Unplannable
+from neurogym_fast._batch.trace.values import Reg, map_inside, root_of
+from neurogym_fast._engine.program import Op
+
+_CONTAINERS = (list, dict, set, tuple, np.ndarray)
+
+
+@cache
+def is_stable(module: Any) -> bool:
+    """Whether a module's names can be trusted not to change."""
+    return str(module).partition(".")[0] in (
+        "neurogym_fast",
+        "numpy",
+        "gymnasium",
+        "math",
+        "builtins",
+        "typing",
+    )
+
+
+def is_output(path: Path) -> bool:
+    """Whether the helpers of TrialEnv write this path in every trial."""
+    return path[1] in (TRIAL_OUTPUTS if len(path) == 2 else PERIOD_TABLES if len(path) == 3 else ())
+
+
+class Heap:
+    """One trace's view of the heap.
+
+    Attributes:
+        assumed: The paths of the values and whole containers that were taken as they are now.
+        loaded: The tag of each slot that was read.
+        written: The last value written to each path.
+    """
+
+    def __init__(self, plan: Any, graph: Graph, row: int) -> None:
+        self.plan, self.graph, self.row = plan, graph, row
+        self.state, self.paths, self.outside = plan.state, plan.template.paths, plan.outside
+        self.assumed: set[Path] = set()
+        self.loaded: dict[Path, Tag] = {}
+        self.written: dict[Path, Any] = {}
+        self.expect_writes = plan.stored_names.update
+        self._written_in: dict[Path, list[Any]] = {}
+        self._new: dict[int, Any] = {}
+        self._frozen: dict[int, Any] = {}
+
+    def new(self, value: Any) -> Any:
+        """Note an instance, function or cell that this trial made. Lists, dicts and arrays need no note."""
+        self._new[id(value)] = value
+        return value
+
+    def is_new(self, value: Any) -> bool:
+        if isinstance(value, _CONTAINERS):
+            return id(value) not in self.paths and id(value) not in self.outside
+        return id(value) in self._new
+
+    def is_writable(self, value: Any) -> bool:
+        if type(value) is np.ndarray:
+            if not value.flags.writeable or not self.is_new(value):
+                return False
+            value = root_of(value)
+        return self.is_new(value) and id(value) not in self._frozen
+
+    def freeze(self, value: Any) -> Any:
+        """Forbid writes to these containers: a snapshot of them is in use."""
+        if isinstance(value, _CONTAINERS):
+            held = root_of(value) if type(value) is np.ndarray else value
+            self._frozen[id(held)] = held
+            map_inside(self.freeze, value)
+        return value
+
+    def adopt(self, value: Any) -> Any:
+        """Note that `value` comes from outside the trial."""
+        if isinstance(value, _CONTAINERS) and self.is_new(value):
+            self.outside[id(value)] = value
+            self.plan.watch.add(value)
+            if isinstance(value, np.ndarray):
+                self.outside[id(root_of(value))] = root_of(value)
+            else:
+                for item in value.values() if isinstance(value, dict) else value:
+                    self.adopt(item)
+        return value
+
+    def read_outside(self, owner: Any, name: str, stable: bool) -> Any:
+        """Read a name from a class or from a dict of names."""
+        value = (owner.__dict__ if isinstance(owner, type) else owner).get(name, MISSING)
+        if not stable:
+            self.plan.watch.add_entry(owner, name)
+        return self.adopt(value)
+
+    def read_global(self, function: FunctionType, name: str) -> Any:
+        namespace = function.__globals__
+        value = self.read_outside(namespace, name, is_stable(namespace.get("__name__")))
+        return getattr(builtins, name) if value is MISSING else value
+
+    def read_cell(self, cell: CellType) -> Any:
+        if id(cell) in self._new:
+            return cell.cell_contents
+        self.plan.watch.add(cell)
+        return self.adopt(cell.cell_contents)
+
+    def write_cell(self, cell: CellType, value: Any) -> None:
+        if id(cell) not in self._new:
+            raise Unplannable("it assigns to a captured variable. Keep the value on self")
+        cell.cell_contents = value
+
+    def read(self, container: Any, key: Any) -> Any:
+        """Return an attribute of an instance, or an item of a dict or list; or MISSING."""
+        owner = self.paths.get(id(container))
+        if owner is None:
+            if self.is_new(container) or isinstance(container, _CONTAINERS):
+                return get_from(container, key)
+            return self.read_outside(getattr(container, "__dict__", {}), key, False)
+        path = (*owner, key)
+        if path in self.written:
+            return self.written[path]
+        if path in self.state.slots:
+            return self.load(path)
+        value = get_from(container, key)
+        if path in self.state.lost:
+            raise self._leftover(path)
+        if key in self.plan.stored_names and type(value) in (int, float) and not is_output(path):
+            if not self.plan.is_assumed(path) and path not in self.assumed and owner not in self.assumed:
+                self.plan.add_slot(path)  # saves tracing this path again when the write comes
+                return self.load(path)
+        self.assumed.add(path)
+        if type(value) is np.ndarray:
+            self.outside[id(root_of(value))] = root_of(value)
+        return value
+
+    @staticmethod
+    def _leftover(path: Path) -> Unplannable:
+        name = str(path[1]) + "".join(f"[{key!r}]" for key in path[2:])
+        return Unplannable(
+            f"it reads self.{name} as an earlier trial left it. Between trials, keep only numbers, text or None"
+        )
+
+    def load(self, path: Path) -> Any:
+        slot = self.state.slots[path]
+        tag, number = self.state.read(slot, self.row)
+        if tag == LOST:
+            raise self._leftover(path)
+        if slot.tag_place is None:
+            self.assumed.add(path)
+        else:
+            self.graph.branch(self.graph.node(Op.LOAD, extra=slot.tag_place), slot.tags.index(tag))
+        self.loaded[path] = tag
+        value = decode(tag, number, self.plan.template)
+        return Reg(value, self.graph.node(Op.LOAD, extra=slot.place)) if tag[0] == "number" else value
+
+    def write(self, container: Any, key: Any, value: Any) -> None:
+        owner = self.paths.get(id(container))
+        if owner is not None:
+            self.written[*owner, key] = value
+            self._written_in.setdefault(owner, []).append(key)
+        elif not self.is_writable(container):
+            raise Unplannable("it changes an object outside the task, such as a class or a global")
+        else:
+            (container if isinstance(container, (dict, list)) else vars(container))[key] = value
+
+    def whole(self, container: Any) -> Any:
+        """Return a list or dict with its present items: itself, or a snapshot if trials write to it."""
+        owner = self.paths.get(id(container))
+        if owner is None or not isinstance(container, (list, dict)):
+            return container
+        if owner not in self.state.changed and owner not in self._written_in:
+            self.assumed.add(owner)
+            return container
+        if isinstance(container, list):
+            return self.freeze_shallow([self.read(container, i) for i in range(len(container))])
+        known = [path[-1] for path in (*self.state.slots, *self.state.lost) if path[:-1] == owner]
+        keys = [*container, *known, *self._written_in.get(owner, ())]
+        if len(set(keys)) > len(container) + 1:
+            raise Unplannable("it goes through a dict whose order of keys depends on earlier trials")
+        items = {key: self.read(container, key) for key in keys}
+        return self.freeze_shallow({key: item for key, item in items.items() if item is not MISSING})
+
+    def freeze_shallow(self, snapshot: Any) -> Any:
+        self._frozen[id(snapshot)] = snapshot
+        return snapshot

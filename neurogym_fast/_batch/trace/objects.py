@@ -1,0 +1,236 @@
+"""Python's rules for attributes and calls, followed without running code that could have an effect."""
+
+import enum
+import functools
+import sys
+from types import FunctionType, GetSetDescriptorType, MethodType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.generator import GLOBAL_RNG
+from neurogym_fast._batch.template import MISSING
+from neurogym_fast._batch.trace import bytecode, draws, functions, methods
+from neurogym_fast._batch.trace.bytecode import Bound
+from neurogym_fast._batch.trace.graph import Unplannable
+from neurogym_fast._batch.trace.heap import is_stable
+from neurogym_fast._batch.trace.values import ATOMS, Lazy, Sym, Table, is_inert, witness
+from neurogym_fast._engine import general
+from neurogym_fast._engine.trial import TrialBase
+
+_TWINS = {id(method): getattr(general, name) for name, method in vars(TrialBase).items() if name[:2] != "__"}
+_DATA = ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray}
+
+
+def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
+    bases = cls.__mro__ if after is None else cls.__mro__[cls.__mro__.index(after) + 1 :]
+    for base in bases:
+        stable = is_stable(base.__module__)
+        if not stable or name in base.__dict__:
+            value = t.heap.read_outside(base, name, stable)
+            if value is not MISSING:
+                return value
+    return MISSING
+
+
+def get_attribute(t: Any, instance: Any, name: str) -> Any:
+    if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
+        instance = t.force(instance)
+    if type(instance) in _DATA or isinstance(instance, (Sym, Lazy, np.dtype)):
+        return methods.attribute(t, instance, name)
+    if isinstance(instance, ModuleType):
+        stable = is_stable(instance.__name__)
+        value = t.heap.read_outside(vars(instance), name, stable)
+        return t.heap.adopt(getattr(instance, name)) if value is MISSING and stable else _found(value, name)
+    if isinstance(instance, type):
+        if (
+            name in ("__name__", "__module__")
+            or is_stable(instance.__module__)
+            or issubclass(instance, enum.Enum)
+        ):
+            return t.heap.adopt(getattr(instance, name))
+        return _bind(t, _found(class_attribute(t, instance, name), name), None, instance)
+    if type(instance) is super:
+        own: Any = instance
+        value = class_attribute(t, own.__self_class__, name, after=own.__thisclass__)
+        return _bind(t, _found(value, name), own.__self__, own.__self_class__)
+    if instance is GLOBAL_RNG or instance is t.generators.rng:
+        return Bound(draws.method(name), instance)
+    if isinstance(instance, (np.ufunc, np.finfo, np.iinfo, enum.Enum)):
+        return t.heap.adopt(getattr(instance, name))
+    if isinstance(instance, dict):
+        return methods.attribute(t, instance, name)
+    return _instance_attribute(t, instance, name)
+
+
+def _found(value: Any, name: str) -> Any:
+    if value is MISSING:
+        raise AttributeError(name)
+    return value
+
+
+def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
+    cls = type(instance)
+    t.visit(instance, name)
+    if type(class_attribute(t, cls, "__getattribute__")) is FunctionType:
+        raise Unplannable(f"{cls.__name__} has its own __getattribute__")
+    shared = class_attribute(t, cls, name)
+    try:
+        if not hasattr(type(shared), "__set__"):
+            value = t.heap.read(instance, name)
+            if value is not MISSING:
+                return value
+        return _bind(t, _found(shared, name), instance, cls)
+    except AttributeError:
+        fallback = class_attribute(t, cls, "__getattr__")
+        if fallback is MISSING:
+            raise
+    return call(t, fallback, (instance, name), {})
+
+
+def _bind(t: Any, value: Any, instance: Any, cls: type) -> Any:
+    """Apply the descriptor protocol to a class attribute."""
+    kind = type(value)
+    if not hasattr(kind, "__get__"):
+        return value
+    if kind is staticmethod or kind is classmethod:
+        return value.__func__ if kind is staticmethod else Bound(value.__func__, cls)
+    if instance is None:
+        return value
+    if kind is property:
+        return call(t, value.fget, (instance,), {})
+    if type(kind.__get__) is FunctionType:
+        return call(t, kind.__get__, (value, instance, cls), {})
+    if callable(value):
+        return Bound(value, instance)
+    if isinstance(instance, tuple) or (kind is GetSetDescriptorType and value.__name__ == "__class__"):
+        return value.__get__(instance)
+    if getattr(value, "__name__", None) == "__dict__" and id(instance) in t.heap.paths:
+        return vars(instance)
+    raise Unplannable(f"it reads {getattr(value, '__name__', 'an attribute')!r}, which is computed natively")
+
+
+def set_attribute(t: Any, instance: Any, name: str, value: Any) -> None:
+    instance = t.force(instance) if type(instance) is Table else instance
+    if type(instance) in _DATA or isinstance(instance, (Sym, Lazy, type, ModuleType)):
+        raise Unplannable(f"it sets {name!r} on a class, a module or an array. Keep the value on self")
+    t.visit(instance, name)
+    setter = class_attribute(t, type(instance), "__setattr__")
+    if type(setter) is FunctionType:
+        call(t, setter, (instance, name, value), {})
+    else:
+        _store(t, instance, name, value)
+
+
+def _store(t: Any, instance: Any, name: str, value: Any) -> None:
+    shared = class_attribute(t, type(instance), name)
+    if type(shared) is property:
+        call(t, shared.fset, (instance, value), {})
+    elif hasattr(type(shared), "__set__"):
+        call(t, type(shared).__set__, (shared, instance, value), {})
+    else:
+        t.heap.write(instance, name, value)
+
+
+def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
+    try:
+        return get_attribute(t, instance, t.fixed(name))
+    except AttributeError:
+        if default is MISSING:
+            raise
+        return default
+
+
+def _hasattr(t: Any, instance: Any, name: Any) -> bool:
+    if instance is GLOBAL_RNG or instance is t.generators.rng or isinstance(instance, (Sym, Lazy)):
+        if not isinstance(instance, Table) or type(t.typed(instance).value) in _DATA:
+            return hasattr(witness(instance), t.fixed(name))
+    absent = object()
+    return _getattr(t, instance, name, absent) is not absent
+
+
+_REFLECTION: dict[int, Any] = {
+    id(getattr): _getattr,
+    id(hasattr): _hasattr,
+    id(setattr): lambda t, instance, name, value: set_attribute(t, instance, t.fixed(name), value),
+    id(object.__setattr__): _store,
+    id(object.__init__): lambda t, instance: None,
+    id(vars): lambda t, instance: get_attribute(t, instance, "__dict__"),
+    id(super): lambda t, cls, instance: super(cls, instance),
+    id(callable): lambda t, value: (
+        type(value) in (Bound, methods.Method) or callable(functions.sample(t, value))
+    ),
+}
+
+
+def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    function = t.force(function) if type(function) is Table else function
+    kind = type(function)
+    if kind is Bound:
+        return call(t, function.function, (function.instance, *args), kwargs)
+    if kind is methods.Method:
+        return function.call(t, args, kwargs)
+    special = (
+        _REFLECTION.get(id(function))
+        or functions.SPECIAL.get(id(function))
+        or draws.SPECIAL.get(id(function))
+    )
+    if special is not None:
+        return special(t, *args, **kwargs)
+    if functions.is_pure(function):
+        return functions.call_pure(t, function, args, kwargs)
+    function = _TWINS.get(id(function), function)
+    if type(function) is FunctionType and _is_readable(function):
+        return bytecode.call(t, function, args, kwargs)
+
+    owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
+    if owner is GLOBAL_RNG or owner is t.generators.rng:
+        return call(t, get_attribute(t, owner, function.__name__), args, kwargs)
+    if (
+        kind is MethodType
+        and type(function.__func__) is FunctionType
+        or id(getattr(function, "__func__", 0)) in _TWINS
+    ):
+        return call(t, function.__func__, (t.heap.adopt(owner), *args), kwargs)
+    if kind is functools.partial:
+        bound, keywords = t.heap.adopt(function.args), t.heap.adopt(function.keywords)
+        return call(t, function.func, (*bound, *args), keywords | kwargs)
+    if kind is type and not issubclass(function, BaseException):
+        return _instantiate(t, function, args, kwargs)
+    if not isinstance(function, type) and not is_inert(function):
+        if type(method := class_attribute(t, kind, "__call__")) is FunctionType:
+            return call(t, method, (function, *args), kwargs)
+    raise _unknown(function)
+
+
+def _is_readable(function: FunctionType) -> bool:
+    package = str(function.__globals__.get("__name__")).partition(".")[0]
+    is_library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
+    return (
+        not is_library
+        or "site-packages" not in (file := function.__code__.co_filename)
+        and not file.startswith((sys.base_prefix, "<frozen"))
+    )
+
+
+def _instantiate(t: Any, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    if cls is SimpleNamespace or (
+        issubclass(cls, tuple) and cls.__base__ is tuple and hasattr(cls, "_fields")
+    ):
+        return t.heap.new(cls(*args, **kwargs))
+    if cls.__new__ is not object.__new__ or hasattr(cls, "__del__"):
+        raise _unknown(cls)
+    instance = t.heap.new(object.__new__(cls))
+    call(t, class_attribute(t, cls, "__init__"), (instance, *args), kwargs)
+    return instance
+
+
+def _unknown(function: Any) -> Unplannable:
+    name = getattr(function, "__qualname__", None) or getattr(function, "__name__", type(function).__name__)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return Unplannable(f"it raises {name}")
+    if name.startswith(("Random.", "RandomState", "Generator", "default_rng")):
+        return Unplannable(f"it draws with {name}, outside the task's generator. Draw from self.rng")
+    return Unplannable(
+        f"it calls {name}, which may have side effects. Remove the call, or move it to __init__"
+    )

@@ -1,0 +1,341 @@
+"""Applying pure functions to values that may differ between trials.
+
+The task's code only ever holds real arrays, so views and aliases work as they always do. An array that
+depends on draws has the traced trial's values in its memory, and a Sym noted beside that memory.
+`gather` turns what the task holds into immutable Syms, `apply` works on those, and `wrap` turns back.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.trace.graph import Graph, Node, Unplannable
+from neurogym_fast._batch.trace.values import (
+    ATOMS,
+    NUMBERS,
+    Iter,
+    Key,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    find,
+    identity,
+    is_inert,
+    map_inside,
+    positions_in,
+    read_only,
+    root_of,
+    signature,
+    witness,
+)
+from neurogym_fast._engine.program import Op
+
+SMALL_TABLE = 64  # up to this many entries, a table is preferred to the machine's own arithmetic
+LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
+EXACT = 2**53
+
+Lowering = Callable[..., Any]
+"""Takes the traced trial's result and the arguments, and returns the result as a Sym, or None if it cannot."""
+
+
+def is_numeric(value: Any) -> bool:
+    """Whether doubles hold this number or array exactly."""
+    if type(value) is not np.ndarray:
+        return type(value) in NUMBERS and (
+            isinstance(value, (float, np.floating)) or -EXACT < int(value) < EXACT
+        )
+    if value.dtype.kind in "iu":
+        return value.size == 0 or (value.min() > -EXACT and value.max() < EXACT)
+    return value.dtype.type in NUMBERS
+
+
+def _take(array: Any, positions: Any) -> Any:
+    return np.reshape(array, -1)[positions]
+
+
+class Symbols:
+    """The part of a trace that computes."""
+
+    def __init__(self, graph: Graph, heap: Any) -> None:
+        self.graph, self.heap = graph, heap
+        self._contents: dict[int, tuple[np.ndarray, Sym]] = {}
+        self._keys: dict[tuple[Node, int], Key] = {}
+
+    def table(self, node: Node, index: Any, entries: Sequence[Any]) -> Any:
+        """Return `entries[node]`, for a node that is known to lie in range."""
+        key = self._keys.setdefault((node, len(entries)), Key(node, len(entries), int(index)))
+        return self._collapsed(Table((key,), list(entries)))
+
+    def settled(self, value: Any) -> Any:
+        """Return a Sym without what the branches so far have fixed: a plain value, if that is all."""
+        if type(value) is Reg:
+            return value.value if (value.node or value.lookup[0]).known else value
+        if type(value) is Table and not value.keys:
+            return value.value
+        if type(value) is Table and any(key.node.known for key in value.keys):
+            keys = tuple(key for key in value.keys if not key.node.known)
+            return self._collapsed(Table(keys, value.spread(keys)))
+        return value
+
+    @staticmethod
+    def _collapsed(table: Table) -> Any:
+        own = identity(table.value)
+        return table.value if all(identity(entry) == own for entry in table.entries) else table
+
+    def gather(self, value: Any) -> Any:
+        """Return plain data in which everything that differs between trials is a Sym."""
+        kind = type(value)
+        if kind in ATOMS:
+            return value
+        if kind is np.ndarray:
+            return self._unwrap(value)
+        if isinstance(value, Sym):
+            if type(value) is Table and not is_inert(value.value):
+                for entry in value.entries:
+                    self.gather(entry)  # refuses objects with methods of their own
+            return self.settled(value)
+        if isinstance(value, Lazy):
+            return value.read()
+        if kind in (list, tuple, dict, slice, set):
+            return map_inside(self.gather, self.heap.whole(value))
+        if kind is Iter:
+            return self.gather(list(value))
+        if is_inert(value):
+            return value
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            return self.gather(tuple(value))
+        raise Unplannable(f"a {kind.__name__} object is passed to code that the planner cannot follow")
+
+    def _unwrap(self, array: np.ndarray) -> Any:
+        if array.dtype.hasobject:
+            map_inside(self.gather, array.ravel().tolist())
+        root = root_of(array)
+        content = self.content(root)
+        if content is root or array is root:
+            return array if content is root else content
+        return self.take(content, positions_in(array, root))
+
+    def content(self, root: np.ndarray) -> Any:
+        """Return the Sym for the memory of `root`, or `root` itself when it is the same in all trials."""
+        entry = self._contents.get(id(root))
+        content = root if entry is None else self.settled(entry[1])
+        return content if isinstance(content, Sym) else root
+
+    def store(self, root: np.ndarray, content: Any) -> None:
+        root[...] = witness(content)
+        self._contents.pop(id(root), None)
+        if isinstance(content, Sym):
+            self._contents[id(root)] = root, content
+
+    def wrap(self, value: Any) -> Any:
+        """Return a value for the task to hold: an array-valued Sym becomes a new array."""
+        if isinstance(value, Sym) and type(value.value) is np.ndarray:
+            value = self.typed(value)
+            array = np.array(witness(value), order="C")
+            if isinstance(value, Sym):
+                self._contents[id(array)] = array, value
+            return array
+        return value
+
+    def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
+        """Call a pure function on values that the task holds."""
+        args = self.gather(args)
+        if kwargs:
+            names, count = list(kwargs), len(args)
+            args = (*args, *self.gather(tuple(kwargs.values())))
+            call = function
+
+            def function(*values: Any) -> Any:
+                return call(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+        result = self.apply(function, *args, lower=lower)
+        if type(result) is not Table or type(result.value) is not np.ndarray:
+            return self.wrap(result)
+        # The entries may be views, through which a write would have to reach their source.
+        sources = [root_of(item) for item in find(np.ndarray, witness(args))]
+        shared = any(root_of(result.value) is source for source in sources)
+        array = self.wrap(Table(result.keys, [np.array(e) for e in result.entries]) if shared else result)
+        if shared:
+            self.heap.freeze(args)
+        return read_only(array) if shared else array
+
+    def apply(self, function: Any, *args: Any, lower: Lowering | None = None) -> Any:
+        """Call a pure function on gathered values: by table, by `lower`, or else by branching on them."""
+        syms = find(Sym, args)
+        if not syms:
+            return function(*args)
+        size, keys = math.inf, ()
+        if all(type(sym) is Table for sym in syms):
+            keys = tuple(dict.fromkeys(key for sym in syms for key in sym.keys if not key.node.known))
+            size = math.prod(key.size for key in keys)
+        if size > SMALL_TABLE:
+            result = function(*witness(args))
+            if lower is not None and (lowered := lower(result, *args)) is not None:
+                return lowered
+        if size <= LARGE_TABLE:
+            return self._tabulate(function, args, keys)
+        self.force(min(syms, key=lambda sym: len(sym.entries) if type(sym) is Table else 0))
+        return self.apply(function, *self._settle_all(args), lower=lower)
+
+    def _settle_all(self, value: Any) -> Any:
+        return self.settled(value) if isinstance(value, Sym) else map_inside(self._settle_all, value)
+
+    def _tabulate(self, function: Any, args: tuple[Any, ...], keys: tuple[Key, ...]) -> Any:
+        size = math.prod(key.size for key in keys)
+
+        def column(value: Any) -> list[Any]:
+            if isinstance(value, Table):
+                return value.spread(keys)
+            if not find(Sym, value):
+                return [value] * size
+            columns = {id(table): table.spread(keys) for table in find(Table, value)}
+
+            def at(item: Any, row: int) -> Any:
+                if isinstance(item, Table):
+                    return columns[id(item)][row]
+                return map_inside(lambda inner: at(inner, row), item)
+
+            return [at(value, row) for row in range(size)]
+
+        rows = list(zip(*map(column, args), strict=True))
+        try:
+            return self._collapsed(Table(keys, [function(*row) for row in rows]))
+        except Exception:
+            own = function(*witness(args))
+        # Some combinations raise. Branches may have ruled them out; if one occurs, the loop raises.
+        entries, valid = [own] * size, [False] * size
+        for i, row in enumerate(rows):
+            try:
+                entries[i], valid[i] = function(*row), True
+            except Exception:
+                continue
+        self.graph.require(self.node(Table(keys, valid)))
+        return self._collapsed(Table(keys, entries))
+
+    def _branch_on(self, table: Table, describe: Callable[[Any], Any]) -> None:
+        """Confine the path to the entries that `describe` cannot tell from the traced trial's."""
+        numbers: dict[Any, int] = {}
+        groups = [numbers.setdefault(describe(entry), len(numbers)) for entry in table.entries]
+        if len(numbers) == 1:
+            return
+        own = numbers[describe(table.value)]
+        if len(numbers) == len(groups):
+            for key in table.keys:
+                self.graph.branch(key.node, key.index)
+        else:
+            self.graph.branch(self.node(Table(table.keys, groups)), own)
+        pairs = zip(table.entries, groups, strict=True)
+        table.entries = [entry if group == own else table.value for entry, group in pairs]
+        table.node = None
+
+    def force(self, value: Any) -> Any:
+        """Branch on a gathered value, and return what it is in the traced trial."""
+        if type(value) is Table:
+            self._branch_on(value, identity)
+            value.keys, value.entries, value.node = (), [value.value], None
+        elif type(value) is Reg:
+            node, values = value.node, np.ravel(value.value)
+            if node is None:
+                node, pool = value.lookup
+                values = (values[:, None] == pool).argmax(1)
+                if len(set(pool.tolist())) < len(pool):
+                    raise Unplannable("it draws several values from a list of text with repeats")
+            if node.continuous or node.n > 16:
+                raise Unplannable(
+                    "Python needs one definite value here (text, a key, a size or an unknown function), but "
+                    "gets a draw with too many values. Round it first, or use NumPy's arithmetic on it"
+                )
+            for i, element in enumerate(values):
+                self.graph.branch(self.graph.part(node, i, 1), element)
+            node.known = True
+        else:
+            return map_inside(self.force, value)
+        return value.value
+
+    def fixed(self, value: Any) -> Any:
+        """Branch on a value that the task holds, and return what it is in the traced trial."""
+        if type(value) is Table:
+            return self.force(value)
+        return value if type(value) in ATOMS else self.force(self.gather(value))
+
+    def typed(self, value: Any) -> Any:
+        """Branch, if need be, so that a table has one type and shape."""
+        if type(value) is Table:
+            self._branch_on(value, signature)
+        return value
+
+    def truth(self, value: Any) -> bool:
+        """Branch on whether a gathered value is true."""
+        if type(value) is Reg and type(value.value) not in (bool, np.bool_):
+            is_true = bool(value.value)
+            value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, value.node, self.graph.constant(0)))
+        elif type(value) is Table:
+            value = self.apply(bool, value)
+        return bool(self.force(value))
+
+    def require(self, condition: Any) -> None:
+        """Send trials in which a gathered condition is false, in any element, to the per-trial loop."""
+        if not np.all(witness(condition)):
+            raise Unplannable("a length or an index is out of range")
+        if isinstance(condition, Sym):
+            self.graph.require(self.node(condition))
+
+    def lowerable(self, value: Any) -> bool:
+        """Whether `node` can hold a gathered value. This fixes the type of a table."""
+        if type(value) is Table:
+            self.typed(value)
+            return is_numeric(value.value) and is_numeric(np.array(value.entries))
+        return value.node is not None if type(value) is Reg else is_numeric(value)
+
+    def node(self, value: Any) -> Node:
+        """Return the node for a gathered number or numeric array."""
+        if type(value) is Reg:
+            return value.node
+        graph = self.graph
+        if type(value) is not Table:
+            return graph.constant(value)
+        if value.node is None:
+            if not value.keys:
+                return graph.constant(value.value)
+            index = value.keys[0].node
+            for key in value.keys[1:]:
+                index = graph.node(Op.ADD, graph.node(Op.MULTIPLY, index, graph.constant(key.size)), key.node)
+            entries = np.array(value.entries, float)
+            if entries.tobytes() == np.arange(len(entries), dtype=float).tobytes():
+                value.node = index
+            else:
+                count = len(entries)
+                value.node = graph.node(
+                    Op.ROW, graph.constant(entries), index, n=entries[0].size, extra=count
+                )
+        return value.node
+
+    def take(self, array: Any, positions: Any) -> Any:
+        """Return elements of a gathered array, by gathered positions in its flattened form."""
+        return self.apply(_take, array, positions, lower=self._lower_take)
+
+    def _lower_take(self, result: Any, array: Any, positions: Any) -> Any:
+        if type(array) is Reg and array.lookup is not None and not isinstance(positions, Sym):
+            indices, pool = array.lookup
+            picked = self.select(indices, positions)
+            if np.ndim(result) == 0 and len(set(pool.tolist())) == len(pool):
+                return self.table(picked, pool.tolist().index(result), list(pool))
+        if type(positions) is Reg and positions.lookup is not None and not isinstance(array, Sym):
+            indices, pool = positions.lookup
+            node = self.select(self.node(array), positions) if is_numeric(array) else None
+            return Reg(result, node, (indices, _take(array, pool)))
+        if self.lowerable(array) and self.lowerable(positions):
+            return Reg(result, self.select(self.node(array), positions))
+        return None
+
+    def select(self, node: Node, positions: Any) -> Node:
+        """Return the node for the values of `node` at gathered positions."""
+        count = np.size(witness(positions))
+        if not isinstance(positions, Sym):
+            flat = np.ravel(positions)
+            if count and np.array_equal(flat, np.arange(flat[0], flat[0] + count)):
+                return self.graph.part(node, int(flat[0]), count)
+        return self.graph.node(Op.GATHER, node, self.node(positions), n=count, extra=node.n)

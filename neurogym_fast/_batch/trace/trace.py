@@ -1,0 +1,244 @@
+"""One run of `new_trial` under the interpreter: the meaning of Python's operators and statements."""
+
+import linecache
+import operator
+import os
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.template import MISSING
+from neurogym_fast._batch.trace import arrays, numeric, objects
+from neurogym_fast._batch.trace.canvas import View
+from neurogym_fast._batch.trace.graph import Graph, Unplannable
+from neurogym_fast._batch.trace.heap import Heap
+from neurogym_fast._batch.trace.symbols import Symbols
+from neurogym_fast._batch.trace.values import ATOMS, NUMBERS, Iter, Lazy, Reg, Sym, Table, find, witness
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_INTERNAL = tuple(os.path.join(_PACKAGE, name) for name in ("_engine", "_batch", "core.py"))
+_SEQUENCES = (list, tuple)
+_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_IN_PLACE = {
+    getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}")
+    for name in "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul".split()
+}
+
+
+class Reached(Exception):
+    """The trial has come to a task that only the per-trial loop can run."""
+
+
+class Trace(Symbols):
+    """Attributes:
+    unit: The number of the layer whose `new_trial` was entered last, among those that can fall back alone.
+    where: The line of the task's code at which the trace failed.
+    """
+
+    get_attribute = objects.get_attribute
+    set_attribute = objects.set_attribute
+    call = objects.call
+
+    def __init__(self, plan: Any, row: int) -> None:
+        graph = Graph(plan.constants)
+        super().__init__(graph, Heap(plan, graph, row))
+        self.plan, self.generators = plan, plan.generators
+        self.instructions = 0
+        self.unit = 0
+        self.where = ""
+
+    def visit(self, instance: Any, name: str) -> None:
+        path = self.heap.paths.get(id(instance))
+        if path is not None and len(path) == 1 and path[0] in self.plan.template.units:
+            if path[0] in self.plan.looped:
+                raise Reached
+            if name == "new_trial":
+                self.unit = path[0]
+
+    def note_failure(self, frame: Any, error: Exception) -> None:
+        file = frame.code.co_filename
+        if not hasattr(error, "_traced_at") and not file.startswith(_INTERNAL):
+            source = linecache.getline(file, frame.line).strip()
+            self.where = f"{file}, line {frame.line}" + (f" (`{source}`)" if source else "")
+            error._traced_at = True  # type: ignore[attr-defined]
+
+    def operate(self, function: Any, *args: Any) -> Any:
+        kinds = {*map(type, args)}
+        if kinds <= ATOMS:
+            return function(*args)
+        if (
+            function in (operator.add, operator.mul)
+            and kinds & {list, tuple}
+            and kinds <= {list, tuple, int, Table, Reg}
+        ):
+            others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
+            if all(
+                type(witness(other)) is int for other in others
+            ):  # joins or repeats, without looking inside
+                return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
+        if function is operator.or_ and kinds == {dict}:
+            return self.as_dict(args[0]) | self.as_dict(args[1])
+        if function in (operator.eq, operator.ne) and any(self._has_identity_only(arg) for arg in args):
+            same = self.is_same(*args)
+            return same if function is operator.eq else self.negate(same)
+        return self.wrap(numeric.calculate(self, function, *map(self.gather, args)))
+
+    @staticmethod
+    def _has_identity_only(value: Any) -> bool:
+        return (
+            hasattr(value, "__dict__") and not isinstance(value, type) and type(value).__eq__ is object.__eq__
+        )
+
+    def operate_in_place(self, function: Any, target: Any, value: Any) -> Any:
+        if type(target) is Table and isinstance(self.typed(target).value, (list, dict, set)):
+            target = self.force(target)
+        if isinstance(target, View):
+            if function is operator.add and (result := target.increase(value)) is not NotImplemented:
+                return result
+            target = target.as_array()
+        if type(target) is np.ndarray:
+            result = self.operate(function, target, value)
+            _IN_PLACE[function](target.copy(), witness(self.gather(value)))  # raises what NumPy raises
+            arrays.setitem(self, target, ..., result)
+            return target
+        if isinstance(target, (list, dict, set)):
+            name = {operator.add: "extend", operator.or_: "update"}.get(function, function.__name__ + "=")
+            self.call(self.get_attribute(target, name), (value,), {})
+            return target
+        return self.operate(function, target, value)
+
+    def negate(self, value: Any) -> Any:
+        if isinstance(value, Sym):
+            return numeric.calculate(self, operator.not_, self.gather(value))
+        return not self.is_true(value)
+
+    def is_true(self, value: Any) -> bool:
+        if type(value) in ATOMS:
+            return bool(value)
+        if isinstance(value, (Sym, Lazy, np.ndarray)):
+            return self.truth(self.gather(value))
+        if isinstance(value, (list, tuple, dict, set, frozenset, *_DICT_VIEWS)):
+            return bool(self.heap.whole(value) if isinstance(value, dict) else value)
+        for name in ("__bool__", "__len__"):
+            if type(method := objects.class_attribute(self, type(value), name)) is FunctionType:
+                return self.is_true(self.call(method, (value,), {})) if not _is_stand_in(value) else True
+            if method is not MISSING and not isinstance(value, np.dtype):
+                raise Unplannable(f"it tests the truth of a {type(value).__name__}")
+        return True
+
+    def is_same(self, a: Any, b: Any) -> Any:
+        if a is b:
+            return True
+        if type(a) is Table or type(b) is Table:
+            if any(other is None or type(other) is bool for other in (a, b)):
+                return self.apply(operator.is_, a, b)
+            a, b = (self.force(item) if type(item) is Table else item for item in (a, b))
+        kinds = {type(witness(item)) if isinstance(item, (Sym, Lazy)) else type(item) for item in (a, b)}
+        if len(kinds) > 1:
+            return False
+        if kinds == {bool}:
+            return self.operate(operator.eq, a, b)
+        if kinds & (NUMBERS | {np.str_}) or isinstance(a, Lazy) or isinstance(b, Lazy):
+            raise Unplannable("it compares numbers or arrays with `is`. Use ==")
+        return a is b
+
+    def contains(self, container: Any, item: Any) -> Any:
+        if isinstance(container, dict) and type(item) in ATOMS:
+            return self.heap.read(container, item) is not MISSING
+        if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
+            container = list(self.iterate(container))
+
+        def lower(result: bool, container: Any, item: Any) -> Any:
+            if type(witness(item)) not in NUMBERS or not np.size(witness(container)):
+                return None
+            members = numeric.as_array(
+                self, list(container) if isinstance(container, (set, range)) else container
+            )
+            if not self.lowerable(members) or np.ndim(witness(members)) != 1:
+                return None
+            return numeric.lower_reduction(
+                self, np.maximum, result, numeric.calculate(self, np.equal, members, item)
+            )
+
+        return self.compute(operator.contains, container, item, lower=lower)
+
+    def as_dict(self, source: Any) -> dict[Any, Any]:
+        source = self.force(source) if type(source) is Table else source
+        if isinstance(source, dict):
+            return self.heap.whole(source)
+        return {self.fixed(key): value for key, value in map(self.iterate, self.iterate(source))}
+
+    def iterate(self, items: Any) -> Iter:
+        if type(items) is Iter:
+            return items
+        if isinstance(items, (Sym, Lazy, np.ndarray)):
+            if type(items) is Table and not isinstance(self.typed(items).value, (list, tuple, str)):
+                return self.iterate(self.force(items))
+            count = self.fixed(self.call(len, (items,), {}))
+            return Iter(self.get_item(items, i) for i in range(count))
+        is_view = isinstance(items, _DICT_VIEWS) and self.heap.is_new(items)
+        if is_view or isinstance(items, (list, tuple, dict, set, frozenset, range, str)):
+            return Iter(iter(self.heap.whole(items)))
+        raise Unplannable(f"it iterates over a {type(items).__name__}")
+
+    def get_item(self, container: Any, key: Any) -> Any:
+        if isinstance(container, View):
+            return container.getitem(key)
+        if type(container) is np.ndarray:
+            return arrays.getitem(self, container, key)
+        if type(container) is Table and not self._is_data(container):
+            container = self.force(container)
+        if isinstance(container, Sym) or type(container) in ATOMS:
+            if type(key) is Reg:
+                key = arrays.as_key(self, key, self.fixed(self.call(len, (container,), {})))
+            return self.compute(operator.getitem, container, key)
+        if not isinstance(container, (list, tuple, dict)):
+            return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
+
+        key = self.gather(key)
+        if type(key) is tuple and find(Sym, key):
+            key = self.apply(tuple, key)
+        if isinstance(key, Sym) and (picked := arrays.pick(self, container, key)) is not NotImplemented:
+            return picked
+        key = self.force(key)
+        if isinstance(container, tuple) or type(key) is slice:
+            return self.heap.whole(container)[key]
+        value = self.heap.read(container, range(len(container))[key] if isinstance(container, list) else key)
+        if value is MISSING:
+            raise KeyError(key)
+        return value
+
+    def _is_data(self, table: Table) -> bool:
+        try:
+            self.gather(table)
+        except Unplannable:
+            return False
+        return True
+
+    def set_item(self, container: Any, key: Any, value: Any) -> None:
+        container = self.force(container) if type(container) is Table else container
+        if isinstance(container, View):
+            container.setitem(key, value)
+        elif type(container) is np.ndarray:
+            arrays.setitem(self, container, key, value)
+        elif isinstance(container, dict):
+            self.heap.write(container, self.fixed(key), value)
+        elif not isinstance(container, list):
+            self.call(self.get_attribute(container, "__setitem__"), (key, value), {})
+        elif type(key) is not slice:
+            self.heap.write(container, range(len(container))[self.fixed(key)], value)
+        else:
+            self._changeable(container)[self.fixed(key)] = list(self.iterate(value))
+
+    def delete_item(self, container: Any, key: Any) -> None:
+        del self._changeable(container)[self.fixed(key)]
+
+    def _changeable(self, container: Any) -> Any:
+        if type(container) not in (list, dict) or not self.heap.is_writable(container):
+            raise Unplannable("it changes the size of a list or dict that outlives the trial. Change a copy")
+        return container
+
+
+def _is_stand_in(value: Any) -> bool:
+    return type(value).__module__.startswith(__package__)

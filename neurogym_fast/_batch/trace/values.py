@@ -1,0 +1,199 @@
+"""The values of a trace that differ between trials."""
+
+import enum
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+import numpy as np
+
+from neurogym_fast._batch.trace.graph import Node, Unplannable
+
+NUMPY_NUMBERS = {
+    t for t in np.sctypeDict.values() if np.dtype(t).kind in "biuf" and np.dtype(t).itemsize <= 8
+}
+NUMBERS = {bool, int, float} | NUMPY_NUMBERS
+ATOMS = NUMBERS | {str, np.str_, type(None), type(...), range, bytes, complex, np.complex128}
+"""Immutable types whose operations run no code of the user's."""
+
+
+def is_inert(value: Any) -> bool:
+    """Whether native code may be given this object without any effect."""
+    if isinstance(value, type):
+        return value.__module__ in ("builtins", "numpy")
+    return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum))
+
+
+class Hidden:
+    """Base of the tracer's stand-ins. Native code that looks into one stops the trace."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise Unplannable("a drawn value reaches code that the planner cannot follow")
+
+    __bool__ = __eq__ = __hash__ = __repr__ = __format__ = __array__ = _refuse
+
+
+class Sym(Hidden):
+    """An immutable value that depends on draws or state. `value` is what it is in the traced trial."""
+
+    __slots__ = ("value",)
+    value: Any
+
+
+class Reg(Sym):
+    """A number or a numeric array, in the machine's registers. Its type and shape are fixed on a path.
+
+    Attributes:
+        lookup: For an array drawn from few values, the node of the indices and the array of the values.
+    """
+
+    __slots__ = ("lookup", "node")
+
+    def __init__(self, value: Any, node: Any, lookup: tuple[Node, np.ndarray] | None = None) -> None:
+        self.value, self.node, self.lookup = value, node, lookup
+
+
+class Key:
+    """A node whose values are 0 to `size - 1`, and its value in the traced trial."""
+
+    __slots__ = ("index", "node", "size")
+
+    def __init__(self, node: Node, size: int, index: int) -> None:
+        self.node, self.size, self.index = node, size, index
+
+
+class Table(Sym):
+    """Any Python value that depends on a few small draws: one entry for each combination of the keys.
+
+    An operation on tables is carried out by Python on each entry, so it needs no counterpart in the
+    machine, and keeps its exact meaning.
+    """
+
+    __slots__ = ("entries", "keys", "node")
+
+    def __init__(self, keys: tuple[Key, ...], entries: list[Any]) -> None:
+        self.keys, self.entries = keys, entries
+        self.node: Node | None = None
+        position = 0
+        for key in keys:
+            position = position * key.size + key.index
+        self.value = entries[position]
+
+    def spread(self, keys: tuple[Key, ...]) -> list[Any]:
+        """Return the entries for each combination of `keys`. Keys left out keep the traced trial's value."""
+        if keys == self.keys:
+            return self.entries
+        strides, first, stride = {}, 0, 1
+        for key in reversed(self.keys):
+            strides[key] = stride
+            first += 0 if key in keys else key.index * stride
+            stride *= key.size
+        positions = [first]
+        for key in keys:
+            stride = strides.get(key, 0)
+            positions = [position + i * stride for position in positions for i in range(key.size)]
+        return [self.entries[position] for position in positions]
+
+
+class Lazy(Hidden):
+    """An array whose length may differ between trials. `value` is what it is in the traced trial."""
+
+    __slots__ = ()
+    value: Any
+
+    def read(self) -> Any:
+        """Return its present contents, as a Sym or a plain value."""
+        raise NotImplementedError
+
+
+class Iter(Hidden):
+    """An iterator that the trace has made. One that outlives a trial would be state."""
+
+    __slots__ = ("_items",)
+
+    def __init__(self, items: Iterator[Any]) -> None:
+        self._items = items
+
+    def __iter__(self) -> Iterator[Any]:
+        return self
+
+    def __next__(self) -> Any:
+        return next(self._items)
+
+
+def witness(value: Any) -> Any:
+    """Return what `value` is in the traced trial."""
+    if isinstance(value, (Sym, Lazy)):
+        return value.value
+    return map_inside(witness, value)
+
+
+def map_inside(function: Any, value: Any) -> Any:
+    """Apply `function` to the items of a container. If none changes, return the container itself."""
+    kind = type(value)
+    if kind is list or kind is tuple:
+        items = value
+    elif kind is dict:
+        items = value.values()
+    elif kind is slice:
+        items = (value.start, value.stop, value.step)
+    else:
+        return value
+    mapped = [item if type(item) in ATOMS else function(item) for item in items]
+    if all(new is old for new, old in zip(mapped, items, strict=True)):
+        return value
+    if kind is dict:
+        return dict(zip(value, mapped, strict=True))
+    return slice(*mapped) if kind is slice else kind(mapped)
+
+
+def find(wanted: Any, value: Any) -> list[Any]:
+    """Return the instances of `wanted` in `value` and the containers inside it."""
+    kind = type(value)
+    if kind is dict:
+        value = value.values()
+    elif kind is slice:
+        value = (value.start, value.stop, value.step)
+    elif kind is not list and kind is not tuple:
+        return [value] if isinstance(value, wanted) else []
+    return [found for item in value if type(item) not in ATOMS for found in find(wanted, item)]
+
+
+def identity(value: Any) -> Any:
+    """Return a hashable that is equal only for values that no operation can tell apart."""
+    kind = type(value)
+    if kind is float or isinstance(value, np.floating):
+        return kind, float(value).hex()
+    if kind in ATOMS:
+        return kind, value
+    if kind is np.ndarray:
+        return value.dtype, value.shape, value.tobytes()
+    return (kind, *map(identity, value)) if kind is tuple else id(value)
+
+
+def signature(value: Any) -> Any:
+    return (value.dtype, value.shape) if type(value) is np.ndarray else type(value)
+
+
+def root_of(array: np.ndarray) -> np.ndarray:
+    """Return the array that owns the memory of `array`."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    return array
+
+
+def read_only(array: Any) -> Any:
+    if isinstance(array, np.ndarray):
+        array.flags.writeable = False
+    return array
+
+
+def positions_in(array: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """Return, for each element of a view, its position in the flattened root."""
+    if array.dtype != root.dtype or not root.flags.c_contiguous:
+        raise Unplannable("it writes drawn values to an array with an unusual layout")
+    offset = (array.ctypes.data - root.ctypes.data) // root.itemsize if array.size else 0
+    flat = np.arange(root.size, dtype=np.int64)
+    strides = [stride // root.itemsize * 8 for stride in array.strides]
+    return read_only(np.ndarray(array.shape, np.int64, flat, offset * 8, strides).copy())

@@ -1,0 +1,38 @@
+cimport numpy as cnp
+from libc.stdint cimport int64_t
+
+from .evaluate cimport Processor, Status
+from .program cimport Code, Leaf
+from .render cimport Painter, Scratch, Target
+
+cpdef enum Field:
+    # The fields of a cursor, which says where a column stands. Its state is that from before TRIAL.
+    TRIAL      # the number of the current trial
+    OFFSET     # the steps of that trial which earlier batches have taken
+    FILLED     # the steps of this batch which are written
+    STOPPED    # a Status: why the machine left the column
+    CHECKED    # one more than the number of the last trial that was compared with the per-trial loop
+    LONGEST    # the most steps that a trial has had
+    FIELDS
+
+
+cdef Target target_of(cnp.ndarray array, int64_t steps, int64_t columns) except *
+
+
+cdef class Machine:
+    cdef Processor cpu
+    cdef Painter painter
+    cdef Scratch registers
+    cdef Code code
+    cdef Target targets[2]        # where `draw` puts ob and gt
+    cdef int64_t[:, ::1] cursors  # a row for each column
+    cdef double[:, ::1] state     # likewise
+    cdef const Leaf *leaf         # of the trial that `begin` evaluated
+    cdef int64_t length           # its steps
+
+    cdef int load(self, Code code, columns) except -1
+    cdef int check_column(self, int64_t column) except -1
+    cdef Status begin(self, int64_t column, bint trusting) noexcept nogil
+    cdef void finish(self, int64_t column) noexcept nogil
+    cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
+    cdef Status fill_column(self, int64_t column, int64_t steps, bint cut) noexcept nogil

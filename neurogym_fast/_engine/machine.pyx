@@ -1,0 +1,189 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""Runs a plan for the columns of a batch: evaluates trial after trial, and has each one painted."""
+
+cimport numpy as cnp
+from libc.stdint cimport int64_t, uint32_t
+from libc.stdlib cimport free
+
+from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Processor, Status, at, evaluate
+from .program cimport Code, Leaf, Store
+from .render cimport Painter, Scratch, Target, paint, prepare_noise, reserve
+from .stream cimport active_kernels, connect, start_trial
+
+import numpy as np
+
+cnp.import_array()
+
+DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dtype(np.int64))
+
+
+cdef Target target_of(cnp.ndarray array, int64_t steps, int64_t columns) except *:
+    """Describe an array indexed by step, column and channel."""
+    if array.ndim != 3 or array.dtype not in DTYPES or array.shape[0] < steps or array.shape[1] < columns:
+        raise ValueError(f"Cannot render {steps} steps of {columns} columns into {(<object>array).shape}.")
+    if not cnp.PyArray_ISBEHAVED(array) or (array.shape[2] > 1 and array.strides[2] != array.itemsize):
+        raise ValueError("The renderer needs a writable array with contiguous rows.")
+    cdef int type_number = cnp.NPY_INT64 if array.dtype == DTYPES[3] else cnp.PyArray_TYPE(array)
+    return Target(array.data, array.strides[0], array.strides[1], array.shape[2], type_number)
+
+
+cdef class Machine:
+    """The working memory of one thread."""
+
+    def __cinit__(self):
+        connect(&self.cpu.bits, &self.cpu.position)
+
+    def __dealloc__(self):
+        free(self.registers.data)
+        free(self.painter.canvas.data)
+        free(self.painter.noise.data)
+
+    cdef int load(self, Code code, columns) except -1:
+        self.leaf = NULL
+        self.code, self.cursors, self.state = code, columns.cursors, columns.state
+        if self.cursors.shape[1] != FIELDS or self.state.shape[0] != self.cursors.shape[0]:
+            raise ValueError("The cursors do not match the state.")
+        if self.state.shape[1] < max(code.slot_count, 1):
+            raise ValueError("The state has fewer slots than the plan uses.")
+        if not reserve(&self.registers, code.register_count * sizeof(double)):
+            raise MemoryError("The plan's registers do not fit in memory.")
+        self.cpu.position.key[0], self.cpu.position.key[1], self.cpu.position.key[2] = columns.key
+        self.cpu.instructions, self.cpu.constants = code.instructions, code.constants
+        self.cpu.loops, self.cpu.registers = code.loops, <double *>self.registers.data
+        self.painter.kernels = active_kernels()
+        return 0
+
+    cdef int check_column(self, int64_t column) except -1:
+        if not 0 <= column < self.cursors.shape[0]:
+            raise IndexError(f"There is no column {column}.")
+        if self.cursors[column, <int>OFFSET] < 0 or self.cursors[column, <int>FILLED] < 0:
+            raise ValueError(f"The cursor of column {column} is negative.")
+        return 0
+
+    cdef Status begin(self, int64_t column, bint trusting) noexcept nogil:
+        """Evaluate the column's current trial, and set `leaf` and `length`. Nothing else changes."""
+        cdef int64_t *cursor = &self.cursors[column, 0]
+        if self.code.instruction_count == 0:
+            return UNKNOWN_PATH
+        start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
+        self.painter.block_count = 0
+        cdef Status status = evaluate(&self.cpu, &self.state[column, 0])
+        if status != DONE:
+            return status
+        self.leaf = self.code.leaves + self.cpu.leaf
+        cdef double length = at(&self.cpu, self.leaf.length)[0]
+        if not cursor[<int>OFFSET] < length < 1e12:
+            return FAULT
+        self.length = <int64_t>length
+        if self.leaf.unchecked > 0 and not trusting and cursor[<int>CHECKED] != cursor[<int>TRIAL] + 1:
+            return UNCHECKED
+        return DONE
+
+    cdef void finish(self, int64_t column) noexcept nogil:
+        """Keep what the trial did to the task's state, and move on to the next trial."""
+        cdef int64_t *cursor = &self.cursors[column, 0]
+        cdef double *state = &self.state[column, 0]
+        cdef const Store *store = self.code.stores + self.leaf.first_store
+        cdef int i
+        for i in range(self.leaf.store_count):
+            state[store[i].slot] = at(&self.cpu, store[i].value)[0]
+        cursor[<int>TRIAL] += 1
+        cursor[<int>OFFSET] = 0
+        cursor[<int>LONGEST] = max(cursor[<int>LONGEST], self.length)
+
+    cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil:
+        cdef const Target *target
+        cdef Status status
+        cdef int i
+        if rows == self.length and self.cpu.position.normals_drawn > 0:  # one long run is quickest
+            if not prepare_noise(&self.painter, &self.cpu, 0, self.cpu.position.normals_drawn):
+                return NO_MEMORY
+        for i in range(2):
+            target = &self.targets[i]
+            status = paint(&self.painter, &self.cpu, self.code.strokes, &self.leaf.layers[i], first, rows,
+                           target, target.data + step * target.row_stride + column * target.column_stride)
+            if status != DONE:
+                return status
+        return DONE
+
+    cdef Status fill_column(self, int64_t column, int64_t steps, bint cut) noexcept nogil:
+        cdef int64_t *cursor = &self.cursors[column, 0]
+        cdef int64_t rows
+        cdef Status status
+        while cursor[<int>FILLED] < steps:
+            status = self.begin(column, False)
+            if status != DONE:
+                return status
+            rows = min(self.length - cursor[<int>OFFSET], steps - cursor[<int>FILLED])
+            status = self.draw(cursor[<int>OFFSET], rows, cursor[<int>FILLED], column)
+            if status != DONE:
+                return status
+            cursor[<int>FILLED] += rows
+            cursor[<int>OFFSET] += rows
+            if cut or cursor[<int>OFFSET] == self.length:
+                self.finish(column)
+        return DONE
+
+    def fill(self, Code code not None, columns, const int64_t[::1] which, ob, gt, bint cut):
+        """Fill the columns `which` of `ob` and `gt`, which are indexed by step, column and channel.
+
+        With `cut`, the last trial is dropped where the batch ends. Returns how many columns stopped early.
+        """
+        cdef int64_t i, steps = len(ob), stopped = 0, width = 0
+        cdef Status status
+        self.load(code, columns)
+        for i in range(which.shape[0]):
+            self.check_column(which[i])
+            width = max(width, which[i] + 1)
+        self.targets[0] = target_of(ob, steps, width)
+        self.targets[1] = target_of(gt, steps, width)
+        with nogil:
+            for i in range(which.shape[0]):
+                status = self.fill_column(which[i], steps, cut)
+                self.cursors[which[i], <int>STOPPED] = status
+                stopped += status != DONE
+        return stopped
+
+    def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):
+        """Advance each column in `which` to the trial that `goals` gives for it, painting nothing."""
+        cdef int64_t i, column, stopped = 0
+        cdef Status status
+        self.load(code, columns)
+        if goals.shape[0] != self.cursors.shape[0]:
+            raise ValueError("Each column needs a goal.")
+        for i in range(which.shape[0]):
+            column, status = which[i], DONE
+            self.check_column(column)
+            while status == DONE and self.cursors[column, <int>TRIAL] < goals[column]:
+                status = self.begin(column, True)
+                if status == DONE:
+                    self.finish(column)
+            self.cursors[column, <int>STOPPED] = status
+            stopped += status != DONE
+        return stopped
+
+    def whole_trial(self, Code code not None, columns, int64_t column, spaces, bint trusting):
+        """Render a column's current trial, and move past it. `spaces` has two (shape, dtype) pairs.
+
+        Returns (status, leaf, ob, gt). Unless the status is DONE, the column has not moved.
+        """
+        self.load(code, columns)
+        self.check_column(column)
+        cdef Status status = self.begin(column, trusting)
+        cdef int i
+        arrays = [None, None]
+        if status == DONE:
+            for i in range(2):
+                shape, dtype = spaces[i]
+                arrays[i] = np.empty((self.length, *shape), dtype)
+                self.targets[i] = target_of(arrays[i].reshape(self.length, 1, -1), self.length, 1)
+            status = self.draw(0, self.length, 0, 0)
+        if status == DONE:
+            self.finish(column)
+        return <int>status, self.cpu.leaf, arrays[0], arrays[1]
+
+    def outputs(self):
+        """Return the further values of the trial that `whole_trial` has just rendered."""
+        if self.leaf == NULL:
+            raise ValueError("No trial has been rendered.")
+        return np.array([at(&self.cpu, self.leaf.outputs)[i] for i in range(self.leaf.output_count)])

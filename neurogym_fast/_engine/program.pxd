@@ -1,0 +1,100 @@
+# A task's plan: straight runs of instructions, joined into a tree by branches, with a leaf for each
+# path through `new_trial`.
+#
+# Every value is a double, and an array is a run of doubles. An operand is an address: registers count
+# up from 0, and constant number i is ~i. `Code` checks each operand's extent when it is added, so the
+# machine checks only what it computes: indices, lengths and counts.
+
+from libc.stdint cimport int32_t, int64_t
+
+cpdef enum Op:
+    # Arithmetic: out = a op b. With n > 1 or `steps`, it maps over arrays.
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, MINIMUM, MAXIMUM
+    LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, AND, OR, XOR
+    NEGATIVE, ABSOLUTE, FLOOR, CEIL, TRUNCATE, ROUND, SINGLE
+    SQRT, EXP, LOG, COS, SIN, TAN, TANH, ATAN2
+    WRAP          # Python's index a into b items; out of range is a fault
+    CLAMP         # Python's slice bound a into b items
+    MAP           # arithmetic `extra` on n values; bits 0 and 1 of `steps` say whether a and b are arrays
+    UFUNC         # the same through NumPy's loop number `extra`
+    REDUCE        # NumPy's loop number `extra` over n values at a, starting from b
+    SELECT        # out[i] = b[i] if a[i] else c[i]
+    COPY          # out[:n] = a[:n]
+    ROW           # out[:n] = row b of the `extra` rows at a
+    GATHER        # out[i] = a[b[i]], where a has `extra` values
+    SCATTER       # out[b[i]] = a[i], where out has `extra` values
+    REQUIRE       # a fault unless all n values at a are true
+    UNIT, UP_TO, PERMUTATION, WEIGHTED, EXPONENTIAL, TRUNCATED, POLAR, BINOMIAL, POISSON  # n draws
+    RESERVE       # out = the place in the noise, which then advances by a
+    NORMALS       # out[:n] = the noise from place a
+    LOAD          # out = the column's state number `extra`
+    TRIAL_NUMBER
+    BRANCH        # go where the n sorted cases at b send the value a; targets are `extra` further on
+    LEAF          # the trial is complete, as leaf number `extra` describes
+    LOOP          # this trial must run in Python
+
+cpdef enum Check:
+    # What a result must be. Otherwise Python would have raised, or kept more digits than a double has.
+    ANY, FINITE, WHOLE
+
+cpdef enum Brush:
+    SET, INCREASE, NOISE
+
+
+cdef struct Instruction:
+    unsigned char op, check, steps
+    int32_t out, a, b, c, n, extra
+
+
+cdef struct Stroke:
+    # One write to a block of rows and channels.
+    unsigned char brush
+    unsigned char scattered   # whether `channel` is a list of channels, or the first of a run
+    int32_t start, stop       # operands: rows
+    int32_t channel           # operand
+    int32_t width
+    int32_t value             # operand: `rows` rows of `width` values, or for noise (place, mean, scale)
+    int32_t rows              # 1 when all rows get the same values
+
+
+cdef struct Layer:
+    # How a leaf paints `ob` or `gt`.
+    int32_t first, count      # its strokes
+    bint single               # whether the task's array is float32; otherwise it is painted in doubles
+
+
+cdef struct Leaf:
+    int32_t length            # operand: steps
+    Layer layers[2]
+    int32_t first_store, store_count
+    int32_t outputs, output_count  # operand: further values that describe the trial
+    int32_t unchecked         # trials still to compare with the per-trial loop
+
+
+cdef struct Store:
+    int32_t slot, value       # state[slot] = operand
+
+
+ctypedef void (*ufunc_loop)(char **, const Py_ssize_t *, const Py_ssize_t *, void *) noexcept nogil
+
+cdef struct Loop:
+    ufunc_loop function
+    void *data
+    int inputs
+    bint single
+
+
+cdef class Code:
+    cdef Instruction *instructions
+    cdef double *constants
+    cdef Stroke *strokes
+    cdef Store *stores
+    cdef Leaf *leaves
+    cdef Loop *loops
+    cdef readonly Py_ssize_t instruction_count, constant_count, leaf_count
+    cdef Py_ssize_t stroke_count, store_count, loop_count
+    cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
+    cdef list ufuncs
+
+    cdef int touch(self, int64_t address, int64_t extent) except -1
+    cdef Layer add_layer(self, strokes, bint single) except *

@@ -1,0 +1,241 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
+"""The random numbers of batches: a function of seed, column, trial number and draw number."""
+
+from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+
+from .draws cimport truncated_quantile
+from .kernels cimport NGF_FOR_DRAWS, ngf_available, ngf_threefry
+
+import threading
+
+import numpy as np
+
+cdef const ngf_kernels *sets[3]
+cdef int set_count = ngf_available(sets)
+cdef const ngf_kernels *active = sets[set_count - 1]
+
+
+cdef const ngf_kernels *active_kernels() noexcept nogil:
+    return active
+
+
+def available_kernels():
+    """Return the names of the kernel sets that this processor can run, fastest last."""
+    return [sets[i].name.decode() for i in range(set_count)]
+
+
+def use_kernels(name):
+    """Choose a kernel set. All give the same bits, so this serves only tests and benchmarks."""
+    global active
+    active = sets[available_kernels().index(name)]
+
+
+def threefry(key, counter):
+    """Return the four words of Threefry-4x32-13 for a key and a counter of four words each."""
+    cdef uint32_t k[4]
+    cdef uint32_t c[4]
+    cdef uint32_t out[4]
+    k, c = key, counter
+    ngf_threefry(k, c, out)
+    return out
+
+
+def fill_normals(float[::1] out, key=(0, 0, 0, 0), uint64_t trial=0):
+    """Fill an array with the noise of one trial. This is the renderer's noise at its full speed."""
+    cdef uint32_t k[4]
+    cdef float rest[NGF_BLOCK]
+    cdef Py_ssize_t i, blocks = out.shape[0] // NGF_BLOCK
+    k = key
+    if blocks:
+        active.normals(k, trial, 0, blocks, &out[0])
+    active.normals(k, trial, blocks, 1, rest)
+    for i in range(out.shape[0] % NGF_BLOCK):
+        out[blocks * NGF_BLOCK + i] = rest[i]
+
+
+def truncated_by_inversion(double u, double mean, double low, double high):
+    """Turn a uniform draw into one from a truncated exponential distribution, as the machine does."""
+    return truncated_quantile(u, mean, low, high)
+
+
+cdef inline uint32_t next_word(void *state) noexcept nogil:
+    cdef Position *position = <Position *>state
+    if position.used == 4:
+        ngf_threefry(position.key, position.counter, position.words)
+        position.counter[0] += 1
+        position.used = 0
+    position.used += 1
+    return position.words[position.used - 1]
+
+
+cdef uint64_t next_long(void *state) noexcept nogil:
+    cdef uint64_t high = next_word(state)
+    return high << 32 | next_word(state)
+
+
+cdef double next_unit(void *state) noexcept nogil:
+    return <int64_t>(next_long(state) >> 11) * (1.0 / 9007199254740992.0)
+
+
+cdef void connect(bitgen_t *bits, Position *position) noexcept nogil:
+    position.counter[1] = NGF_FOR_DRAWS
+    bits.state = position
+    bits.next_uint32, bits.next_double = next_word, next_unit
+    bits.next_uint64 = bits.next_raw = next_long
+
+
+cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil:
+    cdef int64_t i, offset, part
+    while count > 0:
+        if position.block != first // NGF_BLOCK:
+            position.block = first // NGF_BLOCK
+            active.normals(position.key, position.trial, position.block, 1, position.cache)
+        offset = first % NGF_BLOCK
+        part = min(count, NGF_BLOCK - offset)
+        for i in range(part):
+            out[i] = position.cache[offset + i]
+        first, count, out = first + part, count - part, out + part
+
+
+cdef struct Switch:
+    # The source of bits behind a NumPy generator, which can be changed after NumPy has taken hold.
+    bitgen_t *source
+    bitgen_t *elsewhere   # if not NULL, the source for all threads but `thread`
+    long thread
+    bint used
+
+
+cdef inline bitgen_t *source_of(void *state) noexcept nogil:
+    cdef Switch *switch = <Switch *>state
+    if switch.elsewhere != NULL and switch.thread != thread_ident():
+        return switch.elsewhere
+    switch.used = True
+    return switch.source
+
+
+cdef extern from "pythread.h" nogil:
+    long thread_ident "PyThread_get_thread_ident"()
+
+
+cdef uint32_t switch_word(void *state) noexcept nogil:
+    cdef bitgen_t *bits = source_of(state)
+    return bits.next_uint32(bits.state)
+
+
+cdef uint64_t switch_long(void *state) noexcept nogil:
+    cdef bitgen_t *bits = source_of(state)
+    return bits.next_uint64(bits.state)
+
+
+cdef double switch_unit(void *state) noexcept nogil:
+    cdef bitgen_t *bits = source_of(state)
+    return bits.next_double(bits.state)
+
+
+cdef bitgen_t *bits_of(bit_generator) except NULL:
+    return <bitgen_t *>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
+
+
+cdef class Stream:
+    """The draws and the noise of one trial at a time."""
+
+    cdef Position position
+    cdef bitgen_t bits
+
+    def __cinit__(self):
+        connect(&self.bits, &self.position)
+        start_trial(&self.position, 0, 0)
+
+    def __reduce__(self):
+        return Stream, ()
+
+    def start(self, tuple key not None, uint32_t column, uint64_t trial):
+        """Go to the beginning of a trial. `key` is the seed's three words."""
+        self.position.key[0], self.position.key[1], self.position.key[2] = key
+        start_trial(&self.position, column, trial)
+
+    def normals(self, size):
+        """Draw an array of the given shape from the noise, or a float when `size` is None."""
+        cdef double single
+        cdef double[::1] flat
+        if size is None:
+            read_normals(&self.position, self.position.normals_drawn, 1, &single)
+            self.position.normals_drawn += 1
+            return single
+        out = np.empty(size)
+        flat = out.reshape(-1)
+        if flat.shape[0]:
+            read_normals(&self.position, self.position.normals_drawn, flat.shape[0], &flat[0])
+        self.position.normals_drawn += flat.shape[0]
+        return out
+
+
+cdef class StreamBits:
+    """A NumPy bit generator that reads a Stream.
+
+    A task that seeds its generator gets that seed's ordinary numbers until the trial ends.
+
+    Args:
+        source: The Stream. `np.random.seed(s)` also calls this class with `s`, only to read `state`.
+    """
+
+    cdef Switch switch
+    cdef bitgen_t bits
+    cdef Stream stream
+    cdef readonly object capsule, lock, seeded
+    cdef object original
+
+    def __cinit__(self, source=None):
+        self.bits.state = &self.switch
+        self.bits.next_uint32, self.bits.next_double = switch_word, switch_unit
+        self.bits.next_uint64 = self.bits.next_raw = switch_long
+        self.capsule = PyCapsule_New(&self.bits, "BitGenerator", NULL)
+        self.lock = threading.RLock()
+        self.stream = source if isinstance(source, Stream) else Stream()
+        self.switch.source = &self.stream.bits
+        if self.stream is not source:
+            self.state = np.random.RandomState(source).get_state(legacy=False)
+
+    def __reduce__(self):
+        return StreamBits, (self.stream,)
+
+    cdef bint is_elsewhere(self):
+        return self.switch.elsewhere != NULL and self.switch.thread != thread_ident()
+
+    def stand_in_for(self, original):
+        """Serve only the calling thread. Others get the bit generator `original`."""
+        self.switch.thread = thread_ident()
+        self.switch.elsewhere = bits_of(original)
+        self.original = original
+
+    def refresh(self):
+        """Return to the stream, and say whether anything was drawn since the last call."""
+        cdef bint used = self.switch.used
+        self.switch.source, self.switch.used, self.seeded = &self.stream.bits, False, None
+        return used
+
+    @property
+    def state(self):
+        if self.is_elsewhere():
+            return self.original.state
+        if self.seeded is not None:
+            return self.seeded.state
+        # RandomState.get_state warns about any other name, and passes these fields through.
+        words = np.frombuffer((<char *>&self.stream.position)[:sizeof(Position)], np.uint32)
+        return {"bit_generator": "MT19937", "state": {"key": words, "pos": -1}}
+
+    @state.setter
+    def state(self, value):
+        cdef const unsigned int[::1] words
+        if self.is_elsewhere():
+            self.original.state = value
+        elif value["state"]["pos"] == -1:
+            words = np.ascontiguousarray(value["state"]["key"], np.uint32)
+            if words.shape[0] * 4 != sizeof(Position) or not 0 <= (<Position *>&words[0]).used <= 4:
+                raise ValueError("This state does not come from a batch's generator.")
+            self.stream.position = (<Position *>&words[0])[0]
+            self.switch.source, self.seeded = &self.stream.bits, None
+        else:
+            seeded = np.random.MT19937(0)
+            seeded.state = value
+            self.switch.source, self.seeded = bits_of(seeded), seeded

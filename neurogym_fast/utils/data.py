@@ -1,0 +1,341 @@
+"""Supervised datasets of trials."""
+
+import copy
+import math
+import os
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._batch import threads as _threads
+from neurogym_fast._batch.buffers import Buffers, check_fits
+from neurogym_fast._batch.edits import Edits, HandedOut, group_by_edits
+from neurogym_fast._batch.engine import TRIAL, Engine, Group
+from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.loop import OutsideDraws
+from neurogym_fast._batch.source import check_source, namespaces_of, spaces_of
+from neurogym_fast._batch.template import Copy, Template
+from neurogym_fast._engine.errors import Notices, check_count, suggestion
+from neurogym_fast._engine.layers import first_with
+from neurogym_fast.envs.registration import make
+
+__all__ = ["Dataset"]
+
+
+class Dataset:
+    """Endless batches of (inputs, target) for supervised learning. Call it, or iterate over it.
+
+    Each column of a batch is a run of consecutive trials, and continues in the next batch unless the
+    columns restart. A batch belongs to the caller, and is never overwritten.
+
+    Args:
+        env: A task's id, or an env. The Dataset works on copies, and leaves it as it is.
+        env_kwargs: Keywords for `make`, when `env` is an id.
+        batch_size: The number of columns.
+        seq_len: The steps in a batch. The default is 1000.
+        max_batch: The batches after which iteration stops. It can then start again.
+        batch_first: Put columns on the first axis and steps on the second, in place of the reverse.
+        cache_len: Sets how often the columns restart, as in NeuroGym: after about this many steps.
+        seed: Fixes all batches, on any number of threads. With None, each process draws its own.
+        threads: The threads that render a batch. None uses the available cores, for large batches.
+        restart: When all columns start a fresh trial. "batch" and "never" say so outright. "auto" keeps
+            NeuroGym's interval, unless trials are longer than that and would lose their ends.
+        engine: "eager" runs `new_trial` in Python for every trial. The batches are the same.
+
+    Attributes:
+        inputs_shape: The shape of a batch's inputs.
+        target_shape: The shape of its target.
+    """
+
+    def __init__(
+        self,
+        env: str | gym.Env,
+        env_kwargs: dict[str, Any] | None = None,
+        batch_size: int = 1,
+        seq_len: int | None = None,
+        max_batch: int | None = None,
+        batch_first: bool = False,
+        cache_len: int | None = None,
+        *,
+        seed: int | None = None,
+        threads: int | None = None,
+        restart: Literal["auto", "batch", "never"] = "auto",
+        engine: Literal["auto", "eager"] = "auto",
+    ) -> None:
+        if env_kwargs is not None and not isinstance(env_kwargs, dict):
+            raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}. Did you mean batch_size=...?")
+        self.batch_size = check_count("batch_size", batch_size)
+        self.seq_len = 1000 if seq_len is None else check_count("seq_len", seq_len)
+        is_endless = max_batch is None or max_batch == math.inf
+        self.max_batch = int(1e31) if is_endless else check_count("max_batch", max_batch, minimum=0)
+        self.batch_first = batch_first
+        self._given_cache_len = None if cache_len is None else check_count("cache_len", cache_len)
+        self._given_threads = None if threads is None else check_count("threads", threads)
+        self._restart = _one_of("restart", restart, ("auto", "batch", "never"))
+        self._may_plan = _one_of("engine", engine, ("auto", "eager")) == "auto"
+        self._notices = Notices()
+        self._generators = Generators()
+        self._i_batch = 0
+
+        if isinstance(env, str):
+            env = make(env, **(env_kwargs or {}))
+        elif env_kwargs:
+            self._notices.warn("env_kwargs has no effect when env is already built. Pass them to make().")
+        check_source(env)
+        self._original = Copy.of(env).clone()
+        self._handed_out: dict[int, HandedOut] = {}
+        self._envs = _Envs(self)
+        self._build([self._original] * self.batch_size)
+        self.seed(seed)
+
+    def _build(self, sources: list[Copy]) -> None:
+        """Make the engine, given each column's env."""
+        templates = {id(source): source for source in sources}
+        groups = (
+            [
+                Group(
+                    Template.build(source, self._generators),
+                    [i for i, s in enumerate(sources) if s is source],
+                )
+                for source in templates.values()
+            ]
+            if len(templates) > 1
+            else [Group(Template.build(sources[0], self._generators), np.arange(len(sources)))]
+        )
+        spaces = spaces_of(groups[0].template)
+        axes = (self.batch_size, self.seq_len) if self.batch_first else (self.seq_len, self.batch_size)
+        self._buffers = [Buffers((*axes, *shape), dtype) for shape, dtype in spaces]
+        self.inputs_shape, self.target_shape = (list(buffers.shape) for buffers in self._buffers)
+        nbytes = sum(buffers.nbytes for buffers in self._buffers)
+        check_fits(nbytes, f"A batch of inputs of shape {tuple(self.inputs_shape)}")
+        self._threads = self._given_threads or _threads.automatic_count(nbytes)
+        self._engine = Engine(groups, self._generators, spaces, self._may_plan)
+
+        # NeuroGym fills a cache of this many steps, and starts afresh one batch before its end.
+        values = sum(math.prod(shape) for shape, _ in spaces)
+        steps = self._given_cache_len or int(1e5 / values / self.batch_size)
+        self._cache_len = (1 + steps // self.seq_len) * self.seq_len
+        self._verdicts: list[tuple[Any, bool]] = []
+
+    def seed(self, seed: int | None = None) -> None:
+        """Start again from the first batch of this seed. None takes a fresh one."""
+        self._seed = None if seed is None else check_count("seed", seed, minimum=0)
+        self._process = os.getpid()
+        self._apply_edits()
+        self._engine.use_keywords({})
+        key = np.random.SeedSequence(self._seed).generate_state(3)
+        self._watching_draws(self._engine.start, tuple(key.tolist()))
+        self._since_restart = 0
+        self._choose_interval()
+        for column, handed_out in self._handed_out.items():
+            self._seed_copy(handed_out.copy.env, column)
+            handed_out.edits()
+
+    def _choose_interval(self, like: int = 0) -> None:
+        """Set the batches between restarts, or None for never."""
+        usual = max(1, self._cache_len // self.seq_len - 1)
+        self._interval = {"batch": 1, "never": None, "auto": usual}[self._restart]
+        if self._restart != "auto":
+            return
+        keywords, steps = self._engine.keywords, usual * self.seq_len
+        fits = next((fits for known, fits in self._verdicts if same(known, keywords)), None)
+        if fits is None:
+            fits = self._engine.longest_trial(like, steps) <= steps
+            self._verdicts = [(keywords, fits), *self._verdicts[:63]]
+        if not fits:
+            self._interval = None
+            self._notices.warn(
+                f"Some trials are longer than the {steps} steps after which NeuroGym would restart all columns, "
+                "so their labels would never appear. Here the columns do not restart, and trials continue from "
+                "one batch into the next. Raise seq_len, or choose restart='never' or 'batch'."
+            )
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
+        return self.__next__(**kwargs)
+
+    def __next__(self, **kwargs: Any) -> tuple[np.ndarray, np.ndarray]:
+        if self._i_batch >= self.max_batch:
+            self._i_batch = 0
+            raise StopIteration
+        engine = self._engine
+        if self._seed is None and self._process != os.getpid():
+            self.seed()  # a forked or unpickled worker would repeat its parent's trials
+        engine.refresh()
+        if self._handed_out:
+            self._apply_edits()
+        if (kwargs or engine.keywords) and not same(kwargs, engine.keywords):
+            self._cache()
+            engine.use_keywords(copy.deepcopy(kwargs))
+            engine.refresh()
+            self._choose_interval()
+
+        batch = inputs, target = self._buffers[0].take(), self._buffers[1].take()
+        if self.batch_first:
+            batch = inputs.swapaxes(0, 1), target.swapaxes(0, 1)
+        cut = self._interval is not None and self._since_restart + 1 >= self._interval
+        self._watching_draws(engine.fill, *batch, cut, self._threads)
+        self._since_restart = 0 if cut else self._since_restart + 1
+        self._i_batch += 1
+        return inputs, target
+
+    _warned_of_draws = False
+
+    def _watching_draws(self, work: Any, *args: Any) -> None:
+        """Do some work, and warn once if it drew from a source that the seed does not reach."""
+        if self._seed is None or self._warned_of_draws or not self._engine.looped:
+            return work(*args)
+        draws = OutsideDraws(namespaces_of(self._original))
+        work(*args)
+        if source := draws.used():
+            self._warned_of_draws = True
+            self._notices.warn(
+                f"The task draws from {source}, which seed={self._seed} does not reach, so its batches will not "
+                "repeat. Draw from self.rng."
+            )
+        return None
+
+    def _cache(self, **kwargs: Any) -> None:
+        """Restart all columns, as a refill of NeuroGym's cache does."""
+        self._engine.restart()
+        self._since_restart = 0
+
+    @property
+    def engine(self) -> Literal["planned", "eager"]:
+        """ "planned" if all trials so far came from a compiled plan, and "eager" if any run in Python."""
+        return "eager" if self._engine.looped else "planned"
+
+    @property
+    def engine_reason(self) -> str | None:
+        """Why trials run in Python, with the line to change. None when all are planned."""
+        return "\n".join(self._engine.reasons) or (
+            None if self._may_plan else 'engine="eager" was asked for.'
+        )
+
+    @property
+    def env(self) -> Any:
+        """The copy of the task for column 0. Playing it does not move the Dataset's streams."""
+        return self._envs[0]
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        self._envs[0] = env
+
+    @property
+    def envs(self) -> Sequence[Any]:
+        """A copy of the task for each column. An edit to one applies to its column from the next batch on."""
+        return self._envs
+
+    @envs.setter
+    def envs(self, envs: Sequence[Any]) -> None:
+        envs = list(envs)
+        if len(envs) != self.batch_size:
+            raise ValueError(
+                f"envs needs one env for each of the {self.batch_size} columns, not {len(envs)}."
+            )
+        for env in envs:
+            check_source(env)
+        copies = {id(env): Copy.of(env) for env in envs}
+        earlier = self._engine
+        self._build([copies[id(env)] for env in envs])
+        self._handed_out = {column: HandedOut(copies[id(env)]) for column, env in enumerate(envs)}
+        self._engine.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
+        self._since_restart = 0
+        self._choose_interval()
+
+    def update(self, **settings: Any) -> None:
+        """Change attributes of the task in all columns, from the next batch on. This is for curricula.
+
+        A dict is merged, so `update(timing={"delay": 500})` leaves the other periods as they are. Under a
+        schedule, each task that has the attribute gets it.
+        """
+        self._apply_edits()
+        edits: Edits = []
+        for name, value in settings.items():
+            layers = self._original.layers
+            holders = [i for i, layer in enumerate(layers) if name in vars(layer)]
+            if not holders:
+                known = {key for layer in layers for key in vars(layer)}
+                raise AttributeError(f"The task has no attribute {name!r}.{suggestion(name, known)}")
+            merging = isinstance(value, dict) and all(
+                isinstance(vars(layers[i])[name], dict) for i in holders
+            )
+            if not merging:
+                edits += [((i, name), value) for i in holders]
+                continue
+            for key, item in value.items():
+                having = [i for i in holders if key in vars(layers[i])[name]]
+                if not having:
+                    known = {key for i in holders for key in vars(layers[i])[name]}
+                    self._notices.warn(f"Unknown key {key!r} in {name}.{suggestion(key, known)}")
+                edits += [((i, name, key), item) for i in having or holders]
+        for each in (self._original, *(handed_out.copy for handed_out in self._handed_out.values())):
+            for path, value in edits:
+                each.set(path, each.transplant(value, self._original, {}))
+        for handed_out in self._handed_out.values():
+            handed_out.edits()
+        self._engine.edit(list(range(self.batch_size)), edits, self._original)
+        self._after_edits(0)
+
+    def _apply_edits(self) -> None:
+        edits = {column: found for column, each in self._handed_out.items() if (found := each.edits())}
+        if not edits:
+            return
+        for columns, own in group_by_edits(edits):
+            self._engine.edit(columns, own, self._handed_out[columns[0]].copy)
+        if list(edits) == [0] and self.batch_size > 1:
+            self._notices.warn(
+                f"An edit to dataset.env changes only column 0 of {self.batch_size}, as in NeuroGym. "
+                "dataset.update(...) changes all columns."
+            )
+        self._after_edits(next(iter(edits)), everywhere=len(edits) == self.batch_size)
+
+    def _after_edits(self, column: int, everywhere: bool = True) -> None:
+        never_restarted = self._interval is None
+        self._verdicts = []
+        if everywhere or not never_restarted:
+            self._choose_interval(column)
+
+    def _hand_out(self, column: int) -> Any:
+        if column not in self._handed_out:
+            own = self._original.clone()
+            self._seed_copy(own.env, column)
+            own.env.reset()
+            self._handed_out[column] = HandedOut(own)
+        return self._handed_out[column].copy.env
+
+    def _seed_copy(self, env: Any, column: int) -> None:
+        seed = np.random.SeedSequence(self._seed, spawn_key=(column,)).generate_state(1)[0]
+        first_with(env, "seed").seed(int(seed))
+
+
+class _Envs(Sequence[Any]):
+    """A list of a Dataset's envs, each of which is made when it is first asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def __len__(self) -> int:
+        return self._dataset.batch_size
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return [self[i] for i in chosen] if isinstance(index, slice) else self._dataset._hand_out(chosen)
+
+    def __setitem__(self, index: Any, env: Any) -> None:
+        envs = list(self)
+        envs[index] = env
+        self._dataset.envs = envs
+
+
+def _one_of(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+    if value not in allowed:
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(f"{name} must be one of {listed}, not {value!r}.{suggestion(value, allowed)}")
+    return value

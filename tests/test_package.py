@@ -16,7 +16,7 @@ LAYERS = [
     ["utils.spaces", "utils.scheduler", "utils.ngym_random", "utils.tasktools"],
     ["_batch"],
     ["envs", "wrappers", "_legacy.tasks"],
-    ["utils", "vector", "config", "_legacy.info", "wrappers.monitor", "wrappers._monitor"],
+    ["utils", "trials", "vector", "config", "_legacy.info", "wrappers.monitor", "wrappers._monitor"],
     ["_cli", "__main__", "store"],
 ]
 LEVELS = {prefix: level for level, prefixes in enumerate(LAYERS) for prefix in prefixes}

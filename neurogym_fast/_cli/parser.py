@@ -1,0 +1,64 @@
+"""The commands and their options."""
+
+import argparse
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from neurogym_fast import __version__
+from neurogym_fast._cli import task_commands
+from neurogym_fast._cli.values import task_arguments, whole_number
+
+_TASK = "an id such as PerceptualDecisionMaking, a collection such as yang19, or file.py:Class"
+_ARGUMENTS = "The task's arguments follow TASK: dt=20 timing.delay=500 cohs=0,6.4,12.8"
+_COUNT, _NATURAL = whole_number(1), whole_number(0)
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise ValueError(f"{message.rstrip('.')}. See `{self.prog} --help`.")
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """Return the options, with the command as `run` and the task's keywords as `arguments`."""
+    parser = _Parser(prog="neurogym-fast", description="Cognitive tasks for training networks.")
+    parser.add_argument("--version", action="version", version=f"neurogym-fast {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, run: Callable[..., Any], takes_task: bool = True) -> argparse.ArgumentParser:
+        epilog = _ARGUMENTS if takes_task else None
+        sub = commands.add_parser(
+            name, help=run.__doc__, description=run.__doc__, epilog=epilog, allow_abbrev=False
+        )
+        sub.set_defaults(run=run, parser=sub)
+        if takes_task:
+            sub.add_argument("task", metavar="TASK", help=_TASK)
+        sub.add_argument("--traceback", action="store_true", help="show Python's traceback for an error")
+        return sub
+
+    sub = command("batches", task_commands.batches)
+    sub.add_argument("--batch-size", type=_COUNT, default=64, metavar="N", help="columns (default 64)")
+    sub.add_argument("--seq-len", type=_COUNT, default=100, metavar="N", help="steps (default 100)")
+    sub.add_argument("--batches", type=_COUNT, metavar="N", help="how many (default: one second's worth)")
+    sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+    sub.add_argument("--threads", type=_COUNT, metavar="N", help="default: all cores, for large batches")
+
+    sub = command("list", task_commands.list_tasks, takes_task=False)
+    sub.add_argument("collection", nargs="?", metavar="COLLECTION", help="only this collection's tasks")
+    sub.add_argument("--tag", help="only the tasks with this tag")
+
+    sub = command("plot", task_commands.plot)
+    sub.add_argument("--out", "-o", metavar="FILE", help="default: the task's name, with .png")
+    sub.add_argument("--trials", type=_COUNT, default=3, metavar="N", help="default 3")
+    sub.add_argument("--steps", type=_COUNT, metavar="N", help="play this many steps instead")
+    sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+
+    sub = command("explain", task_commands.explain)
+    sub.add_argument("--trials", type=_COUNT, default=5000, metavar="N", help="at least (default 5000)")
+    sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+
+    options, rest = parser.parse_known_args(words or ["--help"])
+    if "task" in options:
+        options.arguments = task_arguments(rest, options.parser._option_string_actions)
+    elif rest:
+        options.parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    return options

@@ -1,0 +1,115 @@
+"""The commands that look at a task. Their docstrings are their help."""
+
+import contextlib
+import re
+import time
+from argparse import Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._engine.layers import first_with
+from neurogym_fast._legacy.imports import install_as_neurogym
+from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
+from neurogym_fast.envs.registration import all_envs
+from neurogym_fast.utils._task_names import build, full_name, names_a_file
+
+_EXPLAINED_COLUMNS = 16
+_WARM_UP_BATCHES = 30  # untimed, because the engine plans each path when it first meets it
+
+
+def accept_neurogym_imports(task: str) -> None:
+    """Let a user's file that was written for NeuroGym run unchanged."""
+    if names_a_file(task):
+        with contextlib.suppress(RuntimeError):
+            install_as_neurogym()
+
+
+def _env(options: Namespace) -> Any:
+    accept_neurogym_imports(options.task)
+    return build(options.task, options.arguments)
+
+
+def batches(options: Namespace) -> None:
+    """Draw a Dataset's batches, and print their shapes and speed."""
+    from neurogym_fast.utils.data import Dataset
+
+    dataset = Dataset(
+        _env(options),
+        batch_size=options.batch_size,
+        seq_len=options.seq_len,
+        seed=options.seed,
+        threads=options.threads,
+    )
+    start = time.perf_counter()
+    for _ in range(_WARM_UP_BATCHES):
+        inputs, target = dataset()
+        if time.perf_counter() - start > 2:
+            break
+    count, seconds, start = 0, 0.0, time.perf_counter()
+    while count < options.batches if options.batches else seconds < 1:
+        dataset()
+        count, seconds = count + 1, time.perf_counter() - start
+    rate = count / seconds
+    print(f"task     {full_name(options.task)}")
+    print(f"inputs   {inputs.shape} {inputs.dtype}")
+    print(f"target   {target.shape} {target.dtype}")
+    print(f"engine   {dataset.engine}" + (" (`explain` says why)" if dataset.engine == "eager" else ""))
+    print(f"batches  {count:,} in {seconds:.2f} s")
+    print(f"speed    {rate:,.1f} batches/s, {rate * options.batch_size * options.seq_len:,.0f} steps/s")
+
+
+def list_tasks(options: Namespace) -> int:
+    """Print the names of the built-in tasks and collections."""
+    names = all_envs(options.tag, psychopy=True, contrib=True, collections=True)
+    if options.collection:
+        names = [name for name in get_collection(options.collection) if name in names]
+    elif options.tag is None:
+        names += _COLLECTIONS
+    for name in names:
+        print(name)
+    return 0 if names else 1
+
+
+def plot(options: Namespace) -> None:
+    """Play a task with random actions, and save a figure of it."""
+    from neurogym_fast.utils._plots.saving import check_extension
+    from neurogym_fast.utils.plotting import plot_env
+
+    env, name = _env(options), full_name(options.task)
+    is_movie = len(env.observation_space.shape or ()) == 3
+    path = Path(options.out or re.sub(r"[^\w.-]", "_", name.rpartition(":")[2]) + ".").expanduser()
+    if path.suffix in ("", "."):
+        path = path.with_name(path.name.rstrip(".") + (".gif" if is_movie else ".png"))
+    check_extension(path.suffix)
+    if is_movie != (path.suffix.lower() in (".gif", ".mp4")):
+        kind = "movie: use .gif or .mp4" if is_movie else "figure: use .png, .pdf or .svg"
+        raise ValueError(f"--out cannot end in {path.suffix}, because this task's plot is a {kind}.")
+    first_with(env, "seed").seed(options.seed)
+    env.action_space.seed(options.seed)
+    length = {"num_steps": options.steps} if options.steps else {"num_trials": options.trials}
+    plot_env(env, name=name, fname=path, **length)
+    print(f"Wrote {path if path.exists() else path.with_suffix('.gif')}")  # an MP4 needs ffmpeg
+
+
+def explain(options: Namespace) -> int:
+    """Say whether the batch engine plans a task and, if not, what to change."""
+    from neurogym_fast._batch.engine import TRIAL
+    from neurogym_fast.utils.data import Dataset
+
+    name = full_name(options.task)
+    dataset = Dataset(
+        _env(options), batch_size=_EXPLAINED_COLUMNS, seed=options.seed, restart="never", seq_len=100
+    )
+    engine = dataset._engine
+    first, drawn = engine.cursors[:, TRIAL].copy(), 0
+    while drawn < options.trials:
+        dataset()
+        drawn = int(np.sum(engine.cursors[:, TRIAL] - first))
+    if dataset.engine == "planned":
+        print(f"{name} plans: all {drawn:,} trials came from the compiled plan.")
+        return 0
+    print(f"{name} does not plan, so its trials run in Python. They are the same trials, but slower.")
+    print(dataset.engine_reason)
+    return 1

@@ -13,10 +13,10 @@ from neurogym_fast._batch.state import KEYWORDS, LOST, Record, State, encode
 from neurogym_fast._batch.template import MISSING, Path, Template
 from neurogym_fast._batch.trace import canvas
 from neurogym_fast._batch.trace.graph import Constants, Unplannable
-from neurogym_fast._batch.trace.heap import is_output
+from neurogym_fast._batch.trace.heap import is_among, is_output
 from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._batch.trace.trace import Reached, Trace
-from neurogym_fast._batch.trace.values import Sym, Table, find, identity
+from neurogym_fast._batch.trace.values import Sym, Table, find
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast._engine.program import Code, Op
 from neurogym_fast._engine.watch import Watch
@@ -80,6 +80,7 @@ class Plan:
         self.constants = Constants(self.code)
         self.watch = Watch()
         self.outside: dict[int, Any] = {}
+        self.lookups: dict[Any, Any] = {}  # what traces have learnt about classes
         self.leaves: list[Leaf] = []
         self._assumed: set[Path] = set()
         self._paths: Counter[int] = Counter()
@@ -87,7 +88,7 @@ class Plan:
         self._runs: dict[tuple[float, ...], tuple[int, int]] = {}
 
     def is_assumed(self, path: Path) -> bool:
-        return path in self._assumed or path[:-1] in self._assumed
+        return is_among(path, self._assumed)
 
     def extend(self, key: tuple[int, ...], row: int, trial: int) -> None:
         """Add the path that this trial takes, or raise NeedsLoop."""
@@ -107,9 +108,7 @@ class Plan:
                 result = self._interpret(t)
                 changed = self._note_writes(t)
                 self._invalidate(changed)
-                if self.code is not code or any(
-                    p in t.heap.assumed or p[:-1] in t.heap.assumed for p in changed
-                ):
+                if self.code is not code or any(is_among(path, t.heap.assumed) for path in changed):
                     return False
                 self._add(t, self._lay_out(t, *result) if result else (Op.LOOP, *[0] * 8))
         except Exception as error:
@@ -165,7 +164,7 @@ class Plan:
     def _note_writes(self, t: Trace) -> list[Path]:
         """Make room in the state for what the trial wrote. Return the paths that this gives a new meaning."""
         changed, state = [], self.state
-        for path, value in list(t.heap.written.items()):
+        for path, value in t.heap.written.items():
             if is_output(path):
                 if path not in state.lost:
                     state.lost.add(path)
@@ -174,14 +173,6 @@ class Plan:
                 continue
             tag, _ = self._encoded(t, value)
             if path not in state.slots:
-                if (
-                    not isinstance(value, Sym)
-                    and tag != LOST
-                    and identity(value) == identity(self.template.get(path))
-                ):
-                    t.heap.assumed.add(path)
-                    del t.heap.written[path]
-                    continue
                 self.add_slot(path)
                 changed.append(path)
             for each in set(tag.entries) if type(tag) is Table else [tag]:

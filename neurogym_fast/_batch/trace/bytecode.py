@@ -18,6 +18,7 @@ from neurogym_fast._batch.trace.values import Hidden, Iter
 MAX_INSTRUCTIONS = 100_000  # in one trial
 NULL = type("Null", (), {})()
 _RETURN, _YIELD = -1, -2
+_VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 _KNOWN_PYTHON = sys.implementation.name == "cpython" and sys.version_info < (3, 14)
 
 _SYMBOLS = "+ - * / // % ** & | ^ << >> @ < <= > >= == !="
@@ -113,6 +114,8 @@ def _generate(frame: Frame) -> Iterator[Any]:
 def _bind(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
     """Return the values of the parameters, in the order of the function's variables."""
     code = function.__code__
+    if len(args) == code.co_argcount and not (kwargs or code.co_kwonlyargcount or code.co_flags & _VARIADIC):
+        return list(args)
     positional, names = code.co_argcount, code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     values = [*args[:positional], *[NULL] * (len(names) - min(len(args), positional))]
     extra = {}
@@ -416,7 +419,11 @@ def _import(f: Frame, stack: list[Any], name: str) -> None:
 
 def _finish_call(f: Frame, stack: list[Any], args: list[Any], kwargs: dict[str, Any]) -> None:
     # Below the arguments are the function and, in either order, NULL; or the function and one argument.
-    function, *args = [item for item in _pop(stack, 2) if item is not NULL] + args
+    second, function = stack.pop(), stack.pop()
+    if function is NULL:
+        function = second
+    elif second is not NULL:
+        args = [second, *args]
     if function is super and not args:
         cell = f.function.__closure__[f.code.co_freevars.index("__class__")]  # type: ignore[index]
         first = f.variables[0]
@@ -426,6 +433,9 @@ def _finish_call(f: Frame, stack: list[Any], args: list[Any], kwargs: dict[str, 
 
 @_handles("CALL")
 def _call(f: Frame, stack: list[Any], count: int) -> None:
+    if not f.keywords:
+        _finish_call(f, stack, _pop(stack, count), {})
+        return
     names, f.keywords = f.keywords, ()
     kwargs = dict(zip(names, _pop(stack, len(names)), strict=True))
     _finish_call(f, stack, _pop(stack, count - len(names)), kwargs)

@@ -253,6 +253,15 @@ class View(Lazy):
             view.added = amount
         return view
 
+    def take_back(self, index: Any, part: "View") -> bool:
+        """Finish `self[index] += ...`, where `part` came from that index just now. Return whether it could."""
+        if not self.is_live or part._array is not None or part.canvas is not self.canvas:
+            return False
+        if part.added is not None:
+            self.value[witness(index)] = part.value
+            part._add_stroke(part.added)
+        return True
+
     def _add_stroke(self, amount: Any) -> None:
         if isinstance(amount, Noise):
             self._stroke(Brush.NOISE, amount)
@@ -276,13 +285,17 @@ class View(Lazy):
         s, shape = self.s, np.shape(witness(self.channels))
         width = math.prod(shape)
         if not isinstance(value, Noise):
-            own = np.shape(witness(value))
+            own = witness(value).shape if isinstance(witness(value), np.ndarray) else ()
             own = own[max(len(own) - len(shape) - 1, 0) :]
             rows = own[0] if len(own) > len(shape) else 1
             if rows != 1:
                 s.require(calculate(s, operator.eq, self.rows, rows))
-            layout = np.broadcast_to(np.arange(math.prod(own)).reshape(own), (rows, *shape))
-            value = s.take(value, layout.reshape(rows, width))
+            if isinstance(value, Sym) and math.prod(own) == rows * width:
+                value = Reg(np.reshape(value.value, (rows, width)), s.node(value))
+            else:
+                layout = np.empty((rows, *shape), int)
+                layout[...] = np.arange(math.prod(own)).reshape(own)
+                value = s.take(value, layout.reshape(rows, width))
             width *= rows
         if width:
             channels = (

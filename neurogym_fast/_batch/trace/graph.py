@@ -38,7 +38,13 @@ class Constants:
         self._nodes: dict[Any, Node] = {}
 
     def node(self, value: Any) -> Node:
-        key = value if type(value) is int else np.asarray(value, float).tobytes()
+        key = (
+            value
+            if type(value) is int
+            else (value.hex(),)
+            if type(value) is float
+            else np.asarray(value, float).tobytes()
+        )
         node = self._nodes.get(key)
         if node is None:
             if self.code.constant_count > MAX_CONSTANTS:

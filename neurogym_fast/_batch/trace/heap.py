@@ -39,11 +39,15 @@ def is_output(path: Path) -> bool:
     return path[1] in (TRIAL_OUTPUTS if len(path) == 2 else PERIOD_TABLES if len(path) == 3 else ())
 
 
+def is_among(path: Path, assumed: set[Path]) -> bool:
+    return path in assumed or (*path[:-1], ...) in assumed
+
+
 class Heap:
     """One trace's view of the heap.
 
     Attributes:
-        assumed: The paths of the values and whole containers that were taken as they are now.
+        assumed: The paths of the values that were taken as they are now. `...` stands for all keys.
         loaded: The tag of each slot that was read.
         written: The last value written to each path.
     """
@@ -105,8 +109,11 @@ class Heap:
 
     def read_global(self, function: FunctionType, name: str) -> Any:
         namespace = function.__globals__
-        value = self.read_outside(namespace, name, is_stable(namespace.get("__name__")))
-        return getattr(builtins, name) if value is MISSING else value
+        key = (id(namespace), name)
+        if key not in self.plan.lookups:
+            value = self.read_outside(namespace, name, is_stable(namespace.get("__name__")))
+            self.plan.lookups[key] = getattr(builtins, name) if value is MISSING else value
+        return self.plan.lookups[key]
 
     def read_cell(self, cell: CellType) -> Any:
         if id(cell) in self._new:
@@ -135,7 +142,7 @@ class Heap:
         if path in self.state.lost:
             raise self._leftover(path)
         if key in self.plan.stored_names and type(value) in (int, float) and not is_output(path):
-            if not self.plan.is_assumed(path) and path not in self.assumed and owner not in self.assumed:
+            if not self.plan.is_assumed(path) and not is_among(path, self.assumed):
                 self.plan.add_slot(path)  # saves tracing this path again when the write comes
                 return self.load(path)
         self.assumed.add(path)
@@ -179,7 +186,7 @@ class Heap:
         if owner is None or not isinstance(container, (list, dict)):
             return container
         if owner not in self.state.changed and owner not in self._written_in:
-            self.assumed.add(owner)
+            self.assumed.add((*owner, ...))
             return container
         if isinstance(container, list):
             return self.freeze_shallow([self.read(container, i) for i in range(len(container))])

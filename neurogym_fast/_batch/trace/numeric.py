@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.trace.graph import Node
-from neurogym_fast._batch.trace.symbols import Symbols, is_numeric
+from neurogym_fast._batch.trace.symbols import EXACT, Symbols, is_numeric
 from neurogym_fast._batch.trace.values import Reg, Sym, Table, find, witness
 from neurogym_fast._engine.program import Check, Op
 
@@ -60,10 +60,26 @@ _MATH = {
     round: Op.ROUND,
 }
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
+# On scalars of these types, these operators need no casts and cannot raise.
+_DOUBLES = (int, float, np.int64, np.float64)
+_QUICK = {
+    f: _OP[f] for f in map(vars(operator).get, ("add", "sub", "mul", "lt", "le", "gt", "ge", "eq", "ne"))
+}
 
 
 def calculate(s: Symbols, function: Any, *args: Any) -> Any:
     """Apply an operator, a ufunc or a function of `math` to gathered values."""
+    op = _QUICK.get(function)
+    if op is not None and (type(args[0]) is Reg or type(args[1]) is Reg):
+        a, b = (arg.value if type(arg) is Reg else arg for arg in args)
+        if type(a) in _DOUBLES and type(b) in _DOUBLES and abs(a) < EXACT and abs(b) < EXACT:
+            result, nodes = (
+                function(a, b),
+                [s.node(arg) for arg in (args[::-1] if function in _SWAPPED else args)],
+            )
+            if type(result) is not int or abs(result) < EXACT:
+                check = Check.WHOLE if type(result) in (int, np.int64) else Check.ANY
+                return Reg(result, s.graph.node(op, *nodes, check=check))
     return s.apply(function, *args, lower=partial(lower, s, function))
 
 

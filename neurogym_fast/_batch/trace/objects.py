@@ -10,7 +10,7 @@ import numpy as np
 
 from neurogym_fast._batch.generator import GLOBAL_RNG
 from neurogym_fast._batch.template import MISSING
-from neurogym_fast._batch.trace import bytecode, draws, functions, methods
+from neurogym_fast._batch.trace import bytecode, draws, functions, helpers, methods
 from neurogym_fast._batch.trace.bytecode import Bound
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.heap import is_stable
@@ -23,6 +23,13 @@ _DATA = ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray}
 
 
 def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
+    key = (cls, name, after)
+    if key not in t.plan.lookups:
+        t.plan.lookups[key] = _search_bases(t, cls, name, after)
+    return t.plan.lookups[key]
+
+
+def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
     bases = cls.__mro__ if after is None else cls.__mro__[cls.__mro__.index(after) + 1 :]
     for base in bases:
         stable = is_stable(base.__module__)
@@ -34,6 +41,8 @@ def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> 
 
 
 def get_attribute(t: Any, instance: Any, name: str) -> Any:
+    if id(instance) in t.heap.paths and type(instance) not in _DATA and type(instance) in t.plan.lookups:
+        return _instance_attribute(t, instance, name)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
         instance = t.force(instance)
     if type(instance) in _DATA or isinstance(instance, (Sym, Lazy, np.dtype)):
@@ -72,8 +81,10 @@ def _found(value: Any, name: str) -> Any:
 def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
     cls = type(instance)
     t.visit(instance, name)
-    if type(class_attribute(t, cls, "__getattribute__")) is FunctionType:
-        raise Unplannable(f"{cls.__name__} has its own __getattribute__")
+    if cls not in t.plan.lookups:
+        if type(class_attribute(t, cls, "__getattribute__")) is FunctionType:
+            raise Unplannable(f"{cls.__name__} has its own __getattribute__")
+        t.plan.lookups[cls] = True  # its instances are ordinary
     shared = class_attribute(t, cls, name)
     try:
         if not hasattr(type(shared), "__set__"):
@@ -162,6 +173,8 @@ _REFLECTION: dict[int, Any] = {
     ),
 }
 
+_SPECIAL = _REFLECTION | functions.SPECIAL | draws.SPECIAL | helpers.SPECIAL
+
 
 def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     function = t.force(function) if type(function) is Table else function
@@ -170,16 +183,11 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return call(t, function.function, (function.instance, *args), kwargs)
     if kind is methods.Method:
         return function.call(t, args, kwargs)
-    special = (
-        _REFLECTION.get(id(function))
-        or functions.SPECIAL.get(id(function))
-        or draws.SPECIAL.get(id(function))
-    )
-    if special is not None:
+    function = _TWINS.get(id(function), function)
+    if (special := _SPECIAL.get(id(function))) is not None:
         return special(t, *args, **kwargs)
     if functions.is_pure(function):
         return functions.call_pure(t, function, args, kwargs)
-    function = _TWINS.get(id(function), function)
     if type(function) is FunctionType and _is_readable(function):
         return bytecode.call(t, function, args, kwargs)
 
@@ -205,6 +213,8 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
 
 def _is_readable(function: FunctionType) -> bool:
     package = str(function.__globals__.get("__name__")).partition(".")[0]
+    if package == "neurogym_fast":
+        return True
     is_library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
     return (
         not is_library

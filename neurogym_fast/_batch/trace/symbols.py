@@ -93,7 +93,7 @@ class Symbols:
         if kind is np.ndarray:
             return self._unwrap(value)
         if isinstance(value, Sym):
-            if type(value) is Table and not is_inert(value.value):
+            if type(value) is Table and not ATOMS.issuperset(map(type, value.entries)):
                 for entry in value.entries:
                     self.gather(entry)  # refuses objects with methods of their own
             return self.settled(value)
@@ -263,8 +263,9 @@ class Symbols:
 
     def typed(self, value: Any) -> Any:
         """Branch, if need be, so that a table has one type and shape."""
-        if type(value) is Table:
+        if type(value) is Table and not value.is_typed:
             self._branch_on(value, signature)
+            value.is_typed = True
         return value
 
     def truth(self, value: Any) -> bool:
@@ -287,7 +288,9 @@ class Symbols:
         """Whether `node` can hold a gathered value. This fixes the type of a table."""
         if type(value) is Table:
             self.typed(value)
-            return is_numeric(value.value) and is_numeric(np.array(value.entries))
+            if not is_numeric(value.value):
+                return False
+            return np.asarray(value.value).dtype.kind == "f" or is_numeric(np.array(value.entries))
         return value.node is not None if type(value) is Reg else is_numeric(value)
 
     def node(self, value: Any) -> Node:

@@ -39,12 +39,14 @@ class Trace(Symbols):
     get_attribute = objects.get_attribute
     set_attribute = objects.set_attribute
     call = objects.call
+    class_attribute = objects.class_attribute
 
     def __init__(self, plan: Any, row: int) -> None:
         graph = Graph(plan.constants)
         super().__init__(graph, Heap(plan, graph, row))
         self.plan, self.generators = plan, plan.generators
         self.instructions = 0
+        self.period_bounds: dict[tuple[int, int], Any] = {}
         self.unit = 0
         self.where = ""
 

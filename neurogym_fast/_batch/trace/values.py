@@ -1,6 +1,7 @@
 """The values of a trace that differ between trials."""
 
 import enum
+import operator
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
@@ -14,6 +15,7 @@ NUMPY_NUMBERS = {
 NUMBERS = {bool, int, float} | NUMPY_NUMBERS
 ATOMS = NUMBERS | {str, np.str_, type(None), type(...), range, bytes, complex, np.complex128}
 """Immutable types whose operations run no code of the user's."""
+_NESTING = (list, tuple, dict, slice)
 
 
 def is_inert(value: Any) -> bool:
@@ -70,11 +72,12 @@ class Table(Sym):
     machine, and keeps its exact meaning.
     """
 
-    __slots__ = ("entries", "keys", "node")
+    __slots__ = ("entries", "is_typed", "keys", "node")
 
     def __init__(self, keys: tuple[Key, ...], entries: list[Any]) -> None:
         self.keys, self.entries = keys, entries
         self.node: Node | None = None
+        self.is_typed = False  # all entries are known to have one type and shape
         position = 0
         for key in keys:
             position = position * key.size + key.index
@@ -126,7 +129,7 @@ def witness(value: Any) -> Any:
     """Return what `value` is in the traced trial."""
     if isinstance(value, (Sym, Lazy)):
         return value.value
-    return map_inside(witness, value)
+    return map_inside(witness, value) if type(value) in _NESTING else value
 
 
 def map_inside(function: Any, value: Any) -> Any:
@@ -141,7 +144,7 @@ def map_inside(function: Any, value: Any) -> Any:
     else:
         return value
     mapped = [item if type(item) in ATOMS else function(item) for item in items]
-    if all(new is old for new, old in zip(mapped, items, strict=True)):
+    if all(map(operator.is_, mapped, items)):
         return value
     if kind is dict:
         return dict(zip(value, mapped, strict=True))
@@ -157,7 +160,13 @@ def find(wanted: Any, value: Any) -> list[Any]:
         value = (value.start, value.stop, value.step)
     elif kind is not list and kind is not tuple:
         return [value] if isinstance(value, wanted) else []
-    return [found for item in value if type(item) not in ATOMS for found in find(wanted, item)]
+    found = []
+    for item in value:
+        if type(item) in _NESTING:
+            found += find(wanted, item)
+        elif isinstance(item, wanted):
+            found.append(item)
+    return found
 
 
 def identity(value: Any) -> Any:

@@ -98,7 +98,7 @@ class Decide(TrialEnv):
                 evidence1, evidence2 = evidence1 + weight * coh1, evidence2 + weight * coh2
 
         first_wins = evidence1 + self.rng.uniform(-1e-6, 1e-6) > evidence2  # ties go either way
-        self.set_groundtruth(first if first_wins else second, "decision", where="choice")
+        self.set_groundtruth((second, first)[int(first_wins)], "decision", where="choice")
         return trial
 
     def _draw_places(self, fixed: dict[str, Any]) -> tuple[Any, Any]:

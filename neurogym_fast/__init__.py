@@ -22,6 +22,9 @@ from neurogym_fast.utils import spaces
 
 if TYPE_CHECKING:
     from neurogym_fast.config import Config
+    from neurogym_fast.trials.batch import TrialBatch
+    from neurogym_fast.trials.multitask import make_multitask
+    from neurogym_fast.trials.sampling import sample_trials
     from neurogym_fast.utils import info
     from neurogym_fast.utils.data import Dataset
     from neurogym_fast.wrappers import all_wrappers
@@ -30,6 +33,7 @@ __all__ = [
     "BaseEnv",
     "Config",
     "Dataset",
+    "TrialBatch",
     "TrialEnv",
     "TrialWrapper",
     "all_envs",
@@ -39,7 +43,9 @@ __all__ = [
     "info",
     "install_as_neurogym",
     "make",
+    "make_multitask",
     "register",
+    "sample_trials",
     "spaces",
 ]
 
@@ -48,7 +54,13 @@ __getattr__, __dir__ = _lazy_names(
     {
         "Config": "config:Config",
         "Dataset": "utils.data:Dataset",
+        "TrialBatch": "trials.batch:TrialBatch",
         "all_wrappers": "wrappers:all_wrappers",
+        "generate": "store:generate",
         "info": "utils.info",
+        "make_multitask": "trials.multitask:make_multitask",
+        "make_vec": "vector:make_vec",
+        "open_dataset": "store:open_dataset",
+        "sample_trials": "trials.sampling:sample_trials",
     },
 )

@@ -1,0 +1,243 @@
+"""The periods and conditions of many trials, as one array for each.
+
+The machine gives numbers, and the per-trial loop gives objects. Both end as the same arrays.
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.loop import arrays_of
+from neurogym_fast._batch.outputs import Output
+from neurogym_fast._batch.template import Copy
+from neurogym_fast._engine.layers import first_with
+from neurogym_fast.wrappers._multitask import MultiEnvs
+
+START, END, INFO = "start_ind", "end_ind", "info"
+TASK_INDEX = "task_index"
+
+Label = tuple[str, Any]
+Piece = tuple[Any, np.ndarray]  # an index that selects trials, and a value for each of them
+
+
+class Columns(NamedTuple):
+    starts: dict[str, np.ndarray]
+    ends: dict[str, np.ndarray]
+    info: dict[str, np.ma.MaskedArray]
+
+
+def describe(env: Any, task: Any, trial: Any) -> dict[Any, Any]:
+    """Return the conditions of the trial that `new_trial` has just returned."""
+    found = {}
+    if isinstance(trial, dict):
+        for key, value in trial.items():
+            found[INFO, key] = value
+    while isinstance(env, gym.Wrapper) and not isinstance(env, MultiEnvs):
+        env = env.env
+    if isinstance(env, MultiEnvs):
+        found[INFO, TASK_INDEX] = env.i_env % len(env.envs)
+    return found
+
+
+class _Earlier(int):
+    """The start of a period that an earlier trial added. A task's tables never forget one."""
+
+
+def forget_periods(task: Any) -> None:
+    """Mark the periods that a task has now as an earlier trial's."""
+    starts = vars(task).get(START, {})
+    for name, step in starts.items():
+        if type(step) is not _Earlier:
+            starts[name] = _Earlier(step)
+
+
+def run_described(
+    copy: Copy, generators: Generators, key: Any, column: int, trial: int, keywords: dict[str, Any]
+) -> tuple[np.ndarray, np.ndarray, dict[Label, Any]]:
+    """Run a trial as `run_trial` does, and describe it too. `forget_periods` must have seen the copy."""
+    generators.start(key, column, trial)
+    conditions = first_with(copy.env, "new_trial").new_trial(**keywords)
+    task = copy.env.unwrapped
+    ob, gt = arrays_of(task)
+    found = {label: _as_row(value) for label, value in describe(copy.env, task, conditions).items()}
+    for name, step in task.start_ind.items():
+        if type(step) is not _Earlier and name in task.end_ind:
+            found[START, name], found[END, name] = _as_row(step), _as_row(task.end_ind[name])
+    forget_periods(task)
+    return ob, gt, found
+
+
+def _as_row(value: Any) -> np.ndarray | None:
+    """Return a copy of a value, with a first axis of one. None stands for a missing value."""
+    if value is None:
+        return None
+    try:
+        row = np.array([value])
+        is_mixed = row.dtype.kind == "U" and not all(
+            isinstance(x, str) for x in np.array([value], object).flat
+        )
+        if row.dtype.kind in "biufcU" and not is_mixed:
+            return row
+    except (ValueError, TypeError):
+        pass
+    row = np.empty(1, object)
+    row[0] = deepcopy(value) if isinstance(value, (dict, list, set, tuple)) else value
+    return row
+
+
+def merged(pieces: Sequence[Piece], count: int) -> np.ma.MaskedArray:
+    """Join the values of one key. Those that share no dtype or shape become an array of objects."""
+    kinds = {
+        (values.shape[1:], "f" if values.dtype.kind in "biufc" else values.dtype.kind) for _, values in pieces
+    }
+    is_regular = len(kinds) == 1
+    if is_regular:
+        data = np.zeros((count, *kinds.pop()[0]), np.result_type(*{values.dtype for _, values in pieces}))
+    else:
+        data = np.zeros(count, object)
+    missing = np.ones(data.shape, bool)
+    for index, values in pieces:
+        missing[index] = False
+        if is_regular or values.ndim == 1:
+            data[index] = values
+        else:
+            data[index] = np.fromiter(np.array(values), object, len(values))
+    return np.ma.MaskedArray(data, missing)
+
+
+def _assembled(pieces: dict[Label, list[Piece]], lengths: np.ndarray) -> Columns:
+    edges: dict[Label, np.ndarray] = {}
+    for label, own in pieces.items():
+        if label[0] != INFO:
+            steps = edges[label] = np.full(len(lengths), -1)
+            for index, values in own:
+                steps[index] = np.minimum(np.maximum(values, 0), lengths[index])
+
+    def order(name: Any) -> tuple[Any, ...]:
+        first = (edges[START, name] >= 0).argmax()
+        return first, edges[START, name][first], edges[END, name][first], str(name)
+
+    names = sorted((name for table, name in edges if table == START and (END, name) in edges), key=order)
+    keys = sorted((key for table, key in pieces if table == INFO), key=str)
+    return Columns(
+        {name: edges[START, name] for name in names},
+        {name: edges[END, name] for name in names},
+        {key: merged(pieces[INFO, key], len(lengths)) for key in keys},
+    )
+
+
+def from_descriptions(descriptions: Sequence[dict[Label, Any]], lengths: np.ndarray) -> Columns:
+    """Return the arrays for what `run_described` gave for each trial."""
+    groups: dict[Any, tuple[list[int], list[np.ndarray]]] = {}
+    for i, description in enumerate(descriptions):
+        for label, row in description.items():
+            if row is not None:
+                index, rows = groups.setdefault((label, row.dtype, row.shape), ([], []))
+                index.append(i)
+                rows.append(row)
+    pieces: dict[Label, list[Piece]] = {}
+    for (label, _, _), (index, rows) in groups.items():
+        pieces.setdefault(label, []).append((np.array(index), np.concatenate(rows)))
+    return _assembled(pieces, lengths)
+
+
+class _Field(NamedTuple):
+    """One form that a label's value takes: numbers of one dtype and shape, or a choice among objects."""
+
+    number: int
+    first: int  # its first row in the table
+    like: np.ndarray | None
+    choices: list[np.ndarray | None]
+
+
+class Layout:
+    """Where the machine puts the outputs of one plan's leaves, in a table with a column for each trial.
+
+    Attributes:
+        rows: The height of the table.
+        places: For each leaf and each of its numbers, the row, or -1 if it is not wanted.
+    """
+
+    def __init__(self, leaves: list[Any]) -> None:
+        self.leaves, self.rows = leaves, 0
+        self.places = np.zeros((0, 1), np.int64)
+        self._fields: dict[tuple[Label, Any], _Field] = {}
+        self._uses: list[list[tuple[_Field, Output, int]]] = []
+        self._first_choices = np.zeros((0, 0), np.int64)  # by field and leaf; -1 where a leaf lacks it
+
+    def update(self) -> None:
+        """Take in the leaves that the plan has gained."""
+        if len(self._uses) == len(self.leaves):
+            return
+        for leaf in self.leaves[len(self._uses) :]:
+            self._uses.append(
+                [self._use(each) for each in leaf.outputs if each.label[0] in (START, END, INFO)]
+            )
+        width = max((o.first + _size(field) for uses in self._uses for field, o, _ in uses), default=1)
+        self.places = np.full((len(self.leaves), max(width, 1)), -1, np.int64)
+        self._first_choices = np.full((len(self._fields), len(self.leaves)), -1)
+        for number, uses in enumerate(self._uses):
+            for field, output, first_choice in uses:
+                size = _size(field)
+                self.places[number, output.first : output.first + size] = range(
+                    field.first, field.first + size
+                )
+                self._first_choices[field.number, number] = first_choice
+
+    def _use(self, output: Output) -> tuple[_Field, Output, int]:
+        like = np.asarray(output.like) if output.choices is None else None
+        form = output.label, None if like is None else (like.dtype, like.shape)
+        if form not in self._fields:
+            self._fields[form] = _Field(len(self._fields), self.rows, like, [])
+            self.rows += _size(self._fields[form])
+        field = self._fields[form]
+        first_choice = len(field.choices)
+        field.choices.extend(map(_as_row, output.choices or ()))
+        return field, output, first_choice
+
+    def columns(self, table: np.ndarray, leaves: np.ndarray, lengths: np.ndarray) -> Columns:
+        """Return the arrays for a table, given the leaf of each trial."""
+        having = self._first_choices[:, np.bincount(leaves, minlength=len(self.places)) > 0] >= 0
+        somewhere, everywhere = having.any(1).tolist(), having.all(1).tolist()
+        pieces: dict[Label, list[Piece]] = {}
+        for (label, _), field in self._fields.items():
+            if not somewhere[field.number]:
+                continue
+            first_choices = self._first_choices[field.number]
+            index: Any = (
+                slice(None) if everywhere[field.number] else np.flatnonzero(first_choices[leaves] >= 0)
+            )
+            if field.like is not None:
+                numbers = table[field.first : field.first + field.like.size, index].T
+                found = [(index, numbers.reshape(len(numbers), *field.like.shape).astype(field.like.dtype))]
+            else:
+                picks = first_choices[leaves[index]] + table[field.first, index].astype(np.int64)
+                found = _chosen(field.choices, picks, np.arange(len(leaves))[index])
+            if found:
+                pieces.setdefault(label, []).extend(found)
+        return _assembled(pieces, lengths)
+
+
+def _size(field: _Field) -> int:
+    return 1 if field.like is None else field.like.size
+
+
+def _chosen(choices: list[Any], picks: np.ndarray, trials: np.ndarray) -> list[Piece]:
+    """Return a piece for each dtype and shape among the choices that trials have picked."""
+    groups: dict[Any, list[int]] = {}
+    for pick in np.flatnonzero(np.bincount(picks)).tolist():
+        if choices[pick] is not None:
+            groups.setdefault((choices[pick].dtype, choices[pick].shape), []).append(pick)
+    pieces = []
+    for members in groups.values():
+        positions = np.full(len(choices), -1)
+        positions[members] = range(len(members))
+        own = positions[picks]
+        pool = np.concatenate([choices[pick] for pick in members])
+        pool = deepcopy(pool) if pool.dtype.hasobject else pool  # the plan's own stay as they are
+        pieces.append((trials[own >= 0], pool[own[own >= 0]]))
+    return pieces

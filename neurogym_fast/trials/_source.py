@@ -1,0 +1,141 @@
+"""Streams of whole trials from one task."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.buffers import check_fits
+from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.loop import OutsideDraws
+from neurogym_fast._batch.source import check_source, namespaces_of, spaces_of
+from neurogym_fast._batch.template import Copy, Template
+from neurogym_fast._batch.whole import Taken, WholeTrials
+from neurogym_fast._engine.errors import Notices, check_count
+from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast.trials._conditions import Conditions, check_names
+from neurogym_fast.trials._packed import PackedTrials, padded_length
+from neurogym_fast.trials.batch import TrialBatch
+from neurogym_fast.trials.multitask import _as_env
+
+_WHOLE_TRIALS = 1  # sets these streams apart from others that are spawned from the same seed
+
+
+def stream_key(seed: int | None, *stream: int) -> tuple[int, ...]:
+    """Return the key of one of a seed's streams. None takes a fresh seed."""
+    seed = None if seed is None else check_count("seed", seed, minimum=0)
+    return tuple(np.random.SeedSequence(seed, spawn_key=(_WHOLE_TRIALS, *stream)).generate_state(3).tolist())
+
+
+class TrialSource:
+    """Draws consecutive trials from a private copy of a task, and keeps its plan. One thread may use it.
+
+    Args:
+        env: A task's id, a collection's name, a list of tasks, or an env.
+        threads: The threads that paint. None uses the available cores, for large batches.
+        plan: False runs every trial in the per-trial loop, with the same results.
+
+    Attributes:
+        original: A copy of the env as it was given.
+        spaces: The shape and dtype of one step of `ob`, and of `gt`.
+        dt: Milliseconds per step, or None if the tasks differ in it.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        env_kwargs: dict[str, Any] | None = None,
+        threads: int | None = None,
+        *,
+        plan: bool = True,
+    ) -> None:
+        self.threads = None if threads is None else check_count("threads", threads)
+        env = _as_env(env, env_kwargs)
+        check_source(env)
+        self.original = Copy.of(env).clone()
+        generators = Generators()
+        self.template = Template.build(self.original, generators)
+        self.spaces = spaces_of(self.template)
+        self.dt = common_dt(env)
+        self.engine = WholeTrials(self.template, generators, self.spaces, plan)
+        self._notices = Notices()
+        self._is_seeded = False
+        self._checked_names: set[str] = set()
+
+    def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
+        """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""
+        conditions = Conditions({}, check_count("n", n))
+        self.start(seed, (check_count("stream", stream, minimum=0),), conditions)
+        taken = self._take(conditions, lambda lengths: self._arrays((int(lengths.sum()),), np.empty), True)
+        assert taken.arrays is not None
+        return PackedTrials(taken.arrays[0], taken.arrays[1], taken.lengths, *taken.columns, self.dt)
+
+    def start(self, seed: int | None, stream: tuple[int, ...], conditions: Conditions) -> None:
+        """Go to the beginning of a stream."""
+        key = stream_key(seed, *stream)
+        self._is_seeded = seed is not None
+        self._use(conditions)
+        self.engine.start(key)
+
+    def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
+        """Return the stream's next trials, padded."""
+
+        def allocate(lengths: np.ndarray) -> list[np.ndarray] | None:
+            longest = int(lengths.max())
+            steps = length or longest
+            if longest > steps:
+                return None
+            make = np.empty if lengths.min() == steps else np.zeros
+            if batch_first:
+                return [array.swapaxes(0, 1) for array in self._arrays((len(lengths), steps), make)]
+            return self._arrays((steps, len(lengths)), make)
+
+        self._use(conditions)
+        taken = self._take(conditions, allocate, False)
+        if taken.arrays is None:
+            padded_length(taken.lengths, length)  # raises
+        ob, gt = (array.swapaxes(0, 1) if batch_first else array for array in taken.arrays or ())
+        return TrialBatch(ob, gt, taken.lengths, *taken.columns, self.dt, bool(batch_first))
+
+    def _use(self, conditions: Conditions) -> None:
+        if names := conditions.first.keys() - self._checked_names:
+            self._checked_names |= check_names(names, self.template)
+        if conditions.first or self.engine.keywords:
+            self.engine.use_keywords(conditions.first)
+        self.engine.refresh()
+
+    def _take(self, conditions: Conditions, allocate: Any, packed: bool) -> Taken:
+        self._check_fits((conditions.count,))
+        if not conditions.are_numbers and not self.engine.looped:
+            self.engine.leave_plan("A condition that differs between trials is not a number.")
+        is_watched = self._is_seeded and self.engine.looped
+        draws = OutsideDraws(namespaces_of(self.original)) if is_watched else None
+        taken = self.engine.take(conditions.count, conditions.varying, allocate, packed, self.threads)
+        if draws and (source := draws.used()):
+            self._notices.warn(
+                f"The task draws from {source}, which the seed does not reach, so its trials will not repeat. "
+                "Draw from self.rng."
+            )
+        return taken
+
+    def _arrays(self, axes: tuple[int, ...], make: Callable[..., np.ndarray]) -> list[np.ndarray]:
+        self._check_fits(axes)
+        return [make((*axes, *shape), dtype) for shape, dtype in self.spaces]
+
+    def _check_fits(self, axes: tuple[int, ...]) -> None:
+        nbytes = math.prod(axes) * sum(math.prod(shape) * dtype.itemsize for shape, dtype in self.spaces)
+        try:
+            if nbytes > 1 << 28:
+                check_fits(nbytes, "")
+        except MemoryError:
+            raise MemoryError(
+                f"These trials take at least {nbytes / 1e9:,.1f} GB, which is more than this machine has. Ask for "
+                "fewer at a time, as a TrialDataset does."
+            ) from None
+
+
+def common_dt(env: Any) -> float | None:
+    """Return the `dt` that all tasks in an env share, or None."""
+    values = {task.dt for task in tasks_in(env)}
+    return values.pop() if len(values) == 1 else None

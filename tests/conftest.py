@@ -1,6 +1,17 @@
 from hypothesis import HealthCheck, settings
+import pytest
+
+from neurogym_fast._engine import stream
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(params=stream.available_kernels())
+def kernels(request):
+    """Run a test on each kernel set that this processor has. The test's id says which."""
+    stream.use_kernels(request.param)
+    yield request.param
+    stream.use_kernels(stream.available_kernels()[-1])

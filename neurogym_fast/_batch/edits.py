@@ -93,11 +93,16 @@ def _differences(path: Path, now: Any, before: Any) -> Edits:
     return [] if same(now, list(before) if isinstance(now, list) else before) else [(path, now)]
 
 
+def _same_edits(first: Edits, second: Edits) -> bool:
+    pairs = zip(first, second, strict=False)
+    return len(first) == len(second) and all(a[0] == b[0] and same(a[1], b[1]) for a, b in pairs)
+
+
 def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
     """Return the columns that have had the same edits, with those of the first."""
     groups: list[tuple[list[int], Edits]] = []
     for column, own in edits.items():
-        group = next((columns for columns, theirs in groups if same(own, theirs)), None)
+        group = next((columns for columns, theirs in groups if _same_edits(own, theirs)), None)
         if group is None:
             groups.append(([column], own))
         else:

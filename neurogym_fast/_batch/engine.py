@@ -5,7 +5,8 @@ everything is planned, columns run in any order, on any threads. Once some task 
 effects could matter, so columns run one after the other, as in the loop alone.
 """
 
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ import numpy as np
 from neurogym_fast._batch import threads
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.inspection import same
-from neurogym_fast._batch.loop import run_trial
+from neurogym_fast._batch.loop import fill_column, run_trial
 from neurogym_fast._batch.outputs import Describe
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
-from neurogym_fast._batch.state import Slot, State, decode, encode
+from neurogym_fast._batch.state import Slot, State, decode, encode, encode_setting
 from neurogym_fast._batch.template import MISSING, Copy, Path, Template, items_of
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.machine import DTYPES, Field
@@ -76,7 +77,7 @@ class Engine:
 
     def __getstate__(self) -> dict[str, Any]:
         self._settle()  # a later plan might read other globals
-        return vars(self)
+        return {"generators": self.generators} | vars(self)  # first, for the sake of deep copies
 
     @property
     def state(self) -> np.ndarray:
@@ -106,18 +107,27 @@ class Engine:
             return threads.machine().fill(code, self, rows, flat[0], flat[1], cut)
 
         def in_python(group: Group, row: int) -> None:
-            filled, rest = 0, self._rests.pop(row, None)
-            while filled < len(ob):
-                rest = rest or self._next_trial(group, row)
-                filled, rest = _copy_steps(rest, ob, gt, filled, row)
+            rest = fill_column(self._trials(group, row), ob[:, row], gt[:, row])
             if rest and not cut:
                 self._rests[row] = rest
 
         if self._run(self.groups, begin, on_machine, in_python, thread_count):
-            for row, rest in list(self._rests.items()):
-                _, remaining = _copy_steps(self._rests.pop(row), ob, gt, 0, row)
-                if remaining and not cut:
-                    self._rests[row] = remaining
+            for row in list(self._rests):
+                rest = fill_column(iter([self._rests.pop(row)]), ob[:, row], gt[:, row])
+                if rest and not cut:
+                    self._rests[row] = rest
+
+    def _trials(self, group: Group, row: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yield a column's trials as they are asked for, beginning with the rest of its current one."""
+        if row in self._rests:
+            yield self._rests.pop(row)
+        while 0 not in self.looped or self.cursors[row, OFFSET]:
+            yield self._next_trial(group, row)
+        copy, cursor = self._copies.get(row) or self._new_copy(group, row), self.cursors[row]
+        for trial in itertools.count(int(cursor[TRIAL])):
+            arrays = run_trial(copy, self.generators, self.key, row, trial, self.keywords)
+            cursor[TRIAL] = trial + 1
+            yield arrays
 
     def restart(self, rows: Any = slice(None)) -> None:
         """Drop the rest of the trials that these columns are in."""
@@ -194,7 +204,7 @@ class Engine:
                 inside = [slot for slot in self.slots.slots for path, _ in edits if slot[: len(path)] == path]
                 values = [(path, template.get(path)) for path in inside]
             for path, value in values:
-                self._assign(path, chosen, encode(value, template))
+                self._assign(path, chosen, encode_setting(value, template))
 
     def _assign(self, path: Path, rows: Any, encoded: tuple[Any, float], for_good: bool = True) -> None:
         is_new = path not in self.slots.slots
@@ -207,7 +217,9 @@ class Engine:
             (group, np.append(group.rows, self.columns) if group is self._probed else group.rows)
             for group in self.groups
         ]
-        return self.slots.add_slot(path, [(r, *encode(g.template.get(path), g.template)) for g, r in rows])
+        return self.slots.add_slot(
+            path, [(r, *encode_setting(g.template.get(path), g.template)) for g, r in rows]
+        )
 
     def _set_keyword_slots(self) -> None:
         for name, value in self.keywords.items():
@@ -434,27 +446,6 @@ class Engine:
         for group in self.groups:
             for plan in group.plans:
                 plan.clear()
-
-
-def _copy_steps(trial: Any, ob: np.ndarray, gt: np.ndarray, filled: int, row: int) -> tuple[int, Any]:
-    """Copy what fits of a trial into a column. Return the steps now filled, and the rest of the trial."""
-    trial_ob, trial_gt = trial
-    length = len(trial_ob)
-    count = min(length, len(ob) - filled)
-    try:
-        if np.ndim(trial_ob) != ob.ndim - 1 or np.ndim(trial_gt) != gt.ndim - 1:
-            raise ValueError
-        ob[filled : filled + count, row] = trial_ob[:count]
-        gt[filled : filled + count, row] = trial_gt[:count]
-    except ValueError:
-        raise ValueError(
-            f"A trial has ob of shape {np.shape(trial_ob)} and gt of shape {np.shape(trial_gt)}, but the spaces "
-            f"call for rows of shape {ob.shape[2:]} and {gt.shape[2:]}. All tasks in a Dataset need those."
-        ) from None
-    return filled + count, (
-        np.array(trial_ob[count:]),
-        np.array(trial_gt[count:length]),
-    ) if count < length else None
 
 
 def _agree(planned: Any, looped: Any) -> bool:

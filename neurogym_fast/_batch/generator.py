@@ -112,6 +112,12 @@ class Generators:
         self.generator = StreamGenerator(self.rng)
         self._global = StreamBits(self.stream)
 
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Generators":
+        """Copies of tasks share their generators, unless these have been copied first."""
+        duplicate = Generators()
+        memo[id(self.rng)], memo[id(self.generator)] = duplicate.rng, duplicate.generator
+        return duplicate
+
     def start(self, key: tuple[int, ...], column: int, trial: int) -> None:
         """Go to the beginning of a trial. Call this inside `diverting_global`."""
         self.stream.start(key, column, trial)

@@ -31,6 +31,8 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         return True
     if type(a) is not type(b) or depth == 0:
         return False
+    if isinstance(a, (int, float, str, range, set, np.generic)):
+        return bool(a == b)
     if isinstance(a, np.ndarray):
         return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
     if isinstance(a, dict):
@@ -60,6 +62,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
+@lru_cache(maxsize=1024)
 def running_methods(cls: type) -> list[FunctionType]:
     """Return the methods of a class that playing a task can reach, going by the names that they mention."""
     names, found = list(_ENTRY_POINTS), []
@@ -69,6 +72,12 @@ def running_methods(cls: type) -> list[FunctionType]:
                 found.append(method)
                 names += {n for code in _nested(method.__code__) for n in code.co_names}.difference(names)
     return found
+
+
+def reaches_outward(cls: type) -> bool:
+    """Whether a user's class mentions `_top`, through which it could change the tasks beside it."""
+    own = [method for method in running_methods(cls) if not method.__module__.startswith("neurogym_fast.")]
+    return any("_top" in code.co_names for method in own for code in _nested(method.__code__))
 
 
 @lru_cache(maxsize=1024)

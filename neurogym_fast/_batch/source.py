@@ -6,9 +6,8 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.engine import Spaces
-from neurogym_fast._batch.inspection import running_methods
 from neurogym_fast._batch.loop import arrays_of
-from neurogym_fast._batch.template import Copy, Template
+from neurogym_fast._batch.template import Template
 from neurogym_fast._engine.errors import warn
 from neurogym_fast._engine.layers import layers_in
 from neurogym_fast.core import TrialEnv
@@ -46,13 +45,3 @@ def spaces_of(template: Template) -> Spaces:
     ):
         spaces[1] = spaces[1][0], gt.dtype
     return spaces
-
-
-def namespaces_of(copy: Copy) -> list[dict[str, Any]]:
-    """Return the globals that a task's code mentions, and the attributes of its classes."""
-    found = []
-    for cls in {type(layer) for layer in copy.layers}:
-        if not cls.__module__.startswith("neurogym_fast."):
-            found += [dict(vars(base)) for base in cls.__mro__]
-            found += {id(m.__globals__): m.__globals__ for m in running_methods(cls)}.values()
-    return found

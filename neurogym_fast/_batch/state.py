@@ -15,6 +15,7 @@ from neurogym_fast._batch.trace.values import ATOMS
 
 Tag = tuple[Any, ...]
 LOST: Tag = ("lost",)  # an array, list or other object, which the machine does not keep
+ORIGINAL: Tag = ("original",)  # such an object, while it still is the template's own
 KEYWORDS = -1  # the layer number under which numeric keywords are slots
 
 
@@ -27,6 +28,12 @@ def encode(value: Any, copy: Copy) -> tuple[Tag, float]:
         return ("constant", repr(value), value), 0
     number = next((i for i, layer in enumerate(copy.layers) if layer is value), None)
     return (LOST if number is None else ("layer", number)), 0
+
+
+def encode_setting(value: Any, copy: Copy) -> tuple[Tag, float]:
+    """Encode a value that the template has, or has been given."""
+    tag, number = encode(value, copy)
+    return (ORIGINAL if tag == LOST or type(value) is tuple else tag), number
 
 
 def decode(tag: Tag, number: float, copy: Copy) -> Any:
@@ -128,7 +135,7 @@ class State:
         """Give a copy the values of a row."""
         for path in paths:
             tag, number = self.read(self.slots[path], row)
-            if tag != LOST and path[0] != KEYWORDS:
+            if tag not in (LOST, ORIGINAL) and path[0] != KEYWORDS:
                 copy.set(path, decode(tag, number, copy))
 
     def restore(
@@ -143,7 +150,7 @@ class State:
                 value = decode(tag, values[place], copy)
                 if path[0] == KEYWORDS:
                     keywords[path[1]] = value
-                else:
+                elif tag != ORIGINAL:
                     copy.set(path, value)
             rerun(int(values[record.trial_place]), keywords)
         self.put(row, copy, [path for path in self.slots if path[0] not in skip])

@@ -4,6 +4,7 @@ A path is (layer, key, key, ...): the number of a wrapper or task, then attribut
 list positions. It means the same in all copies of a template.
 """
 
+import enum
 from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -12,17 +13,24 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.inspection import reaches_outward
 from neurogym_fast._engine.copying import deep_copy, rebound
 from neurogym_fast._engine.errors import Notices
-from neurogym_fast._engine.layers import inner_envs, layers_in
+from neurogym_fast._engine.layers import first_with, inner_envs, layers_in
 
 Path = tuple[Any, ...]
-MISSING = type("Missing", (), {})()
+
+
+class _Missing(enum.Enum):
+    MISSING = enum.auto()
+
+
+MISSING: Any = _Missing.MISSING
 
 PERIOD_TABLES = frozenset({"start_t", "end_t", "start_ind", "end_ind", "_duration"})
 TRIAL_OUTPUTS = frozenset({"ob", "gt", "trial", "tmax", "_tmax", "_ob_built", "_gt_built", "_has_gt"})
 _GENERATORS = (np.random.RandomState, np.random.Generator)
-_NOT_DATA = (type, FunctionType, ModuleType, Notices, gym.envs.registration.EnvSpec, *_GENERATORS)
+_NOT_DATA = (enum.Enum, type, FunctionType, ModuleType, Notices, gym.envs.registration.EnvSpec, *_GENERATORS)
 _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
 
 
@@ -48,6 +56,7 @@ class Copy:
     def __init__(self, layers: list[Any]) -> None:
         self.layers = layers
         self.env = layers[0]
+        self.maker = first_with(self.env, "new_trial")
 
     @classmethod
     def of(cls, env: Any) -> "Copy":
@@ -189,6 +198,8 @@ class Template(Copy):
     def entangled(self, unit: int) -> set[int]:
         """Return `unit` and the units that share anything changeable with it. 0 stands for everything."""
         if unit not in self.units or len(self.layers) > len({id(layer) for layer in layers_in(self.env)}):
+            return {0}
+        if any(reaches_outward(type(self.layers[layer])) for layer in self.units[unit]):
             return {0}
         owned = {
             u: set().union(*(self._mutable[layer] for layer in inside)) for u, inside in self.units.items()

@@ -15,8 +15,8 @@ from neurogym_fast._batch.edits import Edits, HandedOut, group_by_edits
 from neurogym_fast._batch.engine import TRIAL, Engine, Group
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.inspection import same
-from neurogym_fast._batch.loop import OutsideDraws
-from neurogym_fast._batch.source import check_source, namespaces_of, spaces_of
+from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._engine.errors import Notices, check_count, suggestion
 from neurogym_fast._engine.layers import first_with
@@ -191,7 +191,7 @@ class Dataset:
         """Do some work, and warn once if it drew from a source that the seed does not reach."""
         if self._seed is None or self._warned_of_draws or not self._engine.looped:
             return work(*args)
-        draws = OutsideDraws(namespaces_of(self._original))
+        draws = OutsideDraws(self._original)
         work(*args)
         if source := draws.used():
             self._warned_of_draws = True

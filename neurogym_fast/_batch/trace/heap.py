@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.state import LOST, Tag, decode
+from neurogym_fast._batch.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.values import Reg, map_inside, root_of
@@ -167,6 +167,8 @@ class Heap:
         else:
             self.graph.branch(self.graph.node(Op.LOAD, extra=slot.tag_place), slot.tags.index(tag))
         self.loaded[path] = tag
+        if tag == ORIGINAL:
+            return self.plan.template.get(path)
         value = decode(tag, number, self.plan.template)
         return Reg(value, self.graph.node(Op.LOAD, extra=slot.place)) if tag[0] == "number" else value
 

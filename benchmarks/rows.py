@@ -14,6 +14,7 @@ OURS, NEUROGYM, BRAINTOOLS = "neurogym_fast", "neurogym", "braintools"
 P = "PerceptualDecisionMaking-v0"
 FIRST_TASKS = [P, *ngym.get_collection("yang19")]
 DTS = (100, 20)
+SCHEDULE_WINDOWS = 4
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ class Scope:
 
     def measure(self, library, workload, share=1.0, beside=None, **arguments):
         """`share` is the part of a steady-state window to run for. With 0, the workload runs once."""
-        arguments |= {"seconds": self.seconds * share}
+        is_schedule = arguments.get("task") in ("yang19", "variants")  # their rare paths take longer to meet
+        arguments |= {"seconds": self.seconds * share * (SCHEDULE_WINDOWS if is_schedule else 1)}
         beside = beside or [arguments.get(key) for key in ("task", "dt", "method", "what")]
         return Measure(library, workload, json.dumps(arguments, sort_keys=True), str(beside))
 
@@ -147,11 +149,15 @@ def memory(scope):
 
 
 def threads(scope):
-    cases = [
-        Case(task, *(scope.measure(OURS, "dataset", task=task, dt=20, batch=1024, threads=n) for n in (2, 1)))
-        for task in scope.pick(["yang19", P])
-    ]
-    yield Target("Two threads against one, 1024 × 100, dt=20: the whole call", cases)
+    for title, workload, bound in [("rendering", "rendering", 1.7), ("the whole call", "dataset", None)]:
+        cases = [
+            Case(
+                task,
+                *(scope.measure(OURS, workload, task=task, dt=20, batch=1024, threads=n) for n in (2, 1)),
+            )
+            for task in scope.pick(["yang19", P])
+        ]
+        yield Target(f"Two threads against one, 1024 × 100, dt=20: {title}", cases, bound)
 
 
 def eager(scope):
@@ -207,7 +213,7 @@ def scaling(scope):
 
 
 def changing(scope):
-    for what in ("timing", "keywords"):
+    for what in ("timing, by update(),", "timing, env by env,", "keywords"):
         cases = scope.against_neurogym("changing", [P], dt=100, what=what)
         yield Target(f"Dataset whose {what} changed before every batch, dt=100", cases, 10)
 

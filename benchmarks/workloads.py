@@ -59,6 +59,13 @@ def dataset(**kwargs):
     return Job(data, inputs.shape[0] * inputs.shape[1], lambda: {"engine": getattr(data, "engine", None)})
 
 
+def rendering(threads, **kwargs):
+    """The machine and the renderer alone, into arrays that exist already."""
+    data = make_dataset(threads=threads, **kwargs)
+    inputs, target = data()
+    return Job(lambda: data._engine.fill(inputs, target, False, threads), target.size)
+
+
 def first_batch(**kwargs):
     make(kwargs["task"], dt=kwargs["dt"])  # imports are not part of it
     import_module(f"{LIBRARY}.utils.data")
@@ -73,7 +80,9 @@ def changing(task, dt, what):
     def call():
         turn = next(turns)
         keywords = {"coh": 1 + turn / 1000} if what == "keywords" else {}
-        if what == "timing":
+        if what == "timing, by update()," and IS_OURS:
+            data.update(timing={"stimulus": 1000 + turn % 1000})
+        elif what != "keywords":
             for env in data.envs:
                 env.unwrapped.timing["stimulus"] = 1000 + turn % 1000
         return data(**keywords)

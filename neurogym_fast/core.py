@@ -169,11 +169,9 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         raise NotImplementedError(f"{type(self).__name__} needs a `_new_trial` method.")
 
     def _five_values(self, result: Any) -> tuple[Any, ...]:
-        if len(result) != 4:
-            raise ValueError(
-                f"_step must return (ob, reward, terminated, truncated, info), not {len(result)} values."
-            )
-        return (*result[:3], False, result[3])
+        from neurogym_fast._legacy import five_values
+
+        return five_values(result)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed `rng`, the action space, and the distributions in `timing`."""

@@ -70,7 +70,7 @@ class HandedOut:
             return was_played
         for depth in range(1, len(path)) if was_played else ():
             holder = self.copy.get(path[:depth])
-            state = running_state(type(holder)) if hasattr(holder, "__dict__") else ()
+            state = running_state(holder.__class__) if hasattr(holder, "__dict__") else ()
             rule = getattr(type(holder), "step_rule", None)
             memory = [(name,) for name, key, _ in getattr(rule, "fields", ()) if name.startswith("_")]
             if path[depth : depth + 1] in (*state, *memory) or path[depth : depth + 2] in state:

@@ -47,7 +47,7 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         parts = [
             (f.__defaults__, f.__kwdefaults__, [c.cell_contents for c in f.__closure__ or ()]) for f in (a, b)
         ]
-        return a.__code__ is b.__code__ and a.__globals__ is b.__globals__ and same(*parts, depth - 1)  # type: ignore[call-arg]
+        return a.__code__ is b.__code__ and a.__globals__ is b.__globals__ and same(parts[0], parts[1], depth - 1)
     if isinstance(a, (int, float, str, range, set, np.generic)):
         return bool(a == b)
     return (
@@ -63,7 +63,7 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
 
 
 @lru_cache(maxsize=1024)
-def running_methods(cls: type) -> list[FunctionType]:
+def running_methods(cls: Any) -> list[FunctionType]:
     """Return the methods of a class that playing a task can reach, going by the names that they mention."""
     names, found = list(_ENTRY_POINTS), []
     for name in names:
@@ -81,7 +81,7 @@ def reaches_outward(cls: type) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def running_state(cls: type) -> frozenset[tuple[Any, ...]]:
+def running_state(cls: Any) -> frozenset[tuple[Any, ...]]:
     """Return (attribute,) or (attribute, key) for what instances seem to change as they are played."""
     found: set[tuple[Any, ...]] = set()
     for code in (code for method in running_methods(cls) for code in _nested(method.__code__)):

@@ -49,7 +49,8 @@ def fill_column(
 
 def arrays_of(task: Any) -> tuple[np.ndarray, np.ndarray]:
     """Return the `ob` and `gt` of a task's current trial, or raise an error that says what is wrong."""
-    name, ob, gt = type(task).__name__, getattr(task, "ob", None), getattr(task, "gt", None)
+    name, ob = type(task).__name__, getattr(task, "ob", None)
+    gt: Any = getattr(task, "gt", None)
     if ob is None or gt is None:
         raise TypeError(
             f"{name} builds no `{'ob' if ob is None else 'gt'}` in `_new_trial`, so it has no inputs and targets "

@@ -17,7 +17,7 @@ class OutsideDraws:
 
     def __init__(self, copy: Copy) -> None:
         self._sources: dict[str, Any] = {"Python's random module": random}
-        classes = {
+        classes: set[Any] = {
             type(layer) for layer in copy.layers if not type(layer).__module__.startswith("neurogym_fast.")
         }
         functions = [method for cls in classes for method in running_methods(cls)]

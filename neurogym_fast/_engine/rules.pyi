@@ -6,6 +6,7 @@ _Periods = str | Sequence[str] | None
 class StepRule:
     periods: tuple[str, ...]
     fields: tuple[tuple[str, Any, float | None], ...]
+    def _memory(self) -> tuple[int, ...]: ...
 
 class _FixationRule(StepRule):
     hold: _Periods

@@ -45,6 +45,10 @@ cdef class StepRule:
         """Return the keywords that build this rule again."""
         return {}
 
+    def _memory(self):
+        """Return the numbers of the fields that the rule writes."""
+        return ()
+
     def __deepcopy__(self, memo):
         return self
 
@@ -278,6 +282,9 @@ cdef class _TwoAnswers(_FixationRule):
     def _arguments(self):
         return {"first": self.first, "second": self.respond}
 
+    def _memory(self):
+        return (<int>OWN,)
+
 
 cdef class ChooseTwice(_TwoAnswers):
     """Answer in the period `first` and again in `second`, which ends the trial. Fixate in all others.
@@ -346,6 +353,9 @@ cdef class Steer(StepRule):
 
     def _arguments(self):
         return {"respond": self.periods, "turn": self.turn}
+
+    def _memory(self):
+        return (0,)
 
     cdef int apply(self, Scene scene) except -1:
         cdef int state = 0, steps = 1, correct = 2, fail = 3

@@ -55,3 +55,7 @@ class Reaching1D(ReachingTask):
         ob = ob.copy()
         ob[self.dim_ring : 2 * self.dim_ring] = np.cos(self.theta - self.state)
         return ob, reward, terminated, truncated, info
+
+    def _post_steps(self, ob: np.ndarray, state: np.ndarray) -> None:
+        """Do the same in place for all envs of a vector env."""
+        ob[:, self.dim_ring : 2 * self.dim_ring] = self._tuning(state)

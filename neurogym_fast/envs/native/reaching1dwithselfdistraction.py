@@ -46,3 +46,7 @@ class Reaching1DWithSelfDistraction(ReachingTask):
         ob = ob.copy()
         ob[: len(self.theta)] += np.cos(self.theta - self.state)
         return ob, reward, terminated, truncated, info
+
+    def _post_steps(self, ob: np.ndarray, state: np.ndarray) -> None:
+        """Do the same in place for all envs of a vector env."""
+        ob[:, : len(self.theta)] += self._tuning(state)

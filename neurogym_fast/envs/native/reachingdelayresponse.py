@@ -85,5 +85,5 @@ class ReachingDelayResponse(TrialEnv):
             penalty = (1 + abs(value - self.gt_now[1])) ** 2
             self.performance = 1 / penalty
             worst = self.rewards["fail"]
-            reward, ends = worst + (self.rewards["correct"] - worst) / penalty, True
+            reward, ends = float(worst + (self.rewards["correct"] - worst) / penalty), True
         return self.ob_now, reward, False, False, {"new_trial": ends}

@@ -3,7 +3,7 @@
 The machine gives numbers, and the per-trial loop gives objects. Both end as the same arrays.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import deepcopy
 from typing import Any, NamedTuple
 
@@ -43,16 +43,20 @@ def describe(env: Any, task: Any, trial: Any) -> dict[Any, Any]:
     return found
 
 
+describe.tables = START, END  # type: ignore[attr-defined]
+
+
 class _Earlier(int):
     """The start of a period that an earlier trial added. A task's tables never forget one."""
 
 
-def forget_periods(task: Any) -> None:
-    """Mark the periods that a task has now as an earlier trial's."""
-    starts = vars(task).get(START, {})
-    for name, step in starts.items():
-        if type(step) is not _Earlier:
-            starts[name] = _Earlier(step)
+def forget_periods(layers: Iterable[Any]) -> None:
+    """Mark the periods that these tasks have now as an earlier trial's."""
+    for layer in layers:
+        starts = vars(layer).get(START, {})
+        for name, step in starts.items():
+            if type(step) is not _Earlier:
+                starts[name] = _Earlier(step)
 
 
 def run_described(
@@ -67,7 +71,7 @@ def run_described(
     for name, step in task.start_ind.items():
         if type(step) is not _Earlier and name in task.end_ind:
             found[START, name], found[END, name] = _as_row(step), _as_row(task.end_ind[name])
-    forget_periods(task)
+    forget_periods([task])
     return ob, gt, found
 
 
@@ -91,6 +95,8 @@ def _as_row(value: Any) -> np.ndarray | None:
 
 def merged(pieces: Sequence[Piece], count: int) -> np.ma.MaskedArray:
     """Join the values of one key. Those that share no dtype or shape become an array of objects."""
+    if len(pieces) == 1 and len(data := pieces[0][1]) == count:
+        return np.ma.MaskedArray(data, np.zeros(data.shape, bool))
     kinds = {
         (values.shape[1:], "f" if values.dtype.kind in "biufc" else values.dtype.kind) for _, values in pieces
     }
@@ -109,17 +115,20 @@ def merged(pieces: Sequence[Piece], count: int) -> np.ma.MaskedArray:
     return np.ma.MaskedArray(data, missing)
 
 
-def _assembled(pieces: dict[Label, list[Piece]], lengths: np.ndarray) -> Columns:
-    edges: dict[Label, np.ndarray] = {}
+def _assembled(
+    pieces: dict[Label, list[Piece]], lengths: np.ndarray, edges: dict[Label, np.ndarray]
+) -> Columns:
+    """`edges` has the starts and ends that are already arrays."""
     for label, own in pieces.items():
         if label[0] != INFO:
-            steps = edges[label] = np.full(len(lengths), -1)
+            steps = edges.setdefault(label, np.full(len(lengths), -1))
             for index, values in own:
-                steps[index] = np.minimum(np.maximum(values, 0), lengths[index])
+                steps[index] = np.clip(values, 0, lengths[index])
 
     def order(name: Any) -> tuple[Any, ...]:
-        first = (edges[START, name] >= 0).argmax()
-        return first, edges[START, name][first], edges[END, name][first], str(name)
+        starts = edges[START, name]
+        first = 0 if starts[0] >= 0 else (starts >= 0).argmax()
+        return first, starts[first], edges[END, name][first], str(name)
 
     names = sorted((name for table, name in edges if table == START and (END, name) in edges), key=order)
     keys = sorted((key for table, key in pieces if table == INFO), key=str)
@@ -142,88 +151,104 @@ def from_descriptions(descriptions: Sequence[dict[Label, Any]], lengths: np.ndar
     pieces: dict[Label, list[Piece]] = {}
     for (label, _, _), (index, rows) in groups.items():
         pieces.setdefault(label, []).append((np.array(index), np.concatenate(rows)))
-    return _assembled(pieces, lengths)
+    return _assembled(pieces, lengths, {})
 
 
 class _Field(NamedTuple):
     """One form that a label's value takes: numbers of one dtype and shape, or a choice among objects."""
 
     number: int
-    first: int  # its first row in the table
+    rows: range  # of `Tables.numbers`, or for the edge of a period the complement of one of `Tables.edges`
     like: np.ndarray | None
     choices: list[np.ndarray | None]
 
 
-class Layout:
-    """Where the machine puts the outputs of one plan's leaves, in a table with a column for each trial.
+class Tables(NamedTuple):
+    """What the machine writes for some trials, each of which has a column."""
 
-    Attributes:
-        rows: The height of the table.
-        places: For each leaf and each of its numbers, the row, or -1 if it is not wanted.
-    """
+    places: np.ndarray  # for each leaf and each of its outputs, the row as `_Field` gives it
+    numbers: np.ndarray
+    edges: np.ndarray  # the starts and ends of periods, within the trial
+    leaves: np.ndarray
+
+
+class Layout:
+    """Where the machine puts the outputs of one plan's leaves."""
 
     def __init__(self, leaves: list[Any]) -> None:
-        self.leaves, self.rows = leaves, 0
-        self.places = np.zeros((0, 1), np.int64)
+        self._leaves = leaves
+        self._number_rows = self._edge_rows = 0
+        self._places = np.zeros((0, 1), np.int64)
         self._fields: dict[tuple[Label, Any], _Field] = {}
         self._uses: list[list[tuple[_Field, Output, int]]] = []
         self._first_choices = np.zeros((0, 0), np.int64)  # by field and leaf; -1 where a leaf lacks it
 
-    def update(self) -> None:
-        """Take in the leaves that the plan has gained."""
-        if len(self._uses) == len(self.leaves):
-            return
-        for leaf in self.leaves[len(self._uses) :]:
-            self._uses.append(
-                [self._use(each) for each in leaf.outputs if each.label[0] in (START, END, INFO)]
-            )
-        width = max((o.first + _size(field) for uses in self._uses for field, o, _ in uses), default=1)
-        self.places = np.full((len(self.leaves), max(width, 1)), -1, np.int64)
-        self._first_choices = np.full((len(self._fields), len(self.leaves)), -1)
+    @classmethod
+    def of(cls, plan: Any, earlier: "Layout | None") -> "Layout":
+        """Return the layout for a plan as it is now, which is `earlier` if that was made for it."""
+        layout = earlier if earlier is not None and earlier._leaves is plan.leaves else cls(plan.leaves)
+        if len(layout._uses) < len(plan.leaves):
+            layout._grow()
+        return layout
+
+    def _grow(self) -> None:
+        self._uses += [list(map(self._use, leaf.outputs)) for leaf in self._leaves[len(self._uses) :]]
+        width = max((o.first + len(field.rows) for uses in self._uses for field, o, _ in uses), default=0)
+        self._places = np.full((len(self._uses), width + 1), np.iinfo(np.int64).max)
+        self._first_choices = np.full((len(self._fields), len(self._uses)), -1)
         for number, uses in enumerate(self._uses):
             for field, output, first_choice in uses:
-                size = _size(field)
-                self.places[number, output.first : output.first + size] = range(
-                    field.first, field.first + size
-                )
+                self._places[number, output.first : output.first + len(field.rows)] = field.rows
                 self._first_choices[field.number, number] = first_choice
 
     def _use(self, output: Output) -> tuple[_Field, Output, int]:
         like = np.asarray(output.like) if output.choices is None else None
-        form = output.label, None if like is None else (like.dtype, like.shape)
+        is_edge = output.label[0] != INFO and like is not None and like.ndim == 0
+        form = output.label, "edge" if is_edge else None if like is None else (like.dtype, like.shape)
         if form not in self._fields:
-            self._fields[form] = _Field(len(self._fields), self.rows, like, [])
-            self.rows += _size(self._fields[form])
+            if is_edge:
+                rows = range(~self._edge_rows, ~self._edge_rows + 1)
+                self._edge_rows += 1
+            else:
+                rows = range(self._number_rows, self._number_rows + (1 if like is None else like.size))
+                self._number_rows = rows.stop
+            self._fields[form] = _Field(len(self._fields), rows, like, [])
         field = self._fields[form]
         first_choice = len(field.choices)
         field.choices.extend(map(_as_row, output.choices or ()))
         return field, output, first_choice
 
-    def columns(self, table: np.ndarray, leaves: np.ndarray, lengths: np.ndarray) -> Columns:
-        """Return the arrays for a table, given the leaf of each trial."""
-        having = self._first_choices[:, np.bincount(leaves, minlength=len(self.places)) > 0] >= 0
+    def tables(self, count: int) -> Tables:
+        """Return empty tables with room for `count` trials."""
+        width = count | 8  # rows that lie a power of two apart would share a few sets of the cache
+        numbers, edges = np.empty((self._number_rows, width)), np.full((self._edge_rows, width), -1, np.int64)
+        return Tables(self._places, numbers, edges, np.empty(count, np.int64))
+
+    def columns(self, tables: Tables, lengths: np.ndarray) -> Columns:
+        """Return the arrays for the tables' first trials, which have these lengths."""
+        count = len(lengths)
+        leaves, numbers = tables.leaves[:count], tables.numbers[:, :count]
+        having = self._first_choices[:, np.bincount(leaves, minlength=len(self._uses)) > 0] >= 0
         somewhere, everywhere = having.any(1).tolist(), having.all(1).tolist()
         pieces: dict[Label, list[Piece]] = {}
-        for (label, _), field in self._fields.items():
-            if not somewhere[field.number]:
+        edges = {}
+        for (label, _), (number, rows, like, choices) in self._fields.items():
+            if not somewhere[number]:
                 continue
-            first_choices = self._first_choices[field.number]
-            index: Any = (
-                slice(None) if everywhere[field.number] else np.flatnonzero(first_choices[leaves] >= 0)
-            )
-            if field.like is not None:
-                numbers = table[field.first : field.first + field.like.size, index].T
-                found = [(index, numbers.reshape(len(numbers), *field.like.shape).astype(field.like.dtype))]
+            if rows.start < 0:
+                edges[label] = tables.edges[~rows.start, :count]
+                continue
+            first_choices = self._first_choices[number]
+            index: Any = slice(None) if everywhere[number] else np.flatnonzero(first_choices[leaves] >= 0)
+            own = numbers[rows.start : rows.stop, index].T
+            if like is not None:
+                found = [(index, own.astype(like.dtype, order="C").reshape(len(own), *like.shape))]
             else:
-                picks = first_choices[leaves[index]] + table[field.first, index].astype(np.int64)
-                found = _chosen(field.choices, picks, np.arange(len(leaves))[index])
+                picks = first_choices[leaves[index]] + own[:, 0].astype(np.int64)
+                found = _chosen(choices, picks, np.arange(count)[index])
             if found:
                 pieces.setdefault(label, []).extend(found)
-        return _assembled(pieces, lengths)
-
-
-def _size(field: _Field) -> int:
-    return 1 if field.like is None else field.like.size
+        return _assembled(pieces, lengths, edges)
 
 
 def _chosen(choices: list[Any], picks: np.ndarray, trials: np.ndarray) -> list[Piece]:

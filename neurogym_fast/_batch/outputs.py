@@ -12,7 +12,8 @@ from neurogym_fast._batch.trace.values import Reg, Sym, Table, find, witness
 Describe = Callable[[Any, Any, Any], dict[Any, Any]]
 """Plain Python that takes (env, task, trial dict) after `new_trial`, and returns values by label.
 
-A plan traces it, and the per-trial loop calls it.
+A plan traces it, and the per-trial loop calls it. An attribute `tables` can name the tables of periods that
+are wanted, in place of all.
 """
 
 
@@ -30,9 +31,8 @@ def trace_description(t: Any, describe: Describe, task: Any, trial: Any) -> dict
     described = t.as_dict(t.call(describe, (t.plan.template.env, task, trial), {}))
     layer = t.heap.paths[id(task)][0]
     written = t.heap.written.items()
-    periods = {
-        p[1:]: value for p, value in written if len(p) == 3 and p[0] == layer and p[1] in PERIOD_TABLES
-    }
+    tables = getattr(describe, "tables", PERIOD_TABLES)
+    periods = {p[1:]: value for p, value in written if len(p) == 3 and p[0] == layer and p[1] in tables}
     return {label: t.gather(value) for label, value in (periods | described).items()}
 
 

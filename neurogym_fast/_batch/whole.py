@@ -2,54 +2,79 @@
 
 import math
 import threading
-from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from neurogym_fast._batch import columns, threads
+from neurogym_fast._batch.buffers import Buffers, check_fits
 from neurogym_fast._batch.engine import STOPPED, TRIAL, Engine, Group, Spaces
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
 from neurogym_fast._batch.template import Template
 from neurogym_fast._engine.evaluate import Status
-from neurogym_fast._engine.sampler import STRETCH, Sampler
+from neurogym_fast._engine.sampler import STRETCH, Form, Sampler
 
-Allocate = Callable[[np.ndarray], list[np.ndarray] | None]
-"""Takes the lengths, and returns `ob` and `gt`: packed, or padded and indexed by step and trial.
-
-With None, nothing is painted.
-"""
-_local = threading.local()
+_LARGE = 1 << 27  # bytes. Larger batches are not made on a guess, and their memory is not kept for reuse.
 
 
-def _sampler() -> Sampler:
-    if not hasattr(_local, "sampler"):
-        _local.sampler = Sampler()
-    return _local.sampler
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.sampler = Sampler()
+        self.buffers: list[Buffers | None] = [None, None]
+
+
+_local = _Local()
 
 
 class Taken(NamedTuple):
-    arrays: list[np.ndarray] | None
+    arrays: list[np.ndarray] | None  # `ob` and `gt`, unless a trial exceeds the length that was asked for
     lengths: np.ndarray
     columns: columns.Columns
 
 
-class _Job:
-    """The trials of one call. `varying` has a value for each, by keyword."""
+class Job:
+    """The trials of one call.
 
-    def __init__(self, engine: Engine, count: int, varying: dict[str, Any]) -> None:
-        self.first, self.varying = int(engine.cursors[0, TRIAL]), varying
-        self.lengths = np.empty(count, np.int64)
-        paths = {} if engine.looped else {name: keyword_path(name, engine.keywords[name]) for name in varying}
-        self.slots = np.array([engine.slots.slots[path].place for path in paths.values() if path], np.int64)
-        self.values = np.empty((count, len(paths)))
-        for i, name in enumerate(paths):
-            self.values[:, i] = varying[name]
+    Args:
+        varying: For some keywords, a value for each trial. Plans need those to be numbers of one type.
+        length: The steps to pad to. With None, those of the longest trial.
+        thread_count: With None, as many as pay.
+    """
+
+    def __init__(
+        self, count: int, varying: dict[str, Any], form: Form, length: int | None, thread_count: int | None
+    ) -> None:
+        self.count, self.varying, self.form = count, varying, form
+        self.length, self.thread_count = length, thread_count
+
+    def bind(self, engine: Engine) -> None:
+        """Start at the engine's current trial, and give the machine the keywords that vary."""
+        self.first = int(engine.cursors[0, TRIAL])
+        self.lengths = np.empty(self.count, np.int64)
+        names = [] if engine.looped else list(self.varying)
+        paths: list[Any] = [keyword_path(name, engine.keywords[name]) for name in names]
+        self.slots = np.array([engine.slots.slots[path].place for path in paths], np.int64)
+        self.values = np.empty((self.count, len(names)))
+        for i, name in enumerate(names):
+            self.values[:, i] = self.varying[name]
 
     def keywords(self, trial: int) -> dict[str, Any]:
         return {name: value_at(values, trial - self.first) for name, values in self.varying.items()}
+
+    def axes(self, steps: int) -> tuple[int, int]:
+        """Return the first two axes of arrays with room for `steps` a trial."""
+        if self.form == Form.PACKED:
+            return self.count * steps, 1
+        return (steps, self.count) if self.form == Form.TIME_MAJOR else (self.count, steps)
+
+    def needed_axes(self) -> tuple[int, int] | None:
+        """Return those that the surveyed trials need, or None if one is too long."""
+        if self.form == Form.PACKED:
+            return int(self.lengths.sum()), 1
+        longest = int(self.lengths.max())
+        return None if self.length and longest > self.length else self.axes(self.length or longest)
 
 
 def value_at(values: Any, i: int) -> Any:
@@ -61,107 +86,143 @@ class WholeTrials(Engine):
     """If any task has no plan, all run in the per-trial loop."""
 
     describe = staticmethod(columns.describe)
-    _job: _Job | None = None
+    _job: Job | None = None
     _layout: columns.Layout | None = None
 
     def __init__(self, template: Template, generators: Generators, spaces: Spaces, plan: bool) -> None:
         super().__init__([Group(template, [0])], generators, spaces, plan)
+        self._step_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in spaces)
+        self._longest: list[int] = []  # in each of the last calls
 
     def __getstate__(self) -> dict[str, Any]:
         return super().__getstate__() | {"_layout": None}
 
-    def take(
-        self, count: int, varying: dict[str, Any], allocate: Allocate, packed: bool, thread_count: int | None
-    ) -> Taken:
-        """Return the next trials. While they are planned, keywords in `varying` must be numbers of one type."""
-        job = self._job = _Job(self, count, varying)
+    def take(self, job: Job) -> Taken:
+        """Return the next trials."""
+        self._check_fits(job.axes(job.length or 1))
+        job.bind(self)
         taken: list[Taken] = []
         looped: list[Any] = []
 
         def on_machine(code: Any, rows: np.ndarray) -> int:
-            done = int(self.cursors[0, TRIAL]) - job.first
-            if done:  # the plan is still growing, so the survey will have to start again
-                status = _sampler().advance(code, self, job, done)
-                if status == Status.DONE:
-                    self.cursors[0, TRIAL], self.slots.values[:] = job.first, self.slots.saved
-            if not done or status == Status.DONE:
-                status, survey = self._survey(job, trusting=done > 0)
-            self.cursors[0, STOPPED] = status
-            if status != Status.DONE:
-                return 1
-            if arrays := allocate(job.lengths):
-                self._paint(job, survey.states, arrays, packed, thread_count)
-            taken.append(
-                Taken(arrays, job.lengths, survey.layout.columns(survey.table, survey.leaves, job.lengths))
-            )
-            return 0
+            status = self.cursors[0, STOPPED] = self._on_machine(job, code, taken)
+            return status != Status.DONE
 
+        self._job = job
         try:
-            if self._run(
-                self.groups, lambda: None, on_machine, lambda group, _: self._loop(group, job, looped), 1
-            ):
+            if self._run(self.groups, lambda: None, on_machine, lambda *_: self._loop(job, looped), 1):
                 return taken[0]
         finally:
             self._job = None
-        if arrays := allocate(job.lengths):
-            for side, array in enumerate(arrays):
-                if packed:
-                    np.concatenate([trial[side] for trial in looped], out=array)
-                else:
-                    for i, trial in enumerate(looped):
-                        array[: job.lengths[i], i] = trial[side]
-        return Taken(arrays, job.lengths, columns.from_descriptions([t[2] for t in looped], job.lengths))
+        described = columns.from_descriptions([trial[2] for trial in looped], job.lengths)
+        return Taken(self._joined(job, looped), job.lengths, described)
 
-    def _survey(self, job: _Job, trusting: bool) -> tuple[int, Any]:
-        plan, count = self._plan(self.groups[0]), len(job.lengths)
-        if self._layout is None or self._layout.leaves is not plan.leaves:
-            self._layout = columns.Layout(plan.leaves)
-        layout = self._layout
-        layout.update()
-        table, leaves = np.empty((layout.rows, count)), np.empty(count, np.int64)
-        states = np.empty((math.ceil(count / STRETCH), self.state.shape[1]))
-        status = _sampler().survey(plan.code, self, job, trusting, layout.places, table, leaves, states)
-        return status, SimpleNamespace(layout=layout, table=table, leaves=leaves, states=states)
+    def _on_machine(self, job: Job, code: Any, taken: list[Taken]) -> int:
+        done = int(self.cursors[0, TRIAL]) - job.first
+        if done:  # the plan is growing: let it grow for all these trials, and then survey them afresh
+            if (status := _local.sampler.advance(code, self, job, done)) != Status.DONE:
+                return status
+            self.cursors[0, TRIAL], self.slots.values[:] = job.first, self.slots.saved
+        layout = self._layout = columns.Layout.of(self._plan(self.groups[0]), self._layout)
+        tables = layout.tables(job.count)
+        states = np.empty((math.ceil(job.count / STRETCH), self.state.shape[1]))
+        arrays = self._guessed_arrays(job)
+        status, is_painted = _local.sampler.survey(
+            code, self, job, done > 0, tables, states, arrays and _flat(arrays), job.form
+        )
+        if status != Status.DONE:
+            return status
 
-    def _paint(
-        self, job: _Job, states: np.ndarray, arrays: list[np.ndarray], packed: bool, thread_count: int | None
-    ) -> None:
-        code, count = self._plan(self.groups[0]).code, len(job.lengths)
-        ob, gt = (a.reshape(len(a), 1 if packed else count, -1) for a in arrays)
-        offsets = np.cumsum(job.lengths) - job.lengths if packed else None
-        failures = []
+        self._longest = [int(job.lengths.max()), *self._longest[:7]]
+        if (axes := job.needed_axes()) is None:
+            arrays = None
+        elif arrays and is_painted and arrays[0].shape[1] == axes[1]:
+            arrays = [array[: axes[0]] for array in arrays]
+        else:
+            del arrays
+            arrays = self._arrays(axes)
+            self._paint(job, code, states, _flat(arrays))
+        taken.append(Taken(arrays, job.lengths, layout.columns(tables, job.lengths)))
+        return Status.DONE
+
+    def _guessed_arrays(self, job: Job) -> list[np.ndarray] | None:
+        """Return arrays that the trials will probably fit, if painting them during the survey pays."""
+        steps = job.length or max(self._longest, default=0)
+        nbytes = steps * job.count * self._step_bytes
+        if not 0 < nbytes <= _LARGE or (job.thread_count or threads.automatic_count(nbytes)) > 1:
+            return None
+        if job.form == Form.TRIAL_MAJOR and not job.length and min(self._longest) < steps:
+            return None  # only the first axis can be trimmed afterwards
+        return self._arrays(job.axes(steps))
+
+    def _arrays(self, axes: tuple[int, int]) -> list[np.ndarray]:
+        """Return uninitialised arrays."""
+        if self._check_fits(axes) > _LARGE:
+            return [np.empty((*axes, *shape), dtype) for shape, dtype in self.spaces]
+        arrays = []
+        for i, (shape, dtype) in enumerate(self.spaces):
+            buffers = _local.buffers[i]
+            if buffers is None or (buffers.shape, buffers.dtype) != ((*axes, *shape), dtype):
+                buffers = _local.buffers[i] = Buffers((*axes, *shape), dtype)
+            arrays.append(buffers.take())
+        return arrays
+
+    def _check_fits(self, axes: tuple[int, int]) -> int:
+        nbytes = math.prod(axes) * self._step_bytes
+        try:
+            if nbytes > _LARGE:
+                check_fits(nbytes, "A batch")
+        except MemoryError:
+            raise MemoryError(
+                f"These trials take at least {nbytes / 1e9:,.1f} GB, which is more than this machine has. "
+                "Ask for fewer at a time, as a TrialDataset does."
+            ) from None
+        return nbytes
+
+    def _paint(self, job: Job, code: Any, states: np.ndarray, arrays: list[np.ndarray]) -> None:
+        offsets = np.cumsum(job.lengths) - job.lengths
 
         def work(stretches: np.ndarray) -> int:
-            first, stop = int(stretches[0]) * STRETCH, min(count, (int(stretches[-1]) + 1) * STRETCH)
+            first, stop = int(stretches[0]) * STRETCH, min(job.count, (int(stretches[-1]) + 1) * STRETCH)
             own = SimpleNamespace(
                 key=self.key, cursors=np.zeros_like(self.cursors[:1]), state=states[stretches[:1]]
             )
             own.cursors[0, TRIAL] = job.first + first
-            status = _sampler().paint(
-                code, own, job, first, stop, ob, gt, -1 if offsets is None else offsets[first]
-            )
+            status = _local.sampler.paint(code, own, job, first, stop, arrays, job.form, offsets[first])
             if status != Status.DONE:
-                failures.append(status)
+                Engine._resolve(
+                    self, self.groups[0].plans[0], 0, status if status == Status.NO_MEMORY else Status.FAULT
+                )
             return 0
 
-        threads.share(work, np.arange(len(states)), thread_count or threads.automatic_count(ob.nbytes))
-        if failures:
-            super()._resolve(
-                self._plan(self.groups[0]),
-                0,
-                Status.NO_MEMORY if Status.NO_MEMORY in failures else Status.FAULT,
-            )
+        threads.share(
+            work, np.arange(len(states)), job.thread_count or threads.automatic_count(arrays[0].nbytes)
+        )
 
-    def _loop(self, group: Group, job: _Job, trials: list[Any]) -> None:
-        copy = self._copies.get(0) or self._new_copy(group, 0)
-        for layer in copy.layers:
-            columns.forget_periods(layer)
-        for i, trial in enumerate(range(job.first, job.first + len(job.lengths))):
+    def _loop(self, job: Job, trials: list[Any]) -> None:
+        copy = self._copies.get(0) or self._new_copy(self.groups[0], 0)
+        columns.forget_periods(copy.layers)
+        for i, trial in enumerate(range(job.first, job.first + job.count)):
             keywords = self.keywords | job.keywords(trial)
             ob, gt, found = columns.run_described(copy, self.generators, self.key, 0, trial, keywords)
             self.cursors[0, TRIAL] += 1
             job.lengths[i] = len(ob)
-            trials.append((*fitted(ob, gt, self.spaces), found))
+            trials.append((*_fitted(ob, gt, self.spaces), found))
+
+    def _joined(self, job: Job, trials: list[Any]) -> list[np.ndarray] | None:
+        if (axes := job.needed_axes()) is None:
+            return None
+        arrays = self._arrays(axes)
+        for side, array in enumerate(arrays):
+            if job.form == Form.PACKED:
+                np.concatenate([trial[side] for trial in trials], out=array[:, 0])
+                continue
+            array.fill(0)
+            for column, trial in zip(
+                array.swapaxes(0, int(job.form == Form.TIME_MAJOR)), trials, strict=True
+            ):
+                column[: len(trial[side])] = trial[side]
+        return arrays
 
     def _resolve(self, plan: Plan, row: int, status: int) -> None:
         if self._job is not None:
@@ -176,7 +237,11 @@ class WholeTrials(Engine):
         self.leave_plan(str(failure))
 
 
-def fitted(ob: Any, gt: Any, spaces: Spaces) -> list[np.ndarray]:
+def _flat(arrays: list[np.ndarray]) -> list[np.ndarray]:
+    return [array.reshape(*array.shape[:2], -1) for array in arrays]
+
+
+def _fitted(ob: Any, gt: Any, spaces: Spaces) -> list[np.ndarray]:
     """Return copies of a trial's arrays with the dtypes of the spaces, or raise if their shapes differ."""
     arrays = [np.array(array[: len(ob)], dtype) for array, (_, dtype) in zip((ob, gt), spaces, strict=True)]
     if any(array.shape[1:] != shape for array, (shape, _) in zip(arrays, spaces, strict=True)):

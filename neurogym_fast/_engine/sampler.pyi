@@ -1,3 +1,4 @@
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -6,6 +7,7 @@ from neurogym_fast._engine.machine import Machine
 from neurogym_fast._engine.program import Code
 
 STRETCH: int
+Form = IntEnum("Form", "PACKED TRIAL_MAJOR TIME_MAJOR", start=0)
 
 class Sampler(Machine):
     def advance(self, code: Code, columns: Any, job: Any, first: int) -> int: ...
@@ -15,19 +17,11 @@ class Sampler(Machine):
         columns: Any,
         job: Any,
         trusting: bool,
-        places: np.ndarray,
-        table: np.ndarray,
-        leaves: np.ndarray,
+        tables: Any,
         states: np.ndarray,
-    ) -> int: ...
+        arrays: Any,
+        form: Form,
+    ) -> tuple[int, bool]: ...
     def paint(
-        self,
-        code: Code,
-        columns: Any,
-        job: Any,
-        first: int,
-        stop: int,
-        ob: np.ndarray,
-        gt: np.ndarray,
-        step: int,
+        self, code: Code, columns: Any, job: Any, first: int, stop: int, arrays: Any, form: Form, step: int
     ) -> int: ...

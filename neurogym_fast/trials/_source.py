@@ -1,19 +1,17 @@
 """Streams of whole trials from one task."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.buffers import check_fits
 from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.loop import OutsideDraws
-from neurogym_fast._batch.source import check_source, namespaces_of, spaces_of
+from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
-from neurogym_fast._batch.whole import Taken, WholeTrials
+from neurogym_fast._batch.whole import Job, Taken, WholeTrials
 from neurogym_fast._engine.errors import Notices, check_count
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.sampler import Form
 from neurogym_fast.trials._conditions import Conditions, check_names
 from neurogym_fast.trials._packed import PackedTrials, padded_length
 from neurogym_fast.trials.batch import TrialBatch
@@ -67,9 +65,9 @@ class TrialSource:
         """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""
         conditions = Conditions({}, check_count("n", n))
         self.start(seed, (check_count("stream", stream, minimum=0),), conditions)
-        taken = self._take(conditions, lambda lengths: self._arrays((int(lengths.sum()),), np.empty), True)
-        assert taken.arrays is not None
-        return PackedTrials(taken.arrays[0], taken.arrays[1], taken.lengths, *taken.columns, self.dt)
+        taken = self._take(conditions, Form.PACKED, None)
+        ob, gt = (array[:, 0] for array in taken.arrays or ())
+        return PackedTrials(ob, gt, taken.lengths, *taken.columns, self.dt)
 
     def start(self, seed: int | None, stream: tuple[int, ...], conditions: Conditions) -> None:
         """Go to the beginning of a stream."""
@@ -80,22 +78,11 @@ class TrialSource:
 
     def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
         """Return the stream's next trials, padded."""
-
-        def allocate(lengths: np.ndarray) -> list[np.ndarray] | None:
-            longest = int(lengths.max())
-            steps = length or longest
-            if longest > steps:
-                return None
-            make = np.empty if lengths.min() == steps else np.zeros
-            if batch_first:
-                return [array.swapaxes(0, 1) for array in self._arrays((len(lengths), steps), make)]
-            return self._arrays((steps, len(lengths)), make)
-
         self._use(conditions)
-        taken = self._take(conditions, allocate, False)
+        taken = self._take(conditions, Form.TRIAL_MAJOR if batch_first else Form.TIME_MAJOR, length)
         if taken.arrays is None:
             padded_length(taken.lengths, length)  # raises
-        ob, gt = (array.swapaxes(0, 1) if batch_first else array for array in taken.arrays or ())
+        ob, gt = taken.arrays or ()
         return TrialBatch(ob, gt, taken.lengths, *taken.columns, self.dt, bool(batch_first))
 
     def _use(self, conditions: Conditions) -> None:
@@ -105,34 +92,18 @@ class TrialSource:
             self.engine.use_keywords(conditions.first)
         self.engine.refresh()
 
-    def _take(self, conditions: Conditions, allocate: Any, packed: bool) -> Taken:
-        self._check_fits((conditions.count,))
+    def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
         if not conditions.are_numbers and not self.engine.looped:
             self.engine.leave_plan("A condition that differs between trials is not a number.")
         is_watched = self._is_seeded and self.engine.looped
-        draws = OutsideDraws(namespaces_of(self.original)) if is_watched else None
-        taken = self.engine.take(conditions.count, conditions.varying, allocate, packed, self.threads)
+        draws = OutsideDraws(self.original) if is_watched else None
+        taken = self.engine.take(Job(conditions.count, conditions.varying, form, length, self.threads))
         if draws and (source := draws.used()):
             self._notices.warn(
-                f"The task draws from {source}, which the seed does not reach, so its trials will not repeat. "
-                "Draw from self.rng."
+                f"The task draws from {source}, which the seed does not reach, so its trials will not "
+                "repeat. Draw from self.rng."
             )
         return taken
-
-    def _arrays(self, axes: tuple[int, ...], make: Callable[..., np.ndarray]) -> list[np.ndarray]:
-        self._check_fits(axes)
-        return [make((*axes, *shape), dtype) for shape, dtype in self.spaces]
-
-    def _check_fits(self, axes: tuple[int, ...]) -> None:
-        nbytes = math.prod(axes) * sum(math.prod(shape) * dtype.itemsize for shape, dtype in self.spaces)
-        try:
-            if nbytes > 1 << 28:
-                check_fits(nbytes, "")
-        except MemoryError:
-            raise MemoryError(
-                f"These trials take at least {nbytes / 1e9:,.1f} GB, which is more than this machine has. Ask for "
-                "fewer at a time, as a TrialDataset does."
-            ) from None
 
 
 def common_dt(env: Any) -> float | None:

@@ -41,7 +41,8 @@ class TrialBatch:
         return len(self.lengths)
 
     def __repr__(self) -> str:
-        return f"<TrialBatch of {len(self)} trials: ob {self.ob.shape}, periods {list(self.starts)}, info {list(self.info)}>"
+        parts = f"ob {self.ob.shape}, periods {list(self.starts)}, info {list(self.info)}"
+        return f"<TrialBatch of {len(self)} trials: {parts}>"
 
     @cached_property
     def mask(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from neurogym_fast import __version__
-from neurogym_fast._cli import task_commands
+from neurogym_fast._cli import store_commands, task_commands
 from neurogym_fast._cli.values import task_arguments, whole_number
 
 _TASK = "an id such as PerceptualDecisionMaking, a collection such as yang19, or file.py:Class"
@@ -34,6 +34,20 @@ def parse(words: list[str]) -> argparse.Namespace:
             sub.add_argument("task", metavar="TASK", help=_TASK)
         sub.add_argument("--traceback", action="store_true", help="show Python's traceback for an error")
         return sub
+
+    sub = command("generate", store_commands.generate)
+    sub.add_argument("--trials", type=_COUNT, required=True, metavar="N", help="how many, such as 1e6")
+    sub.add_argument("--out", "-o", metavar="STORE", help="default: the task's name, with .zarr")
+    sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+    sub.add_argument("--overwrite", action="store_true", help="start afresh, in place of any store there")
+    sub.add_argument("--threads", type=_COUNT, metavar="N", help="default: all cores, or 1 in each worker")
+    cluster = sub.add_mutually_exclusive_group()
+    cluster.add_argument("--workers", type=_COUNT, metavar="N", help="start a local Dask cluster")
+    cluster.add_argument("--scheduler", metavar="ADDRESS", help="use an existing Dask cluster")
+    sub.add_argument("--quiet", "-q", action="store_true", help="print only warnings and errors")
+
+    for name, run in [("info", store_commands.info), ("verify", store_commands.verify)]:
+        command(name, run, takes_task=False).add_argument("store", metavar="STORE", help="a store's folder")
 
     sub = command("batches", task_commands.batches)
     sub.add_argument("--batch-size", type=_COUNT, default=64, metavar="N", help="columns (default 64)")

@@ -26,6 +26,10 @@ def accept_neurogym_imports(task: str) -> None:
             install_as_neurogym()
 
 
+def file_stem(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name.rpartition(":")[2])
+
+
 def _env(options: Namespace) -> Any:
     accept_neurogym_imports(options.task)
     return build(options.task, options.arguments)
@@ -79,7 +83,7 @@ def plot(options: Namespace) -> None:
 
     env, name = _env(options), full_name(options.task)
     is_movie = len(env.observation_space.shape or ()) == 3
-    path = Path(options.out or re.sub(r"[^\w.-]", "_", name.rpartition(":")[2]) + ".").expanduser()
+    path = Path(options.out or file_stem(name) + ".").expanduser()
     if path.suffix in ("", "."):
         path = path.with_name(path.name.rstrip(".") + (".gif" if is_movie else ".png"))
     check_extension(path.suffix)

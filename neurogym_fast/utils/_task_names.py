@@ -12,9 +12,8 @@ import gymnasium as gym
 
 from neurogym_fast._engine.errors import suggestion
 from neurogym_fast.envs import registration
-from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
-from neurogym_fast.utils.scheduler import RandomSchedule
-from neurogym_fast.wrappers.block import ScheduleEnvs
+from neurogym_fast.envs.collections import _COLLECTIONS
+from neurogym_fast.trials.multitask import _as_env
 
 
 def names_a_file(name: str) -> bool:
@@ -39,10 +38,8 @@ def build(name: str, kwargs: dict[str, Any]) -> Any:
     """Return the named task. A collection is one env that draws a task for each trial, with a rule input."""
     if names_a_file(name):
         return creator_in_file(name)(**kwargs)
-    if full_name(name) not in _COLLECTIONS:
-        return registration.make(name, **kwargs)
-    envs = [registration.make(id_, **kwargs) for id_ in get_collection(name)]
-    return ScheduleEnvs(envs, RandomSchedule(len(envs)), env_input=True)
+    full_name(name)  # a misspelt collection gets its own hint
+    return _as_env(name, kwargs)
 
 
 def creator_in_file(name: str) -> Callable[..., Any]:

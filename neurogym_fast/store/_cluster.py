@@ -1,0 +1,163 @@
+"""Drawing and writing shards on a Dask cluster.
+
+A shard's place in the arrays depends on the lengths of all before it. So a worker draws a shard and keeps
+it, the caller adds up the lengths, and the worker then writes it. Any step can be repeated after a worker
+dies, and writes the same bytes.
+"""
+
+import contextlib
+import logging
+import pickle
+import pkgutil
+import site
+import sys
+import sysconfig
+import threading
+from collections import deque
+from collections.abc import Generator, Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from neurogym_fast import __version__
+from neurogym_fast.store._chunks import Folder, StoreError
+from neurogym_fast.store._shards import UNREPEATABLE, Job, Shard, Written
+from neurogym_fast.trials._source import TrialSource
+
+try:
+    import distributed
+except ImportError:
+    raise ImportError('Workers need Dask. Install it with: pip install "neurogym_fast[dask]"') from None
+
+_SHARDS_PER_WORKER = 4  # in memory at a time
+_DRAWING = threading.Lock()  # a source serves one thread, and may divert NumPy's global generator
+
+
+def local_cluster(workers: int) -> Any:
+    """Start worker processes of one thread each. All ports are on the loopback interface."""
+    return distributed.LocalCluster(
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",  # None would open Dask's usual port
+        scheduler_kwargs={"dashboard": False},
+        memory_limit=None,
+        silence_logs=logging.CRITICAL,  # errors reach the caller as exceptions
+    )
+
+
+@contextlib.contextmanager
+def connect(workers: int | None, scheduler: Any) -> Iterator[Any]:
+    """Provide a Client, and afterwards close whatever was opened for it."""
+    with contextlib.ExitStack() as stack:
+        if workers:
+            scheduler = stack.enter_context(local_cluster(workers))
+        client = scheduler
+        if not isinstance(client, distributed.Client):
+            if not isinstance(scheduler, str) and not hasattr(scheduler, "scheduler_address"):
+                raise TypeError(f"scheduler must be a Dask Client, cluster or address, not {scheduler!r}.")
+            client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
+        if not workers:
+            _check_installation(client)
+        yield client
+
+
+def _check_installation(client: Any) -> None:
+    """A task that cannot be unpickled kills its worker, so ask first with a function that Python has."""
+    try:
+        for run in (client.run_on_scheduler, client.run):
+            run(pkgutil.resolve_name, "neurogym_fast.store:__name__")
+    except ImportError as error:
+        raise StoreError(f"The scheduler and all workers need neurogym_fast[dask]: {error}") from None
+
+
+def by_value(task: Any) -> bytes:
+    """Pickle a task with the code of all modules that are not installed, since workers lack those."""
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    installed = [Path(folder).resolve() for folder in (*folders, Path(__file__).parents[1])]
+    already = cloudpickle.list_registry_pickle_by_value()
+    local = [
+        module
+        for name, module in list(sys.modules.items())
+        if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str)
+        and file.endswith(".py")
+        and module.__name__ == name
+        and name not in already
+        and not any(map(file.startswith, map(str, installed)))
+        and not any(map(Path(file).resolve().is_relative_to, installed))
+    ]
+    for module in local:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return cloudpickle.dumps(task)
+    except (TypeError, pickle.PicklingError) as error:
+        raise TypeError(f"The task cannot be sent to workers ({error}). Generate without them.") from None
+    finally:
+        for module in local:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+@lru_cache(maxsize=1)
+def _source(task: bytes, threads: int) -> TrialSource:
+    return TrialSource(pickle.loads(task), threads=threads)
+
+
+def _draw(job: Job, task: bytes, threads: int, version: str, number: int) -> Shard:
+    if version != __version__:
+        raise StoreError(f"A worker has neurogym_fast {__version__}, not {version}. Install the same on all.")
+    with _DRAWING:
+        return job.draw(_source(task, threads), number)
+
+
+def _measure(shard: Shard) -> tuple[int, int]:
+    return len(shard.ob), shard.digest
+
+
+def _write(job: Job, folder: Folder, offset: int, digest: int, shard: Shard) -> Written:
+    if shard.digest != digest:
+        raise StoreError(f"A shard was lost with its worker, and drawn again. {UNREPEATABLE}")
+    if not folder.scratch.is_dir():
+        raise StoreError(f"A worker cannot see {folder.root}. Write to a file system that all of them share.")
+    return job.write(folder, shard, offset)
+
+
+def write_on_cluster(
+    client: Any, job: Job, task: bytes, threads: int, folder: Folder, first: int, offset: int
+) -> Generator[Written, None, None]:
+    """Yield the shards from `first` on, in order."""
+    draw = partial(_draw, job, task, threads, __version__)
+    drawing: deque[tuple[int, Any, Any]] = deque()
+    writing: deque[Any] = deque()
+    news = threading.Event()
+
+    def submit(name: str, number: int, *call: Any) -> Any:
+        future = client.submit(*call, key=f"{name}-{folder.scratch.name[-32:]}-{number}", priority=-number)
+        future.add_done_callback(lambda _: news.set())
+        return future
+
+    try:
+        while first < job.shards or drawing or writing:
+            room = _SHARDS_PER_WORKER * max(1, len(client.nthreads())) - len(drawing) - len(writing)
+            for number in range(first, min(first + room, job.shards)):
+                shard = submit("draw", number, draw, number)
+                drawing.append((number, shard, submit("measure", number, _measure, shard)))
+                first += 1
+            news.wait(2)  # more workers may have joined by then
+            news.clear()
+            while drawing and drawing[0][2].done():
+                number, shard, measured = drawing.popleft()
+                steps, digest = measured.result()
+                writing.append(submit("write", number, partial(_write, job, folder, offset, digest), shard))
+                offset += steps
+            while writing and writing[0].done():
+                yield writing.popleft().result()
+    except distributed.KilledWorker:
+        raise StoreError(
+            "Workers died repeatedly on one shard, perhaps for lack of memory. The same command resumes."
+        ) from None
+    finally:
+        if unfinished := [*writing, *(future for _, *futures in drawing for future in futures)]:
+            with contextlib.suppress(Exception):  # the cluster may be gone, which is the error to report
+                client.cancel(unfinished)

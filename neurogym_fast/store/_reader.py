@@ -1,0 +1,193 @@
+"""Reading a store."""
+
+import copy
+import json
+import os
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._engine.errors import check_count
+from neurogym_fast.store import _manifest
+from neurogym_fast.store._chunks import TEXT, Array, StoreError, checksum
+from neurogym_fast.trials._packed import PackedTrials
+from neurogym_fast.trials.batch import TrialBatch
+
+_BLOCK_BYTES, _BUFFER_BYTES = 2**21, 2**26
+_CHUNKS_KEPT = 8  # for each array
+
+
+def open_dataset(path: str | os.PathLike[str]) -> "StoredDataset":
+    """Open a finished store that `generate` wrote. This changes nothing, and runs no code from the store."""
+    return StoredDataset(path)
+
+
+class _Column:
+    """One array of a store. Every chunk is checked as it is read."""
+
+    def __init__(self, root: Path, entry: dict[str, Any], checksums: Any) -> None:
+        self.array = Array(entry["path"], entry["dtype"], tuple(entry["row_shape"]), entry["rows"])
+        self.root, self.entry, self.chunks = root, entry, self.array.chunks_in(entry["length"])
+        self.checksums = checksums[: self.chunks]
+        self.chunk = lru_cache(_CHUNKS_KEPT)(partial(self.array.read, root))
+
+    def take(self, rows: np.ndarray) -> np.ndarray:
+        """Return copies of these rows. It is quickest when they ascend."""
+        is_text = self.array.dtype == TEXT
+        found = np.empty((len(rows), *self.array.row_shape), object if is_text else self.array.dtype)
+        chunks, within = np.divmod(rows, self.array.rows)
+        edges = [*np.flatnonzero(np.diff(chunks, prepend=-1)).tolist(), len(rows)]
+        for start, stop in zip(edges, edges[1:], strict=False):
+            index = int(chunks[start])
+            self.chunk(index, self.checksums[index]).take(within[start:stop], 0, found[start:stop], "clip")
+        return found
+
+    def faults(self) -> Iterator[str]:
+        metadata = self.root / self.array.path / _manifest.METADATA
+        if not metadata.is_file() or checksum(metadata.read_bytes()) != self.entry["metadata_checksum"]:
+            yield f"{metadata} is missing or damaged."
+        for index, expected in enumerate(self.checksums):
+            try:
+                self.array.read(self.root, index, expected)
+            except StoreError as error:
+                yield str(error)
+
+
+class StoredDataset:
+    """The trials of a store. Indexing with a number, a slice, positions or a mask gives a `TrialBatch`.
+
+    Every batch has all periods and keys of the store. Reading a damaged or missing chunk raises `StoreError`.
+
+    Attributes:
+        path: The store's folder.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser().absolute()
+        self._attributes = attributes = _manifest.read(self.path)
+        if not attributes["complete"]:
+            raise StoreError(f"{self.path} is unfinished. Run the same `generate` command to resume it.")
+        *entries, last = attributes["arrays"]
+        index = _Column(self.path, last, [attributes["checksum"]])
+        self._columns, checksums = {("checksums", ""): index}, index.take(np.arange(last["length"]))
+        for entry in entries:
+            column = self._columns[entry["group"], entry["key"]] = _Column(self.path, entry, checksums)
+            checksums = checksums[column.chunks :]
+
+    def __reduce__(self) -> Any:
+        return StoredDataset, (self.path,)
+
+    def __len__(self) -> int:
+        return self._attributes["trials"]
+
+    def __repr__(self) -> str:
+        return f"<StoredDataset of {len(self):,} trials of {self._attributes['task']} at {self.path}>"
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """The task, arguments, seed, trials, steps, dt, package_version and format_version."""
+        keys = "task", "arguments", "seed", "trials", "steps", "dt", "package_version", "format_version"
+        return {key: copy.deepcopy(self._attributes[key]) for key in keys}
+
+    def __getitem__(self, index: Any) -> TrialBatch:
+        wanted, order = np.unique(self._positions(index), return_inverse=True)
+        packed = self._read(wanted)
+        is_in_order = np.array_equal(order, np.arange(len(order)))
+        return (packed if is_in_order else packed.take(order)).padded()
+
+    def _positions(self, index: Any) -> np.ndarray:
+        count = len(self)
+        if isinstance(index, slice):
+            return np.arange(*index.indices(count))
+        positions = np.asarray(index)
+        if positions.dtype == bool and positions.shape == (count,):
+            return np.flatnonzero(np.ma.filled(index, False))
+        if (
+            isinstance(index, tuple)
+            or positions.ndim > 1
+            or positions.size
+            and positions.dtype.kind not in "iu"
+        ):
+            raise IndexError(
+                f"Index with a number, a slice, a list of numbers or a mask of {count} trials, not {index!r}."
+            )
+        if (outside := (positions < -count) | (positions >= count)).any():
+            raise IndexError(f"There is no trial {positions[outside].flat[0]}; the store has {count}.")
+        return positions.reshape(-1).astype(np.int64) % count
+
+    def _read(self, trials: np.ndarray) -> PackedTrials:
+        columns = self._columns
+        first = columns["offsets", ""].take(trials)
+        lengths = columns["offsets", ""].take(trials + 1) - first
+        steps = np.repeat(first - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
+        tables: dict[str, dict[str, Any]] = {"starts": {}, "ends": {}, "info": {}}
+        for (group, key), column in columns.items():
+            if group in ("starts", "ends"):
+                tables[group][key] = column.take(trials)
+            elif group in ("info", "json"):
+                values = column.take(trials)
+                if group == "json":
+                    values = np.fromiter(json.loads(f"[{','.join(values)}]"), object, len(values))
+                elif values.dtype == object:
+                    values = values.astype(str)
+                missing = np.zeros(values.shape, bool)
+                if ("missing", key) in columns:
+                    missing[columns["missing", key].take(trials)] = True
+                tables["info"][key] = np.ma.MaskedArray(values, missing)
+        ob, gt = columns["ob", ""].take(steps), columns["gt", ""].take(steps)
+        return PackedTrials(ob, gt, lengths, **tables, dt=self._attributes["dt"])
+
+    def batches(
+        self,
+        batch_size: int,
+        *,
+        shuffle: bool = True,
+        seed: int | None = None,
+        batch_first: bool = False,
+        length: int | None = None,
+        drop_last: bool = False,
+    ) -> Iterator[TrialBatch]:
+        """Return the batches of one epoch, which has each trial once.
+
+        Args:
+            batch_size: The trials in a batch.
+            shuffle: Read blocks of about 2 MB in random order, and mix the trials within about 64 MB of them.
+            seed: Fixes the order. With None, each epoch has its own.
+            batch_first: Put trials on the first axis and steps on the second, in place of the reverse.
+            length: Pad to this many steps, and not to the batch's longest trial. A longer one is an error.
+            drop_last: Leave out a last batch that has fewer trials.
+        """
+        size = check_count("batch_size", batch_size)
+        length = None if length is None else check_count("length", length)
+        rng = np.random.default_rng(None if seed is None else check_count("seed", seed, minimum=0))
+        mix: Callable[[int], np.ndarray] = rng.permutation if shuffle else np.arange
+        return (packed.padded(batch_first, length) for packed in self._epoch(size, mix, drop_last))
+
+    def _epoch(self, size: int, mix: Callable[[int], np.ndarray], drop_last: bool) -> Iterator[PackedTrials]:
+        total = sum(each.array.row_bytes * each.entry["length"] for each in self._columns.values())
+        block = max(1, _BLOCK_BYTES * len(self) // total)
+        buffer = max(1, _BUFFER_BYTES * len(self) // total // size) * size
+        waiting = np.zeros(0, np.int64)
+        blocks = mix(-(-len(self) // block)) * block
+        for number, start in enumerate(blocks, 1):
+            waiting = np.concatenate([waiting, np.arange(start, min(start + block, len(self)))])
+            while len(waiting) >= (1 if number == len(blocks) else buffer):
+                packed, waiting = self._read(np.sort(waiting[:buffer])), waiting[buffer:]
+                order = mix(len(packed))
+                for first in range(0, len(order) - (size - 1 if drop_last else 0), size):
+                    yield packed.take(order[first : first + size])
+                del packed
+
+    def verify(self) -> None:
+        """Read every file, and raise `StoreError` if any is missing or not as it was written."""
+        faults = [fault for column in self._columns.values() for fault in column.faults()]
+        for group in _manifest.GROUPS:
+            path = self.path / group / _manifest.METADATA
+            if not path.is_file() or path.read_bytes() != _manifest.group_metadata({}):
+                faults.append(f"{path} is missing or damaged.")
+        if faults:
+            more = f" In all, {len(faults):,} files are missing or damaged." if faults[1:] else ""
+            raise StoreError(faults[0] + more)

@@ -26,6 +26,7 @@ TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
 Spaces = list[tuple[tuple[int, ...], np.dtype]]
 _PLANS_KEPT = 16  # for different keywords
 _BURNT_TRIALS = 2  # all columns start from one template; these trials make their random state differ
+_RESET_TRIAL = 2**63  # a number that no real trial has
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 128
 
 
@@ -69,6 +70,12 @@ class Engine:
         self._stale = False
         if not plan:
             self.looped.add(0)
+        elif drawing := [name for group in groups for name in group.template.draws_in_reset]:
+            self.looped.add(0)
+            self.reasons.append(
+                f"{drawing[0]}.reset draws random numbers, so each column needs its own. Draw them in "
+                "_new_trial instead, when a counter says so."
+            )
         elif any(dtype not in DTYPES for _, dtype in spaces):
             self.looped.add(0)
             self.reasons.append(
@@ -414,6 +421,9 @@ class Engine:
     def _new_copy(self, group: Group, row: int) -> Copy:
         copy = self._copies[row] = group.template.clone()
         self.slots.put(row, copy, self.slots.slots)
+        if group.template.draws_in_reset:
+            self.generators.start(self.key, row, _RESET_TRIAL)
+            copy.env.reset()
         return copy
 
     def _fall_back(self, failure: NeedsLoop) -> None:

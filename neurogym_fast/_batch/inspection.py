@@ -47,7 +47,11 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         parts = [
             (f.__defaults__, f.__kwdefaults__, [c.cell_contents for c in f.__closure__ or ()]) for f in (a, b)
         ]
-        return a.__code__ is b.__code__ and a.__globals__ is b.__globals__ and same(parts[0], parts[1], depth - 1)
+        return (
+            a.__code__ is b.__code__
+            and a.__globals__ is b.__globals__
+            and same(parts[0], parts[1], depth - 1)
+        )
     if isinstance(a, (int, float, str, range, set, np.generic)):
         return bool(a == b)
     return (
@@ -72,6 +76,19 @@ def running_methods(cls: Any) -> list[FunctionType]:
                 found.append(method)
                 names += {n for code in _nested(method.__code__) for n in code.co_names}.difference(names)
     return found
+
+
+def draws_in_reset(cls: type) -> bool:
+    """Whether a user's class has a `reset` that seems to draw random numbers."""
+    names = ["reset"]
+    for name in names:
+        for method in (vars(base).get(name) for base in cls.__mro__):
+            if isinstance(method, FunctionType) and not method.__module__.startswith(
+                ("neurogym_fast.", "gymnasium.")
+            ):
+                mentioned = {n for code in _nested(method.__code__) for n in code.co_names}
+                names += mentioned.difference(names, ("new_trial", "step", "seed"))
+    return not {"rng", "_rng", "random", "np_random"}.isdisjoint(names)
 
 
 def reaches_outward(cls: type) -> bool:

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.inspection import reaches_outward
+from neurogym_fast._batch.inspection import draws_in_reset, reaches_outward
 from neurogym_fast._engine.copying import deep_copy, rebound
 from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.layers import first_with, inner_envs, layers_in
@@ -31,6 +31,7 @@ PERIOD_TABLES = frozenset({"start_t", "end_t", "start_ind", "end_ind", "_duratio
 TRIAL_OUTPUTS = frozenset({"ob", "gt", "trial", "tmax", "_tmax", "_ob_built", "_gt_built", "_has_gt"})
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 _NOT_DATA = (enum.Enum, type, FunctionType, ModuleType, Notices, gym.envs.registration.EnvSpec, *_GENERATORS)
+_SAMPLE_TRIALS = 20  # catch trials may set no ground truth
 _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
 
 
@@ -138,6 +139,7 @@ class Template(Copy):
         paths: The path of each object in it, by id.
         units: The layers that can fall back to the per-trial loop alone, each with the layers inside it.
         schedules: The paths of the wrappers around those, and of their schedules.
+        draws_in_reset: The names of the classes whose own `reset` draws, so must run for each column.
     """
 
     def __init__(self, layers: list[Any]) -> None:
@@ -155,13 +157,14 @@ class Template(Copy):
         self.schedules: list[Path] = []
         self._find_units(self.env)
         self._checker: Copy | None = None
+        self.draws_in_reset = [type(layer).__name__ for layer in layers if draws_in_reset(type(layer))]
 
     def __reduce__(self) -> Any:
         return Template, (self.layers,)
 
     @classmethod
     def build(cls, source: Copy, generators: Generators) -> "Template":
-        """Copy a user's env, and reset the copy as NeuroGym's Dataset does."""
+        """Copy a user's env, and reset the copy."""
         copy = source.clone(source.generator_memo(generators))
         for layer in copy.layers:
             for holder in (vars(layer), *(vars(s) for s in vars(layer).values() if isinstance(s, gym.Space))):
@@ -169,12 +172,11 @@ class Template(Copy):
                     holder["_np_random"] = generators.generator
         with generators.diverting_global():
             generators.start((0, 0, 0), 0, 0)
-            copy.env.reset()
-        for layer in copy.layers:
-            if vars(layer).get("_gt_built"):
-                layer._last_built_gt = layer.gt
-            if hasattr(type(layer), "_for_batches"):
-                layer._for_batches()
+            _reset_without_trials(copy)
+            for layer in copy.layers:
+                if hasattr(type(layer), "_for_batches"):
+                    layer._for_batches()
+            _lend_arrays(copy)
         return cls(copy.layers)
 
     @property
@@ -209,3 +211,43 @@ class Template(Copy):
             group |= more
             shared = shared.union(*(owned[other] for other in more))
         return group
+
+
+class _NoTrials:
+    def __init__(self, task: Any) -> None:
+        self.unwrapped = task
+
+    def new_trial(self) -> None:
+        pass
+
+
+def _reset_without_trials(copy: Copy) -> None:
+    """What a trial drew here, such as a first block, all columns and all seeds would share."""
+    tops = [(layer, layer._top) for layer in copy.layers if "_top" in vars(layer)]
+    for task, _ in tops:
+        task._top = _NoTrials(task)
+    try:
+        copy.env.reset()
+        needs_trial = False
+    except (AttributeError, KeyError, TypeError):  # the task's own reset reads the first trial
+        needs_trial = True
+    for task, top in tops:
+        task._top = top
+    if needs_trial:
+        copy.env.reset()
+
+
+def _lend_arrays(copy: Copy) -> None:
+    """Give the tasks the `ob` and `gt` of a sample trial, which tell what they build."""
+    sample = copy.clone()
+    for _ in range(_SAMPLE_TRIALS):
+        sample.maker.new_trial()
+        if hasattr(task := sample.env.unwrapped, "gt"):
+            break
+    for own in (vars(layer) for layer in copy.layers if "_top" in vars(layer)):
+        if "ob" not in own and hasattr(task, "ob"):
+            own["ob"] = np.array(task.ob)
+        if "gt" not in own and hasattr(task, "gt"):
+            own["gt"], own["_gt_built"] = np.array(task.gt), True
+        if own["_gt_built"]:
+            own["_last_built_gt"] = own["gt"]

@@ -1,9 +1,11 @@
 """Worker threads for the machine, which runs without the GIL."""
 
+import functools
 import os
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -11,11 +13,33 @@ from neurogym_fast._engine.machine import Machine
 
 _BYTES_PER_THREAD = 1 << 20  # with less to write, waking a thread costs more than it saves
 _PARTS_PER_THREAD = 4
+_Method = TypeVar("_Method", bound=Callable[..., Any])
 _local = threading.local()
 _pools: list[ThreadPoolExecutor] = []
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pools.clear)  # a child has none of its parent's threads
+
+
+class Lock:
+    """A re-entrant lock whose copies are new locks."""
+
+    def __init__(self) -> None:
+        self.lock = threading.RLock()
+
+    def __reduce__(self) -> Any:
+        return Lock, ()
+
+
+def one_at_a_time(method: _Method) -> _Method:
+    """Run a method under its object's `_lock`. A plan must not grow while another thread is running it."""
+
+    @functools.wraps(method)
+    def locked(self: Any, *args: Any, **kwargs: Any) -> Any:
+        with self._lock.lock:
+            return method(self, *args, **kwargs)
+
+    return cast(_Method, locked)
 
 
 def machine() -> Machine:

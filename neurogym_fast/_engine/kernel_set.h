@@ -42,11 +42,11 @@ NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stri
 }
 
 /* Rows are too short for memcpy's call to pay, so they move in pieces, of which the last may overlap. */
-#define NGF_COPY_ROWS(piece)                                                         \
-    for (ptrdiff_t row = 0; row < rows; row++, out += stride, source += width) {     \
-        for (ptrdiff_t i = 0; i < width - piece; i += piece)                         \
-            NGF_MOVE(out + i, source + i, piece);                                    \
-        NGF_MOVE(out + width - piece, source + width - piece, piece);                \
+#define NGF_COPY_ROWS(piece)                                                             \
+    for (ptrdiff_t row = 0; row < rows; row++, out += stride, source += source_stride) { \
+        for (ptrdiff_t i = 0; i < width - piece; i += piece)                             \
+            NGF_MOVE(out + i, source + i, piece);                                        \
+        NGF_MOVE(out + width - piece, source + width - piece, piece);                    \
     }
 #if defined(__GNUC__) /* a vector type, because compilers split or merge a plain memcpy */
 #define NGF_MOVE(to, from, piece)                                                                \
@@ -61,15 +61,17 @@ NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stri
 #endif
 
 NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width,
-                                      const float *source) {
-    if (width >= 8) {
+                                      const float *source, ptrdiff_t source_stride) {
+    if (width >= 16) {
+        NGF_COPY_ROWS(16)
+    } else if (width >= 8) {
         NGF_COPY_ROWS(8)
     } else if (width >= 4) {
         NGF_COPY_ROWS(4)
     } else if (width >= 2) {
         NGF_COPY_ROWS(2)
     } else if (width == 1) {
-        for (ptrdiff_t row = 0; row < rows; row++) out[row * stride] = source[row];
+        for (ptrdiff_t row = 0; row < rows; row++) out[row * stride] = source[row * source_stride];
     }
 }
 

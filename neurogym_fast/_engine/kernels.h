@@ -92,7 +92,8 @@ typedef struct {
     void (*add)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const double *values);
     void (*add_noise)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *normals,
                       float mean, float scale);
-    void (*copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *source);
+    void (*copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *source,
+                 ptrdiff_t source_stride);
 } ngf_kernels;
 
 #define NGF_NAME(name) ngf_##name##_portable

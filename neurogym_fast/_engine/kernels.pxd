@@ -13,7 +13,7 @@ cdef extern from "kernels.h" nogil:
         void (*normals)(const uint32_t *, uint64_t, uint32_t, size, float *) noexcept nogil
         void (*add)(float *, size, size, size, const double *) noexcept nogil
         void (*add_noise)(float *, size, size, size, const float *, float, float) noexcept nogil
-        void (*copy)(float *, size, size, size, const float *) noexcept nogil
+        void (*copy)(float *, size, size, size, const float *, size) noexcept nogil
 
     void ngf_threefry(const uint32_t *key, const uint32_t *counter, uint32_t *out)
     int ngf_available(const ngf_kernels **sets)

@@ -19,11 +19,15 @@ DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dty
 
 cdef Target target_of(cnp.ndarray array, int64_t steps, int64_t columns) except *:
     """Describe an array indexed by step, column and channel."""
-    if array.ndim != 3 or array.dtype not in DTYPES or array.shape[0] < steps or array.shape[1] < columns:
+    cdef int type_number = cnp.PyArray_TYPE(array), size = cnp.PyArray_ITEMSIZE(array)
+    if cnp.PyArray_ISSIGNED(array):  # a platform can have two names for one size
+        type_number = cnp.NPY_INT64 if size == 8 else type_number
+    if type_number not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_INT32, cnp.NPY_INT64):
+        raise ValueError(f"Cannot render into an array of {array.dtype}.")
+    if array.ndim != 3 or array.shape[0] < steps or array.shape[1] < columns:
         raise ValueError(f"Cannot render {steps} steps of {columns} columns into {(<object>array).shape}.")
-    if not cnp.PyArray_ISBEHAVED(array) or (array.shape[2] > 1 and array.strides[2] != array.itemsize):
+    if not cnp.PyArray_ISBEHAVED(array) or (array.shape[2] > 1 and array.strides[2] != size):
         raise ValueError("The renderer needs a writable array with contiguous rows.")
-    cdef int type_number = cnp.NPY_INT64 if array.dtype == DTYPES[3] else cnp.PyArray_TYPE(array)
     return Target(array.data, array.strides[0], array.strides[1], array.shape[2], type_number)
 
 

@@ -10,6 +10,9 @@ from .evaluate cimport DONE, FAULT, NO_MEMORY, at
 from .kernels cimport NGF_BLOCK
 from .program cimport INCREASE, NOISE, SET
 
+cdef enum:
+    ROWS_PER_STROKE = 6  # with fewer, finding the bands costs more than it saves
+
 ctypedef fused real:
     float
     double
@@ -106,50 +109,74 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Stroke *stroke, 
     return DONE
 
 
-cdef inline void convert(const real *canvas, stored *out, int64_t rows, const Target *target) noexcept nogil:
+cdef inline void convert(const real *canvas, int64_t step, stored *out, int64_t rows,
+                         const Target *target) noexcept nogil:
     cdef int64_t row, i, width = target.width, stride = target.row_stride // <int64_t>sizeof(stored)
-    if width == 1:
+    cdef stored value
+    if width == 1 and step == 0:
+        value = <stored>canvas[0]
         for row in range(rows):
-            out[row * stride] = <stored>canvas[row]
+            out[row * stride] = value
         return
     for row in range(rows):
         for i in range(width):
-            out[row * stride + i] = <stored>canvas[row * width + i]
+            out[row * stride + i] = <stored>canvas[row * step + i]
+
+
+cdef inline void deliver(Painter *painter, const real *canvas, int64_t step, int64_t rows,
+                         const Target *target, char *out) noexcept nogil:
+    # Copy rows that lie `step` values apart in `canvas`. With 0, one row is repeated.
+    cdef int64_t words = sizeof(canvas[0]) // 4
+    if target.type_number == (cnp.NPY_FLOAT if words == 1 else cnp.NPY_DOUBLE):
+        painter.kernels.copy(<float *>out, target.row_stride // 4, rows, target.width * words,
+                             <float *>canvas, step * words)
+    elif target.type_number == cnp.NPY_INT64:
+        convert(canvas, step, <int64_t *>out, rows, target)
+    elif target.type_number == cnp.NPY_FLOAT:
+        convert(canvas, step, <float *>out, rows, target)
+    elif target.type_number == cnp.NPY_DOUBLE:
+        convert(canvas, step, <double *>out, rows, target)
+    else:
+        convert(canvas, step, <int32_t *>out, rows, target)
 
 
 cdef Status paint_as(real *canvas, Painter *painter, const Processor *cpu, const Stroke *strokes,
-                     const Layer *layer, int64_t first, int64_t rows, const Target *target,
+                     int64_t count, int64_t first, int64_t rows, const Target *target,
                      char *out) noexcept nogil:
-    # Rows of a time-major batch lie far apart, so a trial is painted in cache and then copied out.
-    cdef int native = cnp.NPY_FLOAT if real is float else cnp.NPY_DOUBLE
-    cdef int64_t i, row_bytes = target.width * sizeof(real)
-    cdef bint in_place = target.type_number == native and target.row_stride == row_bytes
+    # Rows of a time-major batch lie far apart, so they are painted in cache and then copied out.
+    # A long trial goes band by band: between two ends of strokes, rows without noise are all alike.
+    cdef int64_t i, painted, stop, last = first + rows, row_bytes = target.width * sizeof(real)
+    cdef double start, end
+    cdef bint varies, by_bands = rows >= ROWS_PER_STROKE * count
     cdef Status status
-    if not in_place and not reserve(&painter.canvas, rows * row_bytes):
+    if not reserve(&painter.canvas, rows * row_bytes):
         return NO_MEMORY
-    canvas = <real *>(out if in_place else painter.canvas.data)
-    memset(canvas, 0, rows * row_bytes)
-    for i in range(layer.first, layer.first + layer.count):
-        status = apply(painter, cpu, strokes + i, canvas, target.width, first, rows)
-        if status != DONE:
-            return status
-    if in_place:
-        pass
-    elif target.type_number == native:
-        painter.kernels.copy(<float *>out, target.row_stride // 4, rows, row_bytes // 4, <float *>canvas)
-    elif target.type_number == cnp.NPY_INT64:
-        convert(canvas, <int64_t *>out, rows, target)
-    elif target.type_number == cnp.NPY_FLOAT:
-        convert(canvas, <float *>out, rows, target)
-    elif target.type_number == cnp.NPY_DOUBLE:
-        convert(canvas, <double *>out, rows, target)
-    else:
-        convert(canvas, <int32_t *>out, rows, target)
+    canvas = <real *>painter.canvas.data
+    while first < last:
+        stop, varies = last, not by_bands
+        for i in range(count if by_bands else 0):
+            start, end = at(cpu, strokes[i].start)[0], at(cpu, strokes[i].stop)[0]
+            if first < start < stop:
+                stop = <int64_t>start
+            elif start <= first < end:
+                stop = <int64_t>end if end < stop else stop
+                varies |= strokes[i].brush == NOISE or strokes[i].rows > 1
+        stop = max(stop, first + 1)
+        painted = stop - first if varies else 1
+        memset(canvas, 0, painted * row_bytes)
+        for i in range(count):
+            status = apply(painter, cpu, strokes + i, canvas, target.width, first, painted)
+            if status != DONE:
+                return status
+        deliver(painter, canvas, target.width if varies else 0, stop - first, target, out)
+        out += (stop - first) * target.row_stride
+        first = stop
     return DONE
 
 
 cdef Status paint(Painter *painter, const Processor *cpu, const Stroke *strokes, const Layer *layer,
                   int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
+    strokes += layer.first
     if layer.single:
-        return paint_as(<float *>NULL, painter, cpu, strokes, layer, first, rows, target, out)
-    return paint_as(<double *>NULL, painter, cpu, strokes, layer, first, rows, target, out)
+        return paint_as(<float *>NULL, painter, cpu, strokes, layer.count, first, rows, target, out)
+    return paint_as(<double *>NULL, painter, cpu, strokes, layer.count, first, rows, target, out)

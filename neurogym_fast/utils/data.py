@@ -76,6 +76,7 @@ class Dataset:
         self._given_threads = None if threads is None else check_count("threads", threads)
         self._restart = _one_of("restart", restart, ("auto", "batch", "never"))
         self._may_plan = _one_of("engine", engine, ("auto", "eager")) == "auto"
+        self._lock = _threads.Lock()
         self._notices = Notices()
         self._generators = Generators()
         self._i_batch = 0
@@ -120,6 +121,7 @@ class Dataset:
         self._cache_len = (1 + steps // self.seq_len) * self.seq_len
         self._verdicts: list[tuple[Any, bool]] = []
 
+    @_threads.one_at_a_time
     def seed(self, seed: int | None = None) -> None:
         """Start again from the first batch of this seed. None takes a fresh one."""
         self._seed = None if seed is None else check_count("seed", seed, minimum=0)
@@ -160,6 +162,7 @@ class Dataset:
         """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
         return self.__next__(**kwargs)
 
+    @_threads.one_at_a_time
     def __next__(self, **kwargs: Any) -> tuple[np.ndarray, np.ndarray]:
         if self._i_batch >= self.max_batch:
             self._i_batch = 0
@@ -249,6 +252,7 @@ class Dataset:
         self._since_restart = 0
         self._choose_interval()
 
+    @_threads.one_at_a_time
     def update(self, **settings: Any) -> None:
         """Change attributes of the task in all columns, from the next batch on. This is for curricula.
 

@@ -2,6 +2,7 @@ import copy
 import multiprocessing
 import pickle
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import gymnasium as gym
 import numpy as np
@@ -412,3 +413,38 @@ def test_a_seeded_dataset_with_running_threads_survives_fork():
 def test_an_unseeded_dataset_draws_its_own_trials_in_each_process():
     data = dataset(seed=None)
     assert len({batch[0].tobytes() for batch in (in_a_fork(data), in_a_fork(data), data())}) == 3
+
+
+class Blocks(Scratch):
+    """Draws a context in its first trial, and keeps it."""
+
+    context = None
+
+    def _new_trial(self):
+        if self.context is None:
+            self.context = self.rng.choice(2)
+        self.add_period("decision")
+        self.add_ob(0)
+        self.set_groundtruth(self.context)
+
+
+class Episodes(Blocks):
+    def reset(self, **kwargs):
+        self.context = self.rng.choice(2)
+        return super().reset(**kwargs)
+
+
+@pytest.mark.parametrize(("task", "engine"), [(Blocks, "planned"), (Episodes, "eager")])
+def test_what_a_task_draws_once_differs_between_columns_and_seeds(task, engine):
+    data = dataset(task(), batch_size=200, seq_len=2)
+    first = data()[1]
+    assert data.engine == engine
+    assert 0.35 < first.mean() < 0.65 and np.array_equal(first[0], first[1])
+    assert 0.35 < (first == dataset(task(), batch_size=200, seq_len=2, seed=1)()[1]).mean() < 0.65
+
+
+def test_threads_that_share_a_dataset_get_its_batches_between_them():
+    data, alone = dataset(yang19()), dataset(yang19())
+    with ThreadPoolExecutor(4) as pool:
+        shared = list(pool.map(lambda _: data()[0].tobytes(), range(40)))
+    assert set(shared) == {alone()[0].tobytes() for _ in range(40)}

@@ -73,6 +73,11 @@ class Heap:
             return id(value) not in self.paths and id(value) not in self.outside
         return id(value) in self._new
 
+    def is_period_table(self, value: Any) -> bool:
+        """Whether this is `start_t` or its like, which also hold the periods of earlier trials."""
+        path = self.paths.get(id(value), ())
+        return len(path) == 2 and path[1] in PERIOD_TABLES
+
     def is_writable(self, value: Any) -> bool:
         if type(value) is np.ndarray:
             if not value.flags.writeable or not self.is_new(value):

@@ -146,6 +146,8 @@ class Trace(Symbols):
         return a is b
 
     def contains(self, container: Any, item: Any) -> Any:
+        if self.heap.is_period_table(container):
+            item = self.fixed(item)
         if isinstance(container, dict) and type(item) in ATOMS:
             return self.heap.read(container, item) is not MISSING
         if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
@@ -198,7 +200,7 @@ class Trace(Symbols):
         if not isinstance(container, (list, tuple, dict)):
             return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
 
-        key = self.gather(key)
+        key = self.fixed(key) if self.heap.is_period_table(container) else self.gather(key)
         if type(key) is tuple and find(Sym, key):
             key = self.apply(tuple, key)
         if isinstance(key, Sym) and (picked := arrays.pick(self, container, key)) is not NotImplemented:

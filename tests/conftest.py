@@ -1,5 +1,5 @@
-from hypothesis import HealthCheck, settings
 import pytest
+from hypothesis import HealthCheck, settings
 
 from neurogym_fast._engine import stream
 

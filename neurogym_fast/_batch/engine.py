@@ -311,7 +311,7 @@ class Engine:
                 raise
         try:
             with self.generators.diverting_global():
-                for row, group in sorted((row, group) for group in groups for row in group.rows.tolist()):
+                for row, group in sorted((row, each) for each in groups for row in each.rows.tolist()):
                     in_python(group, row)
         except Exception:
             if was_planned:  # the fault was in the task or its keywords, so plans may work once it is mended

@@ -53,15 +53,15 @@ def arrays_of(task: Any) -> tuple[np.ndarray, np.ndarray]:
     gt: Any = getattr(task, "gt", None)
     if ob is None or gt is None:
         raise TypeError(
-            f"{name} builds no `{'ob' if ob is None else 'gt'}` in `_new_trial`, so it has no inputs and targets "
-            "for a Dataset. Tasks that depend on the agent's actions are played with step(), or in a vector env."
+            f"{name} builds no `{'ob' if ob is None else 'gt'}` in `_new_trial`, so it has no inputs and "
+            "targets for a Dataset. Play it with step(), or in a vector env from make_vec."
         )
     if task._gt_built:
         task._last_built_gt = gt
     elif getattr(task, "_last_built_gt", None) is gt:
         task._notices.warn(
-            f"Some trials of {name} never call set_groundtruth, so `gt` still holds an earlier trial's labels. "
-            "The Dataset gives them zeros."
+            f"Some trials of {name} never call set_groundtruth, so `gt` still holds an earlier trial's "
+            "labels. The Dataset gives them zeros."
         )
         gt = np.zeros((len(ob), *gt.shape[1:]), gt.dtype)
     if len(ob) == 0:

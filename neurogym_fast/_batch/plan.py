@@ -36,7 +36,7 @@ class NeedsLoop(Exception):
 
 
 def keyword_path(name: str, value: Any) -> Path | None:
-    """Return the slot for a keyword of `new_trial`. Numbers get one, so that a new value needs no new plan."""
+    """Return the slot for a keyword of `new_trial`. Numbers get one, so new values need no new plan."""
     return (KEYWORDS, name, type(value)) if type(value) is not np.ndarray and is_numeric(value) else None
 
 
@@ -215,8 +215,8 @@ class Plan:
 
     def _count_path(self, unit: int) -> None:
         self._paths[unit] += 1
-        hopeless = self._paths[unit] == EARLY_PATHS and EARLY_REPEATS > sum(
-            leaf.unit == unit and leaf.checks > 1 for leaf in self.leaves
+        hopeless = self._paths[unit] == EARLY_PATHS and (
+            sum(leaf.unit == unit and leaf.checks > 1 for leaf in self.leaves) < EARLY_REPEATS
         )
         if (hopeless and any(leaf.checks for leaf in self.leaves)) or self._paths[unit] > MAX_PATHS:
             raise Unplannable(

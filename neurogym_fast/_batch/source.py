@@ -22,7 +22,7 @@ def check_source(env: Any) -> None:
         if not isinstance(layer, gym.Wrapper | TrialEnv):
             raise TypeError(
                 f"{name} is not a TrialEnv of neurogym_fast, so it has no trials for a Dataset. Play it with "
-                "step(), or in a vector env."
+                "step(), or in a vector env from make_vec."
             )
         if isinstance(layer, gym.ObservationWrapper):
             warn(f"A Dataset never calls step(), so the wrapper {name} has no effect on its inputs.")

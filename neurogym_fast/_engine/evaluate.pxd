@@ -26,7 +26,9 @@ cdef struct Processor:
 
 
 cdef inline const double *at(const Processor *cpu, int address) noexcept nogil:
-    return (<const double *>cpu.registers + address) if address >= 0 else (cpu.constants + ~address)
+    if address >= 0:
+        return cpu.registers + address
+    return cpu.constants + ~address
 
 
 cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil

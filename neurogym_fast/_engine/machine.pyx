@@ -5,9 +5,9 @@ cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 
-from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Processor, Status, at, evaluate
-from .program cimport Code, Leaf, Store
-from .render cimport Painter, Scratch, Target, paint, prepare_noise, reserve
+from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
+from .program cimport Code, Store
+from .render cimport Target, paint, prepare_noise, reserve
 from .stream cimport active_kernels, connect, start_trial
 
 import numpy as np

@@ -38,7 +38,7 @@ cpdef enum Check:
     ANY, FINITE, WHOLE
 
 cpdef enum Brush:
-    SET, INCREASE, NOISE
+    SET, INCREASE, NOISE, SCALE
 
 
 cdef struct Instruction:

@@ -9,7 +9,7 @@ Op = IntEnum(
     start=0,
 )
 Check = IntEnum("Check", "ANY FINITE WHOLE", start=0)
-Brush = IntEnum("Brush", "SET INCREASE NOISE", start=0)
+Brush = IntEnum("Brush", "SET INCREASE NOISE SCALE", start=0)
 
 class Code:
     instruction_count: int

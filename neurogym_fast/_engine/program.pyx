@@ -155,7 +155,7 @@ cdef class Code:
         for stroke in strokes:
             item.brush, item.scattered, item.start, item.stop, item.channel, item.width = stroke[:6]
             item.value, item.rows = stroke[6:]
-            if item.brush > NOISE or item.rows < 1:
+            if item.brush > SCALE or item.rows < 1:
                 raise ValueError(f"Malformed stroke {stroke}.")
             self.touch(item.start, 1)
             self.touch(item.stop, 1)

@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from .evaluate cimport DONE, FAULT, NO_MEMORY, at
 from .kernels cimport NGF_BLOCK
-from .program cimport INCREASE, NOISE, SET
+from .program cimport INCREASE, NOISE, SCALE, SET
 
 cdef enum:
     ROWS_PER_STROKE = 6  # with fewer, finding the bands costs more than it saves
@@ -86,8 +86,8 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Stroke *stroke, 
             if stroke.brush == INCREASE and advance == 0:
                 painter.kernels.add(out, stride, rows, width, values)
                 return DONE
-        if stroke.brush != NOISE:
-            for row in range(rows):
+        if stroke.brush == SET or stroke.brush == INCREASE:
+            for _ in range(rows):
                 if stroke.brush == SET:
                     for i in range(width):
                         out[i] = <real>values[i]
@@ -104,6 +104,8 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Stroke *stroke, 
                 out[place] += <real>values[1] + <real>noise[row * width + i] * <real>values[2]
             elif stroke.brush == INCREASE:
                 out[place] = <real>(out[place] + values[row * advance + i])
+            elif stroke.brush == SCALE:
+                out[place] = <real>(out[place] * values[row * advance + i])
             else:
                 out[place] = <real>values[row * advance + i]
     return DONE

@@ -89,23 +89,12 @@ class Dataset:
         self._original = Copy.of(env).clone()
         self._handed_out: dict[int, HandedOut] = {}
         self._envs = _Envs(self)
-        self._build([self._original] * self.batch_size)
+        self._build([(self._original, np.arange(self.batch_size))])
         self.seed(seed)
 
-    def _build(self, sources: list[Copy]) -> None:
-        """Make the engine, given each column's env."""
-        templates = {id(source): source for source in sources}
-        groups = (
-            [
-                Group(
-                    Template.build(source, self._generators),
-                    [i for i, s in enumerate(sources) if s is source],
-                )
-                for source in templates.values()
-            ]
-            if len(templates) > 1
-            else [Group(Template.build(sources[0], self._generators), np.arange(len(sources)))]
-        )
+    def _build(self, sources: list[tuple[Copy, Any]]) -> None:
+        """Make the engine, given each env with its columns."""
+        groups = [Group(Template.build(source, self._generators), rows) for source, rows in sources]
         spaces = spaces_of(groups[0].template)
         axes = (self.batch_size, self.seq_len) if self.batch_first else (self.seq_len, self.batch_size)
         self._buffers = [Buffers((*axes, *shape), dtype) for shape, dtype in spaces]
@@ -150,9 +139,9 @@ class Dataset:
         if not fits:
             self._interval = None
             self._notices.warn(
-                f"Some trials are longer than the {steps} steps after which NeuroGym would restart all columns, "
-                "so their labels would never appear. Here the columns do not restart, and trials continue from "
-                "one batch into the next. Raise seq_len, or choose restart='never' or 'batch'."
+                f"Some trials are longer than the {steps} steps after which NeuroGym would restart all "
+                "columns, so their labels would never appear. Here the columns do not restart, and trials "
+                "continue into the next batch. Raise seq_len, or choose restart='never' or 'batch'."
             )
 
     def __iter__(self) -> Self:
@@ -199,8 +188,8 @@ class Dataset:
         if source := draws.used():
             self._warned_of_draws = True
             self._notices.warn(
-                f"The task draws from {source}, which seed={self._seed} does not reach, so its batches will not "
-                "repeat. Draw from self.rng."
+                f"The task draws from {source}, which seed={self._seed} does not reach, so its batches "
+                "will not repeat. Draw from self.rng."
             )
         return None
 
@@ -211,7 +200,7 @@ class Dataset:
 
     @property
     def engine(self) -> Literal["planned", "eager"]:
-        """ "planned" if all trials so far came from a compiled plan, and "eager" if any run in Python."""
+        """Whether all trials come from a compiled plan ("planned"), or some run in Python ("eager")."""
         return "eager" if self._engine.looped else "planned"
 
     @property
@@ -246,7 +235,7 @@ class Dataset:
             check_source(env)
         copies = {id(env): Copy.of(env) for env in envs}
         earlier = self._engine
-        self._build([copies[id(env)] for env in envs])
+        self._build([(c, [i for i, env in enumerate(envs) if env is c.env]) for c in copies.values()])
         self._handed_out = {column: HandedOut(copies[id(env)]) for column, env in enumerate(envs)}
         self._engine.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
         self._since_restart = 0

@@ -169,7 +169,7 @@ class AnnubesEnv(TrialEnv):
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         duplicate = super().__deepcopy__(memo)
-        if not self.frozen_seed and not hasattr(duplicate.rng, "_stream"):  # batches have streams of their own
+        if not self.frozen_seed and not hasattr(duplicate.rng, "_stream"):  # batches have their own streams
             self._copies += 1
             TrialEnv.seed(duplicate, (duplicate.rng.randint(2**31) + self._copies) % 2**31)
         return duplicate

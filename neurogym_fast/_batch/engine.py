@@ -343,7 +343,7 @@ class Engine:
         elif status == Status.NO_MEMORY:
             raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
         else:
-            raise NeedsLoop(0, "A trial had an index, a count or an integer that the machine cannot handle.")
+            plan.explain_fault(self.key, row, int(self.cursors[row, TRIAL]))
 
     def _check(self, plan: Plan, row: int) -> None:
         """Compare a planned trial with the same trial from the loop. The column does not move."""
@@ -461,11 +461,12 @@ class Engine:
 def _agree(planned: Any, looped: Any) -> bool:
     if isinstance(planned, np.ndarray):
         looped = np.asarray(looped).astype(planned.dtype, copy=False)
-        if planned.shape == looped.shape and planned.tobytes() == looped.tobytes():
-            return True
-    elif not isinstance(planned, (float, np.floating)):
-        return planned is looped or (type(planned) is type(looped) and planned == looped)
-    return np.shape(planned) == np.shape(looped) and np.allclose(planned, looped, 1e-6, 1e-7, equal_nan=True)
+        return planned.shape == looped.shape and (
+            planned.tobytes() == looped.tobytes() or np.array_equal(planned, looped, equal_nan=True)
+        )
+    if planned is looped or type(planned) is not type(looped):
+        return planned is looped
+    return bool(planned == looped or (planned != planned and looped != looped))
 
 
 def _fixed_part(keywords: dict[str, Any]) -> list[Any]:

@@ -95,7 +95,11 @@ class Plan:
         while not self._trace(key, row, trial):
             pass
 
-    def _trace(self, key: tuple[int, ...], row: int, trial: int) -> bool:
+    def explain_fault(self, key: tuple[int, ...], row: int, trial: int) -> None:
+        """Raise NeedsLoop for a trial that the machine could not finish, with the line if Python raises."""
+        self._trace(key, row, trial, faulted=True)
+
+    def _trace(self, key: tuple[int, ...], row: int, trial: int, faulted: bool = False) -> bool:
         t, code = Trace(self, row), self.code
         try:
             with (
@@ -106,6 +110,8 @@ class Plan:
                 warnings.simplefilter("error", DeprecationWarning)
                 self.generators.start(key, row, trial)
                 result = self._interpret(t)
+                if faulted:
+                    raise Unplannable("an integer overflows or exceeds 2**53, or a result is not finite")
                 changed = self._note_writes(t)
                 self._invalidate(changed)
                 if self.code is not code or any(is_among(path, t.heap.assumed) for path in changed):

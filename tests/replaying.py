@@ -53,7 +53,7 @@ def mixed_actions(singles, rng):
 
 
 def assert_same_step(result, singles, actions):
-    """Step the single envs, and check that they give what the vector env did. Return the trials that ended."""
+    """Step the single envs, and compare them with the vector env. Count the trials that ended."""
     obs, rewards, terminated, truncated, infos = result
     for i, single in enumerate(singles):
         ob, reward, *ends, info = single.step(actions[i])

@@ -13,6 +13,7 @@ from neurogym_fast.step_rules import (
     ChooseTwice,
     DeclareThenChoose,
     FixateThenChoose,
+    GoWithValue,
     IgnoreActions,
     RespondOnTime,
     RespondThroughout,
@@ -27,6 +28,7 @@ RULES = [
     ChooseTwice("b", "c"),
     DeclareThenChoose("b", "c"),
     FixateThenChoose(["a", "b"], None, withhold=True),
+    GoWithValue("a", "c"),
     IgnoreActions(),
     RespondOnTime(None, "c"),
     RespondThroughout("a", "c"),
@@ -118,6 +120,23 @@ def test_only_the_last_preference_is_judged(last, outcome):
         action_space=spaces.Box(0, 1, shape=(3,)),
     )
     assert (rewards, performance) == ([0] * 5 + [outcome[0]], outcome[1])
+
+
+@pytest.mark.parametrize(
+    ("hold", "rewards"), [("a", [0, -1, 0, 0, 0, -0.5]), (None, [0, -1, -1, 0, 0, -0.5])]
+)
+def test_a_positive_go_reports_its_value(hold, rewards):
+    actions = [[-1, 0], [0, 0], [1, 0], [-1, 0], [0, 3], [1, 2]]
+    box = spaces.Box(-5, 5, shape=(2,))
+    assert play(GoWithValue(hold, "c"), actions, label=[1, 3], action_space=box) == (rewards, 0.25)
+
+
+def test_a_value_in_single_precision_is_judged_in_single_precision():
+    for value in np.random.default_rng(0).uniform(-1, 1, 200).astype(np.float32):
+        actions, box = [np.float32([1, value])], spaces.Box(-5, 5, shape=(2,))
+        penalty = (1 + abs(value)) ** 2
+        outcome = play(GoWithValue("c", "a"), actions, action_space=box)
+        assert outcome == ([float(-2 + 6 / penalty)], float(1 / penalty))
 
 
 def test_an_edit_to_the_rewards_takes_effect_within_the_trial():

@@ -13,6 +13,7 @@ cdef class Scene:
     cdef int write(self, int field, double value) except -1    # only for fields that are attributes
     cdef double performance(self) except? -1
     cdef int score(self, double performance) except -1
+    cdef bint is_single(self) noexcept                         # was the action given in float32?
 
 
 cdef class StepRule:

@@ -1,7 +1,7 @@
 # cython: auto_pickle=False
 """Step rules: how a task rewards actions and ends trials."""
 
-from libc.math cimport INFINITY, M_PI, fabs, pow
+from libc.math cimport INFINITY, M_PI, fabs, pow, powf
 
 from .errors import check_count, check_number
 
@@ -30,6 +30,9 @@ cdef class Scene:
 
     cdef int score(self, double performance) except -1:
         raise NotImplementedError
+
+    cdef bint is_single(self) noexcept:
+        return False
 
 
 cdef class StepRule:
@@ -400,6 +403,33 @@ cdef class ChooseAtEnd(StepRule):
             if scene.label(option) > scene.label(best):
                 best = option
         return judge(scene, scene.label(chosen) == scene.label(best))
+
+
+cdef class GoWithValue(_FixationRule):
+    """Give a pair (go, value). Go must be negative in `hold`, and a positive go in `respond` ends the trial.
+
+    The error is the distance of the value from the second entry of the ground truth. Performance is
+    1 / (1 + error)², and the reward lies that far from `rewards["fail"]` towards `rewards["correct"]`. Both
+    have the precision of the action. The arguments are those of `FixateThenChoose`.
+    """
+
+    cdef int apply(self, Scene scene) except -1:
+        cdef double go = scene.action(0), value = scene.action(1)
+        cdef bint holds = inside_any(scene, 0, self.held)
+        if not holds and (self.respond is None or inside_any(scene, self.held, self.named)):
+            return self.answer(scene, value) if go > 0 else 0
+        return break_fixation(scene) if go >= 0 and (holds or self.hold is None) else 0
+
+    cdef int answer(self, Scene scene, double action) except -1:
+        cdef double worst = scene.read(FAIL_REWARD), span = scene.read(CORRECT_REWARD) - worst
+        cdef double error = fabs(action - scene.label(1)), penalty = pow(1 + error, 2)
+        cdef float rounded = powf(<float>1 + <float>error, 2)
+        scene.ends_trial = True
+        if scene.is_single():
+            scene.reward = <float>(<float>worst + <float>(<float>span / rounded))
+            return scene.score(<float>(<float>1 / rounded))
+        scene.reward = worst + span / penalty
+        return scene.score(1 / penalty)
 
 
 cdef class IgnoreActions(StepRule):

@@ -4,6 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
+from cython cimport floating
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
@@ -17,9 +18,23 @@ from .rules cimport Scene, StepRule
 import numpy as np
 from gymnasium.error import ResetNeeded
 
-from .stepping import read_action
+from .stepping import has_single_precision, read_action
 
 cnp.import_array()
+
+cdef extern from *:
+    """
+    #ifdef __GNUC__
+    #define PREFETCH(address) __builtin_prefetch(address)
+    #else
+    #define PREFETCH(address) ((void)0)
+    #endif
+    """
+    void PREFETCH(const void *address)
+
+cdef enum:
+    AHEAD = 6  # seats between a prefetch and its use
+    CACHE_LINE = 64
 
 cdef enum:
     # The numbers that describe a trial. The start and end of each of the rule's periods follow, and
@@ -40,6 +55,17 @@ cdef struct Seat:
     Scratch rows         # holds gt, then ob
 
 
+cdef struct Results:
+    # Where a step writes, with an entry for each env.
+    char *ob
+    char *gt
+    bint whole           # whether gt holds int64, and not doubles
+    double *reward
+    double *performance
+    char *ended
+    char *labelled
+
+
 @cython.final
 cdef class SeatScene(Scene):
     """Reads a rule's numbers from a seat."""
@@ -47,6 +73,10 @@ cdef class SeatScene(Scene):
     cdef Seat *seat
     cdef const double *actions
     cdef int64_t action_width, label_width
+    cdef bint single
+
+    cdef bint is_single(self) noexcept:
+        return self.single
 
     cdef inline double *field(self, int field) noexcept:
         cdef Py_ssize_t periods = len((<StepRule>self.seat.rule).periods)
@@ -88,6 +118,27 @@ cdef class SeatScene(Scene):
 
 cdef inline bint runs_out(const Seat *seat) noexcept:
     return (seat.index + 2) * seat.dt > seat.tmax
+
+
+cdef inline void prefetch(const Seat *seat, int64_t row_bytes, int64_t label_width) noexcept:
+    # The trials of many envs outgrow the cache, and the processor cannot guess where the next one lies.
+    cdef const char *end = seat.ob + (seat.index + 2) * row_bytes - 1
+    cdef int64_t line
+    PREFETCH(seat.gt + seat.index * label_width)
+    for line in range(min(row_bytes // CACHE_LINE + 1, 8)):
+        PREFETCH(end - line * CACHE_LINE)
+
+
+cdef inline void copy_label(char *out, bint whole, const Seat *seat, int64_t width) noexcept:
+    cdef const double *label = seat.gt + seat.index * width
+    cdef int64_t i
+    if whole and width == 1:
+        (<int64_t *>out)[0] = <int64_t>label[0]
+    elif whole:
+        for i in range(width):
+            (<int64_t *>out)[i] = <int64_t>label[i]
+    else:
+        copy_row(out, <const char *>label, width * sizeof(double))
 
 
 cdef inline void copy_row(char *out, const char *row, int64_t size) noexcept:
@@ -293,17 +344,54 @@ cdef class Seats(Machine):
     cdef cnp.ndarray read_actions(self, actions):
         """Return the actions as doubles."""
         cdef cnp.ndarray given
+        cdef const int64_t *whole
+        cdef double *doubles
         cdef int64_t i
+        self.scene.single = False
         if type(actions) is cnp.ndarray and cnp.PyArray_TYPE(<cnp.ndarray>actions) == cnp.NPY_INT64:
             given = <cnp.ndarray>actions
             if cnp.PyArray_ISCARRAY_RO(given) and cnp.PyArray_SAMESHAPE(given, self.choices):
-                for i in range(self.count * self.scene.action_width):
-                    (<double *>self.choices.data)[i] = (<int64_t *>given.data)[i]
+                whole, doubles = <int64_t *>given.data, <double *>self.choices.data
+                for i in range(cnp.PyArray_SIZE(given)):
+                    doubles[i] = whole[i]
                 return self.choices
         given = read_action(actions, self.action_space)
+        self.scene.single = has_single_precision(actions)
         if not cnp.PyArray_SAMESHAPE(given, self.choices):
             raise ValueError("The action space has changed.")
         return given
+
+    cdef int step_each(self, const double *actions, const char *resting, Results out, help) except -1:
+        # The caller guarantees an entry for each env in all arrays, and zeros in all of `out` but ob.
+        cdef SeatScene scene = self.scene
+        cdef Seat *seats = self.seats
+        cdef Seat *seat
+        cdef int64_t i, count = self.count, row_bytes = self.row_bytes
+        cdef int64_t action_width = scene.action_width, label_width = scene.label_width
+        for i in range(count):
+            seat = seats + i
+            if i + AHEAD < count:
+                prefetch(seat + AHEAD, row_bytes, label_width)
+            if seat.index >= seat.length:
+                raise ResetNeeded("An error has left an env without a trial. Call reset().")
+            if not resting[i]:
+                scene.seat, scene.actions = seat, actions + i * action_width
+                scene.t, scene.reward, scene.ends_trial = seat.index * seat.dt, 0, False
+                (<StepRule>seat.rule).apply(scene)
+                out.reward[i], out.labelled[i] = scene.reward, seat.has_gt
+                copy_label(out.gt + 8 * i * label_width, out.whole, seat, label_width)
+                if scene.ends_trial or runs_out(seat):
+                    if not scene.ends_trial:
+                        out.reward[i] += (<double *>seat.numbers.data)[<int>R_TMAX]
+                    out.ended[i], out.performance[i] = True, seat.performance
+                    (<int64_t *>self.last_steps.data)[i] = seat.index
+                    self.next_trial(i, help)
+                else:
+                    seat.index += 1
+                    if seat.index == seat.length:
+                        raise IndexError(f"A trial's tmax lies beyond its {seat.length} steps of ob.")
+            copy_row(out.ob + i * row_bytes, seat.ob + seat.index * row_bytes, row_bytes)
+        return 0
 
     def step(self, actions, cnp.ndarray resting, help):
         """Step all envs but the `resting` ones, which give zeros. Return Gymnasium's five values."""
@@ -317,44 +405,17 @@ cdef class Seats(Machine):
         cdef cnp.ndarray reward = zeros_like(self.like_numbers), performance = zeros_like(self.like_numbers)
         cdef cnp.ndarray ended = zeros_like(self.like_flags), scored = zeros_like(self.like_flags)
         cdef cnp.ndarray stepped = zeros_like(self.like_flags), labelled = zeros_like(self.like_flags)
-        cdef SeatScene scene = self.scene
-        cdef Seat *seat
-        cdef const double *label
-        cdef int64_t i, k, width = scene.label_width, row_bytes = self.row_bytes
-        cdef bint whole = cnp.PyArray_TYPE(gt) != cnp.NPY_DOUBLE
-
-        for i in range(self.count):
-            seat = self.seats + i
-            if seat.index >= seat.length:
-                raise ResetNeeded("An error has left an env without a trial. Call reset().")
-            if not resting.data[i]:
-                scene.seat, scene.actions = seat, <double *>choices.data + i * scene.action_width
-                scene.t, scene.reward, scene.ends_trial = seat.index * seat.dt, 0, False
-                (<StepRule>seat.rule).apply(scene)
-                stepped.data[i], labelled.data[i] = True, seat.has_gt
-                label = seat.gt + seat.index * width
-                if whole and width == 1:
-                    (<int64_t *>gt.data)[i] = <int64_t>label[0]
-                else:
-                    for k in range(width):
-                        if whole:
-                            (<int64_t *>gt.data)[i * width + k] = <int64_t>label[k]
-                        else:
-                            (<double *>gt.data)[i * width + k] = label[k]
-                (<double *>reward.data)[i] = scene.reward
-                if scene.ends_trial or runs_out(seat):
-                    if not scene.ends_trial:
-                        (<double *>reward.data)[i] += (<double *>seat.numbers.data)[<int>R_TMAX]
-                    ended.data[i] = scored.data[i] = True
-                    (<double *>performance.data)[i] = seat.performance
-                    (<int64_t *>self.last_steps.data)[i] = seat.index
-                    self.next_trial(i, help)
-                else:
-                    seat.index += 1
-                    if seat.index == seat.length:
-                        raise IndexError(f"A trial's tmax lies beyond its {seat.length} steps of ob.")
-            copy_row(ob.data + i * row_bytes, seat.ob + seat.index * row_bytes, row_bytes)
-
+        cdef Results out = Results(
+            ob.data, gt.data, cnp.PyArray_TYPE(gt) != cnp.NPY_DOUBLE, <double *>reward.data,
+            <double *>performance.data, ended.data, labelled.data
+        )
+        self.step_each(<double *>choices.data, resting.data, out, help)
+        memcpy(scored.data, ended.data, self.count)
+        cdef int64_t i, count = self.count
+        cdef char *moved = stepped.data
+        cdef const char *rests = resting.data
+        for i in range(count):
+            moved[i] = not rests[i]
         info = {
             "new_trial": ended,
             "_new_trial": stepped,
@@ -364,3 +425,22 @@ cdef class Seats(Machine):
             "_performance": scored,
         }
         return ob, reward, zeros_like(self.like_flags), zeros_like(self.like_flags), info
+
+
+def show_rows(floating[:, :] ob, const double[:, ::1] rows, const cnp.npy_intp[::1] places, bint adds):
+    """Write rows[places[i]] over ob[i], or add it. The channels of `ob` must be adjacent."""
+    cdef Py_ssize_t i, k, width = rows.shape[1]
+    cdef const double *row
+    cdef floating *out
+    if ob.shape[0] != places.shape[0] or ob.shape[1] != width or ob.strides[1] != sizeof(floating):
+        raise ValueError("The rows do not fit the observations.")
+    for i in range(ob.shape[0]):
+        if not 0 <= places[i] < rows.shape[0]:
+            raise IndexError(f"There is no row {places[i]}.")
+        out, row = &ob[i, 0], &rows[places[i], 0]
+        if adds:
+            for k in range(width):
+                out[k] = <floating>(out[k] + row[k])
+        else:
+            for k in range(width):
+                out[k] = <floating>row[k]

@@ -114,6 +114,11 @@ def read_action(action, space):
     raise (ValueError if numeric else TypeError)(f"The action must be {wanted}, not {action!r}.")
 
 
+def has_single_precision(action):
+    """Whether an action is an array of float32."""
+    return isinstance(action, cnp.ndarray) and cnp.PyArray_TYPE(<cnp.ndarray>action) == cnp.NPY_FLOAT
+
+
 @cython.final
 cdef class EnvScene(Scene):
     """Reads a rule's numbers from the env at the moment of use, so that edits take effect at once."""
@@ -122,11 +127,16 @@ cdef class EnvScene(Scene):
     cdef dict state
     cdef StepRule rule
     cdef double choice
+    cdef bint single
 
     cdef int take(self, action) except -1:
         if not read_number(action, &self.choice) or isnan(self.choice):
             self.actions = read_action(action, self.env.action_space).ravel()
+            self.single = has_single_precision(action)
         return 0
+
+    cdef bint is_single(self) noexcept:
+        return self.actions is not None and self.single
 
     cdef bint inside(self, int period) except -1:
         if overridden(self.env, at.IN_PERIOD):

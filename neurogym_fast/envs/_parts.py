@@ -32,6 +32,8 @@ def actions(**name: Any) -> spaces.Discrete:
 
 def action_index(action: Any, space: Any) -> int:
     """Return an action of a discrete space as an int, or raise an error that says why it is none."""
+    if type(action) is int and 0 <= action < int(space.n):
+        return action
     value = action if isinstance(action, (int, np.integer)) else read_action(action, space)
     if not 0 <= value < space.n or value % 1:
         raise ValueError(f"The action must be a whole number from 0 to {space.n - 1}, not {action!r}.")

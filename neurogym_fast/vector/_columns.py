@@ -33,7 +33,9 @@ class Columns:
         if len(early) > 1:
             raise NotCompilable("It has more than one ReactionTime.")
         try:
-            trials = Trials(inner, early[0] if early else None, bool(stand_in(task, "_step")), action_space)
+            trials = Trials(
+                inner, early[0] if early else None, stand_in(task, "_step") == "label", action_space
+            )
             trials.start(_PROBE_KEY)
             for _ in range(0 if trials.looped else _PROBE_TRIALS):
                 trials.supply(0)

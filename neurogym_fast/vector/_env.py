@@ -159,7 +159,7 @@ class TrialVectorEnv(VectorEnv):
         return ob, reward, terminated, truncated, info
 
     def _step(self, actions: Any) -> Any:
-        """Return the five values. If episodes were reset in this step, also which, and the observations before."""
+        """Return the five values. If this step reset episodes, also which, and the observations before."""
         if self._seeds is None:
             raise gym.error.ResetNeeded("The vector env has no trials yet. Call reset() before step().")
         resting = self._resting

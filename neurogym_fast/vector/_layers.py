@@ -22,7 +22,7 @@ _PLAIN_RESETS = [
 _PLAIN_STEPS = (gym.Wrapper.step, pass_step)
 _NO_TRIAL_LIMIT = 10_000_000  # the default of num_trials_before_reset
 # A built-in task that replaces a method may declare, in the same class, how to do without it.
-_STAND_INS = {"_step": "_step_adds_zero_label", "post_step": "_post_steps"}
+_STAND_INS = {"_step": "_step_only_changes", "post_step": "_post_steps"}
 
 
 class NotCompilable(Exception):
@@ -65,5 +65,9 @@ def _check_task(task: Any, is_alone: bool) -> None:
             raise NotCompilable(f"{name} has its own {method}.")
     if not isinstance(getattr_static(task, "step_rule"), StepRule):
         raise NotCompilable(f"{name} has no fixed step_rule.")
+    if stand_in(task, "post_step") and [task.step_rule.fields[i][0] for i in task.step_rule._memory()] != [
+        "state"
+    ]:
+        raise NotCompilable(f"{name} shows a state that its step_rule does not keep.")
     if task.num_tr_exp < _NO_TRIAL_LIMIT:
         raise NotCompilable(f"{name} sets num_trials_before_reset. Use max_episode_trials in its place.")

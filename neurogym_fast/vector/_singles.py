@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._engine.stepping import has_single_precision, read_action
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector._layers import has_plain_reset
 from neurogym_fast.wrappers._base import StepWrapper
@@ -67,7 +67,7 @@ class Singles:
             return utils.iterate(space, actions)
         numbers = read_action(actions, space)
         if space.dtype.kind == "f":
-            return numbers.astype(np.float32) if getattr(actions, "dtype", None) == np.float32 else numbers
+            return numbers.astype(np.float32) if has_single_precision(actions) else numbers
         if getattr(actions, "dtype", None) == np.int64 or (numbers % 1 == 0).all():
             numbers = numbers.astype(np.int64)
         return numbers.tolist() if numbers.ndim == 1 else numbers
@@ -75,7 +75,8 @@ class Singles:
     def _stacked(self) -> Any:
         space, count = self._space, len(self.envs)
         if space.shape is None:
-            return utils.concatenate(space, self._obs, utils.create_empty_array(space, count))
+            out: Any = utils.create_empty_array(space, count)
+            return utils.concatenate(space, self._obs, out)
         return np.array(self._obs, space.dtype).reshape(count, *space.shape)
 
     def _gathered(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:

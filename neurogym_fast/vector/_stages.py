@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.seats import Seats
+from neurogym_fast._engine.seats import Seats, show_rows
 from neurogym_fast._engine.stepping import read_action
 from neurogym_fast._engine.stream import fill_normals
 from neurogym_fast.wrappers.noise import Noise
@@ -13,6 +13,7 @@ from neurogym_fast.wrappers.pass_reward import PassReward
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 Info = dict[str, Any]
+_FEW = 32  # envs, among which finding equal states would cost more than it saves
 
 
 class Stage:
@@ -34,8 +35,15 @@ class Stage:
 
 
 class PostStep(Stage):
+    """Shows the state that a rule remembers. It moves in fixed steps, so many envs share each value."""
+
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
-        self.layer._post_steps(ob, *map(self.seats.field, self.layer.step_rule._memory()))
+        states = self.seats.field(*self.layer.step_rule._memory())
+        distinct = np.sort(states)
+        if len(states) > _FEW:
+            distinct = distinct[np.diff(distinct, prepend=np.nan) != 0]
+        first, rows, adds = self.layer._post_steps(distinct)
+        show_rows(ob[:, first : first + rows.shape[1]], rows, distinct.searchsorted(states), adds)
         return ob
 
 

@@ -16,7 +16,7 @@ from neurogym_fast.vector import make_vec
 from neurogym_fast.wrappers import Noise, PassAction, PassReward, ReactionTime, ScheduleEnvs
 
 P = "PerceptualDecisionMaking-v0"
-OWN_STEP = {"Bandit-v0", "DawTwoStep-v0", "Null-v0", "ReachingDelayResponse-v0"}
+OWN_STEP = {"Bandit-v0", "DawTwoStep-v0", "Null-v0"}
 COMPILED = [*sorted(set(ngym.all_envs(collections=True)) - OWN_STEP), "contrib.Detection-v0"]
 LEVEL = 1.0
 

@@ -45,7 +45,7 @@ def test_each_task_steps_env_by_env_as_its_single_env(task):
     check_env_by_env(env, make_vec(env, 2, engine="eager", autoreset_mode="next_step"))
 
 
-@pytest.mark.parametrize("task", ["Bandit-v0", "DawTwoStep-v0", "ReachingDelayResponse-v0"])
+@pytest.mark.parametrize("task", ["Bandit-v0", "DawTwoStep-v0", "Null-v0"])
 def test_wrappers_work_on_tasks_with_their_own_step(task):
     env = Noise(PassAction(PassReward(ngym.make(task))))
     vector = make_vec(env, 3)

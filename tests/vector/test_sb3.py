@@ -33,12 +33,6 @@ def test_each_step_wrapper_passes_check_env(wrapper):
     check_env(wrapper(ngym.make(P)), warn=False)
 
 
-def test_a_reach_in_single_precision_earns_a_python_float():
-    env = ngym.make("ReachingDelayResponse-v0", timing={"stimulus": 100, "delay": 0})
-    env.reset(seed=0)
-    assert type(env.step(np.float32([1, 0.5]))[1]) is float
-
-
 @both_engines
 def test_the_adapter_gives_the_steps_of_the_vector_env(engine):
     arguments = {"engine": engine, "max_episode_steps": 6, "timing": {"stimulus": 200}}

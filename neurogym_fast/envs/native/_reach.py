@@ -37,10 +37,3 @@ class ReachingTask(TrialEnv):
         self.set_groundtruth(trial["ground_truth"], "reach")
         self.dec_per_dur = self.end_ind["reach"] - self.start_ind["reach"]
         return trial
-
-    def _tuning(self, angles: np.ndarray) -> np.ndarray:
-        """Return the ring's response to each angle. Turns have one size, so many envs share an angle."""
-        if len(angles) < 64:
-            return np.cos(self.theta - angles[:, None])
-        distinct, places = np.unique(angles, return_inverse=True)
-        return np.cos(self.theta - distinct[:, None])[places]

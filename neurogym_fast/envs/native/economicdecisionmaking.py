@@ -65,7 +65,7 @@ class EconomicDecisionMaking(TrialEnv):
         self.payoffs = {1: drops[left] * worth[left], 2: drops[right] * worth[right]}
         return trial
 
-    _step_adds_zero_label = True  # and nothing else, so a vector env need not call it
+    _step_only_changes = "label"  # so a vector env need not call it
 
     def _step(self, action: Any) -> tuple[Any, ...]:
         result = super()._step(action)

@@ -28,5 +28,6 @@ class Null(TrialEnv):
         return kwargs
 
     def _step(self, action: Any) -> tuple[Any, ...]:
-        read_action(action, self.action_space)
+        if type(action) is not int:
+            read_action(action, self.action_space)
         return np.zeros(1, np.float32), 0.0, False, False, {}

@@ -47,6 +47,6 @@ class Reaching1DWithSelfDistraction(ReachingTask):
         ob[: len(self.theta)] += np.cos(self.theta - self.state)
         return ob, reward, terminated, truncated, info
 
-    def _post_steps(self, ob: np.ndarray, state: np.ndarray) -> None:
-        """Do the same in place for all envs of a vector env."""
-        ob[:, : len(self.theta)] += self._tuning(state)
+    def _post_steps(self, states: np.ndarray) -> tuple[int, np.ndarray, bool]:
+        """The same for a vector env: the first channel, a row for each state, and whether it is added."""
+        return 0, np.cos(self.theta - states[:, None]), True

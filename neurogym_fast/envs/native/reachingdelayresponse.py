@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._engine.stepping import has_single_precision
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.step_rules import GoWithValue
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -38,6 +39,7 @@ class ReachingDelayResponse(TrialEnv):
             "supervised",
         ],
     }
+    step_rule = GoWithValue(hold="stimulus", respond="decision")
 
     def __init__(
         self,
@@ -74,16 +76,10 @@ class ReachingDelayResponse(TrialEnv):
         self.set_groundtruth([1, trial["ground_truth"]], "decision")
         return trial
 
+    _step_only_changes = "dtype"  # so a vector env need not call it
+
     def _step(self, action: Any) -> tuple[Any, ...]:
-        go, value = read_action(action, self.action_space)
-        if getattr(action, "dtype", None) == np.float32:
-            value = np.float32(value)
-        reward, ends = 0.0, False
-        if go >= 0 and self.in_period("stimulus"):
-            reward, ends = self.rewards["abort"], bool(self.abort)
-        elif go > 0 and self.in_period("decision"):
-            penalty = (1 + abs(value - self.gt_now[1])) ** 2
-            self.performance = 1 / penalty
-            worst = self.rewards["fail"]
-            reward, ends = float(worst + (self.rewards["correct"] - worst) / penalty), True
-        return self.ob_now, reward, False, False, {"new_trial": ends}
+        result = super()._step(action)
+        if result[-1]["new_trial"] and has_single_precision(action) and not self.in_period("stimulus"):
+            return result[0], np.float32(result[1]), *result[2:]
+        return result

@@ -80,3 +80,15 @@ def test_a_wrong_answer_earns_the_fail_reward():
     env = make("rtgo", rewards={"fail": -2})
     rewards = [env.step(0)[1] for _ in range(5)] + [env.step(env.gt[-1] % 16 + 1)[1]]
     assert rewards == [0] * 5 + [-2]
+
+
+@pytest.mark.parametrize("task", ["yang19.go-v0", "yang19.dm1-v0", "yang19.dms-v0"])
+def test_new_directions_change_the_stimuli(task):
+    usual, changed = (ngym.make(task).unwrapped for _ in range(2))
+    changed.theta = changed.theta / 2
+    for env in (usual, changed):
+        env.seed(0)
+        env.new_trial()
+    assert not np.allclose(usual.ob, changed.ob)
+    with pytest.raises(ValueError, match="read-only"):
+        changed.theta[0] = 1

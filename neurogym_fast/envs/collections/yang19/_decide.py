@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count
-from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs.collections.yang19._ring import bumps
+from neurogym_fast.core import Trial
+from neurogym_fast.envs.collections.yang19._ring import RingTask, bumps
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
 
-class Decide(TrialEnv):
+class Decide(RingTask):
     """Respond toward the stronger of two noisy stimuli.
 
     The stimuli lie in two directions, and each has a strength in each modality. The keywords of
@@ -61,7 +61,6 @@ class Decide(TrialEnv):
 
         self.theta = ring(check_count("dim_ring", dim_ring, minimum=2))
         self.choices = np.arange(dim_ring)
-        self._bumps = bumps(self.theta, self.theta)
         first, second = range(1, dim_ring + 1), range(dim_ring + 1, 2 * dim_ring + 1)
         channels = {"fixation": 0, "stimulus_mod1": first, "stimulus_mod2": second}
         self.observation_space = spaces.Box(-np.inf, np.inf, shape=(1 + 2 * dim_ring,), name=channels)
@@ -69,8 +68,8 @@ class Decide(TrialEnv):
 
     def _new_trial(self, **kwargs: Any) -> Trial:
         first, second = self._draw_places(kwargs)
-        trial = {"theta1": self.theta[first], "theta2": self.theta[second]} | kwargs
-        shapes = [self._bumps[first], self._bumps[second]]
+        trial = {"theta1": self._theta[first], "theta2": self._theta[second]} | kwargs
+        shapes = [self._toward[first], self._toward[second]]
         if "theta1" in kwargs or "theta2" in kwargs:
             shapes = list(bumps(np.array([trial["theta1"], trial["theta2"]]) % (2 * np.pi), self.theta))
 

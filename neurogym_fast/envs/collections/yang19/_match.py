@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs.collections.yang19._ring import bumps
+from neurogym_fast.core import Trial
+from neurogym_fast.envs.collections.yang19._ring import RingTask
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
 
-class Match(TrialEnv):
+class Match(RingTask):
     """Compare a test stimulus with an earlier sample, then respond toward the test or keep fixating.
 
     The two categories are the halves of the ring, after Freedman and Assad (2006), Nature 443:85.
@@ -61,7 +61,6 @@ class Match(TrialEnv):
         )
 
         self.dim_ring, self.half_ring = dim_ring, dim_ring // 2
-        self._bumps = bumps(self.theta, self.theta)
         places = range(1, dim_ring + 1)
         self.observation_space = spaces.Box(
             -np.inf, np.inf, shape=(1 + dim_ring,), name={"fixation": 0, "stimulus": places}
@@ -77,13 +76,13 @@ class Match(TrialEnv):
         test = sample if match else (sample + self.half_ring) % self.dim_ring
         if self.matchto == "category":
             test = test // self.half_ring * self.half_ring + self.rng.choice(self.half_ring)
-        trial["sample_theta"], trial["test_theta"] = self.theta[sample], self.theta[test]
+        trial["sample_theta"], trial["test_theta"] = self._theta[sample], self._theta[test]
 
         waiting = ["fixation", "sample", "delay", "test"]
         self.add_period([*waiting, "decision"])
         self.add_ob(1, waiting if self.hold_fixation else "fixation", where="fixation")
-        self.add_ob(self._bumps[sample], "sample", where="stimulus")
-        self.add_ob(self._bumps[test], "test", where="stimulus")
+        self.add_ob(self._toward[sample], "sample", where="stimulus")
+        self.add_ob(self._toward[test], "test", where="stimulus")
         self.add_randn(0, self.sigma, ["sample", "test"], where="stimulus")
         if match == bool(self.matchgo):
             self.set_groundtruth(test, "decision", where="choice")

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs.collections.yang19._ring import bumps
+from neurogym_fast.core import Trial
+from neurogym_fast.envs.collections.yang19._ring import RingTask
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import ring, with_defaults
 
 
-class Reach(TrialEnv):
+class Reach(RingTask):
     """Respond toward a stimulus, or away from it.
 
     The end of the fixation input is the signal to respond. See Munoz and Everling (2004), Nat. Rev.
@@ -50,8 +50,6 @@ class Reach(TrialEnv):
         self.dim_ring = dim_ring
         self.theta = ring(dim_ring)
         self.choices = np.arange(dim_ring)
-        self._toward = bumps(self.theta, self.theta)
-        self._away = bumps((self.theta + np.pi) % (2 * np.pi), self.theta)
         places = range(1, dim_ring + 1)
         self.observation_space = spaces.Box(
             -np.inf, np.inf, shape=(1 + dim_ring,), name={"fixation": 0, "stimulus": places}

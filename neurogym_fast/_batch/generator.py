@@ -11,6 +11,7 @@ from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.stream import Stream, StreamBits, truncated_by_inversion
 
 GLOBAL_RNG: Any = np.random.mtrand._rand
+_numpy_random: Any = np.random  # its stubs leave out the functions for the bit generator
 _global_lock = threading.RLock()
 
 
@@ -99,6 +100,20 @@ class StreamGenerator(np.random.Generator):
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
         return self._rng.exponential(scale, size)
 
+    def standard_normal(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
+        if dtype is not float or out is not None:
+            return super().standard_normal(size, dtype, out)
+        return self._rng.standard_normal(size)
+
+    def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
+        return self._rng.binomial(n, p, size)
+
+    def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
+        return self._rng.poisson(lam, size)
+
+    def shuffle(self, x: Any, axis: int = 0) -> None:
+        return super().shuffle(x, axis) if axis else self._rng.shuffle(x)
+
     def permutation(self, x: Any, axis: int = 0) -> Any:
         return super().permutation(x, axis) if axis else self._rng.permutation(x)
 
@@ -125,19 +140,19 @@ class Generators:
         if self.rng._source.refresh():
             np.random.RandomState.__init__(self.rng, self.rng._source)  # type: ignore[arg-type]
         if self._global.refresh():
-            np.random.set_bit_generator(self._global)  # type: ignore[arg-type]
+            _numpy_random.set_bit_generator(self._global)
 
     @contextmanager
     def diverting_global(self) -> Iterator[None]:
         """Let this thread's `np.random` calls read the stream. The user's own sequence does not move."""
         with _global_lock:
-            original, before = np.random.get_bit_generator(), np.random.get_state(legacy=False)
+            original, before = _numpy_random.get_bit_generator(), np.random.get_state(legacy=False)
             self._global.stand_in_for(original)
-            np.random.set_bit_generator(self._global)  # type: ignore[arg-type]
+            _numpy_random.set_bit_generator(self._global)
             try:
                 yield
             finally:
-                np.random.set_bit_generator(original)
+                _numpy_random.set_bit_generator(original)
                 if before["has_gauss"]:  # type: ignore[call-overload]
                     spare = {"has_gauss": 1, "gauss": before["gauss"]}  # type: ignore[call-overload]
                     np.random.set_state({**original.state, **spare})  # type: ignore[arg-type]

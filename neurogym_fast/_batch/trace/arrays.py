@@ -10,6 +10,7 @@ from neurogym_fast._batch.trace import numeric
 from neurogym_fast._batch.trace.graph import CHANGE, Unplannable
 from neurogym_fast._batch.trace.symbols import LARGE_TABLE, Symbols, is_numeric
 from neurogym_fast._batch.trace.values import (
+    Lazy,
     Reg,
     Sym,
     Table,
@@ -82,7 +83,7 @@ def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
 
 
 def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
-    index = s.gather(index)
+    index = s.typed_index(s.gather(index))
     result = array[witness(index)]
     is_view = type(result) is np.ndarray and root_of(result) is root_of(array)
     if is_view and (not find(Sym, index) or s.heap.is_writable(array)):
@@ -96,14 +97,18 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
 def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
     if not s.heap.is_writable(array):
         raise Unplannable("it changes an array that outlives the trial, or a part of one. Change a copy")
-    root, index, value = root_of(array), s.gather(index), s.gather(value)
+    root, index, value = root_of(array), s.typed_index(s.gather(index)), s.gather(value)
     content = s.content(root)
     if content is root and not find(Sym, (index, value)):
         array[index] = value
         return
     array.copy()[witness(index)] = witness(value)  # raises what NumPy raises
     value = numeric.cast(s, value, root.dtype)
-    if isinstance(index, Sym) and numeric.dtype_of(s.typed(index)) == bool and np.size(witness(value)) == 1:
+    if (
+        isinstance(index, Sym)
+        and numeric.dtype_of(s.typed(index)).kind == "b"
+        and np.size(witness(value)) == 1
+    ):
         mask = s.take(
             index,
             np.arange(np.size(index.value)).reshape(
@@ -142,13 +147,15 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
     if type(key) is not Table:
         return NotImplemented
     candidates = list(items.values() if isinstance(items, dict) else items)
+    if any(np.ndim(lazy.value) for lazy in find(Lazy, candidates)):
+        return NotImplemented  # arrays that are being filled
     try:
         gathered = [s.gather(item) for item in candidates]
     except Unplannable:
         return NotImplemented
     if not find(Sym, gathered):
         if any(
-            new is not old and type(old) in (list, dict)
+            new is not old and isinstance(old, (list, dict, tuple))
             for new, old in zip(gathered, candidates, strict=True)
         ):
             return NotImplemented

@@ -7,7 +7,7 @@ import dis
 import inspect
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
 from functools import lru_cache
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -27,6 +27,7 @@ _OPERATORS = {
     symbol: getattr(operator, name) for symbol, name in zip(_SYMBOLS.split(), _NAMES.split(), strict=True)
 }
 _NO_EFFECT = ("NOP", "RESUME", "PRECALL", "EXTENDED_ARG", "COPY_FREE_VARS")
+_CONVERSIONS = (None, str, repr, ascii)
 _HELP = {
     "STORE_GLOBAL": "it assigns to a global variable. Keep the value on self",
     "BEFORE_WITH": "it has a with statement",
@@ -43,6 +44,13 @@ class Bound(Hidden):
         self.function, self.instance = function, instance
 
 
+class Partial(Hidden):
+    """A `functools.partial` that the trial has made."""
+
+    def __init__(self, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        self.function, self.args, self.kwargs = function, args, kwargs
+
+
 class Frame:
     """One call of a function. `t` is the trace."""
 
@@ -51,8 +59,8 @@ class Frame:
     def __init__(self, t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
         self.t, self.function, self.code = t, function, function.__code__
         self.ops, size, stored = _decode(self.code)
-        t.heap.expect_writes(stored)
-        self.variables = _bind(t, function, args, kwargs)
+        t.heap.enter(function, stored)
+        self.variables: list[Any] = _bind(t, function, args, kwargs)
         closure = function.__closure__ or ()
         self.variables += [NULL] * (size - len(self.variables) - len(closure))
         self.variables += closure
@@ -87,14 +95,19 @@ class Frame:
         except Exception as error:
             self.pc = pc
             t.note_failure(self, error)
-            if self.code.co_exceptiontable and not isinstance(error, Unplannable):
-                raise Unplannable(f"it raises {type(error).__name__}") from error
-            raise
+            if isinstance(error, FloatingPointError):
+                reason = Unplannable(f"NumPy warns of it ({error}). Keep the arguments in range")
+            elif self.code.co_exceptiontable and not isinstance(error, Unplannable):
+                reason = Unplannable(f"it raises {type(error).__name__}. Test for that case with an `if`")
+            else:
+                raise
+            vars(reason).update(vars(error))  # keeps the mark of the line
+            raise reason from error
         finally:
             self.pc = pc
 
 
-def call(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     """Interpret a call of a Python function."""
     if not _KNOWN_PYTHON:
         raise Unplannable("the planner reads the bytecode of CPython 3.11 to 3.13 only")
@@ -105,10 +118,11 @@ def call(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str
     return frame.stack[-1]
 
 
-def _generate(frame: Frame) -> Iterator[Any]:
+def _generate(frame: Frame) -> Generator[Any, None, Any]:
     while frame.run() == _YIELD:
         value, frame.stack[-1] = frame.stack[-1], None
         yield value
+    return frame.stack[-1]
 
 
 def _bind(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
@@ -126,14 +140,12 @@ def _bind(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[st
             values[names.index(name)] = value
         else:
             extra[name] = value
-    defaults = function.__defaults__ or ()
+    defaults, keyword_defaults = function.__defaults__ or (), function.__kwdefaults__ or {}
     for i in range(len(args) if len(args) < positional else positional, len(names)):
         if values[i] is NULL:
-            if i < positional - len(defaults) or (
-                i >= positional and names[i] not in (function.__kwdefaults__ or ())
-            ):
+            if i < positional - len(defaults) or (i >= positional and names[i] not in keyword_defaults):
                 raise TypeError(f"{function.__name__}() is missing the argument {names[i]!r}")
-            default = defaults[i - positional] if i < positional else function.__kwdefaults__[names[i]]
+            default = defaults[i - positional] if i < positional else keyword_defaults[names[i]]
             values[i] = default if t.heap.is_new(function) else t.heap.adopt(default)
     takes_args, takes_kwargs = code.co_flags & inspect.CO_VARARGS, code.co_flags & inspect.CO_VARKEYWORDS
     if (len(args) > positional and not takes_args) or (extra and not takes_kwargs):
@@ -143,8 +155,10 @@ def _bind(t: Any, function: FunctionType, args: tuple[Any, ...], kwargs: dict[st
 
 @lru_cache(maxsize=4096)
 def _decode(code: CodeType) -> tuple[list[tuple[Any, Any, int]], int, frozenset[str]]:
-    """Return (handler, argument, line) for each instruction, the number of variables, and stored attributes."""
-    ops, places, jumps, stored = [], {}, [], set()
+    """Return (handler, argument, line) of each instruction, the count of variables, and stored attributes."""
+    ops: list[tuple[Any, Any, int]] = []
+    arg: Any
+    places, jumps, stored = {}, [], set()
     for instruction in dis.get_instructions(code):
         name, arg = instruction.opname, instruction.arg
         places[instruction.offset] = len(ops)
@@ -215,10 +229,12 @@ _maps_top("UNARY_NEGATIVE", 1, lambda t, a: t.operate(operator.neg, a))
 _maps_top("UNARY_POSITIVE", 1, lambda t, a: t.operate(operator.pos, a))
 _maps_top("UNARY_INVERT", 1, lambda t, a: t.operate(operator.invert, a))
 _maps_top("UNARY_NOT", 1, lambda t, a: t.negate(a))
-_maps_top("TO_BOOL", 1, lambda t, a: t.call(bool, (a,), {}))
+_maps_top("TO_BOOL", 1, lambda t, a: a if type(a) is bool else t.call(bool, (a,), {}))
 _maps_top("BINARY_SUBSCR", 2, lambda t, a, key: t.get_item(a, key))
 _maps_top("BINARY_SLICE", 3, lambda t, a, start, stop: t.get_item(a, slice(start, stop)))
 _maps_top("GET_ITER", 1, lambda t, a: t.iterate(a))
+_maps_top("GET_YIELD_FROM_ITER", 1, lambda t, a: t.iterate(a))
+_maps_top("END_SEND", 2, lambda t, iterator, result: result)
 _maps_top("LIST_TO_TUPLE", 1, lambda t, a: tuple(a))
 _maps_top("FORMAT_SIMPLE", 1, lambda t, a: t.compute(format, a))
 _maps_top("FORMAT_WITH_SPEC", 2, lambda t, a, spec: t.compute(format, a, spec))
@@ -229,7 +245,6 @@ _HANDLERS |= {
     "LOAD_CONST": lambda f, stack, arg: stack.append(arg),
     "STORE_FAST": lambda f, stack, arg: f.variables.__setitem__(arg, stack.pop()),
     "DELETE_FAST": lambda f, stack, arg: f.variables.__setitem__(arg, NULL),
-    "LOAD_FAST_LOAD_FAST": lambda f, stack, arg: _load(f, stack, arg >> 4) or _load(f, stack, arg & 15),
     "LOAD_DEREF": lambda f, stack, arg: stack.append(f.t.heap.read_cell(f.variables[arg])),
     "STORE_DEREF": lambda f, stack, arg: f.t.heap.write_cell(f.variables[arg], stack.pop()),
     "POP_TOP": lambda f, stack, arg: stack.__delitem__(-1),
@@ -269,10 +284,8 @@ _HANDLERS |= {
     "JUMP_IF_TRUE_OR_POP": lambda f, stack, arg: arg if f.t.is_true(stack[-1]) else stack.__delitem__(-1),
     "JUMP_IF_FALSE_OR_POP": lambda f, stack, arg: stack.__delitem__(-1) if f.t.is_true(stack[-1]) else arg,
     "RETURN_VALUE": lambda f, stack, arg: _RETURN,
-    "RETURN_CONST": lambda f, stack, arg: stack.append(arg) or _RETURN,
     "YIELD_VALUE": lambda f, stack, arg: _YIELD,
 }
-_CONVERSIONS = (None, str, repr, ascii)
 
 
 def _unless(f: Frame, inverted: int, value: Any) -> Any:
@@ -288,6 +301,18 @@ def _load(f: Frame, stack: list[Any], index: int) -> None:
 @_handles("UNKNOWN")
 def _unknown(f: Frame, stack: list[Any], reason: str) -> None:
     raise Unplannable(reason)
+
+
+@_handles("RETURN_CONST")
+def _return_constant(f: Frame, stack: list[Any], value: Any) -> int:
+    stack.append(value)
+    return _RETURN
+
+
+@_handles("LOAD_FAST_LOAD_FAST")
+def _load_two(f: Frame, stack: list[Any], arg: int) -> None:
+    _load(f, stack, arg >> 4)
+    _load(f, stack, arg & 15)
 
 
 @_handles("STORE_FAST_LOAD_FAST")
@@ -347,7 +372,7 @@ def _binary(f: Frame, stack: list[Any], arg: tuple[Any, bool]) -> None:
 @_handles("COMPARE_OP")
 def _compare(f: Frame, stack: list[Any], arg: tuple[Any, bool]) -> None:
     result = f.t.operate(arg[0], *_pop(stack, 2))
-    stack.append(f.t.call(bool, (result,), {}) if arg[1] else result)
+    stack.append(f.t.call(bool, (result,), {}) if arg[1] and type(result) is not bool else result)
 
 
 @_handles("STORE_SLICE")
@@ -407,6 +432,18 @@ def _next_item(f: Frame, stack: list[Any], end: int) -> int | None:
     if sys.version_info < (3, 12):  # later versions leave this to END_FOR
         del stack[-2:]
     return end
+
+
+@_handles("SEND")
+def _delegate(f: Frame, stack: list[Any], end: int) -> int | None:
+    try:
+        stack[-1] = next(stack[-2])
+    except StopIteration as stop:
+        stack[-1] = stop.value
+        if sys.version_info < (3, 12):  # later versions leave this to END_SEND
+            del stack[-2]
+        return end
+    return None
 
 
 @_handles("IMPORT_NAME")

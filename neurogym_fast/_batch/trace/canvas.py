@@ -51,14 +51,17 @@ class Canvas:
         self.s, self.length, self.value = s, length, value
         self.strokes: list[Stroke] = []
         self.is_array = False
+        self._latest: tuple[int, Any] = 0, None  # loops read what they have just written
 
     def contents(self, version: int) -> Any:
         """Return the gathered array that the first `version` strokes make."""
         s, dtype = self.s, self.value.dtype
         s.force(self.length)
         width = math.prod(self.value.shape[1:])
-        content = np.zeros_like(self.value)
-        for brush, start, stop, channels, value in self.strokes[:version]:
+        done, content = self._latest
+        if not 0 < done <= version:
+            done, content = 0, np.zeros_like(self.value)
+        for brush, start, stop, channels, value in self.strokes[done:version]:
             count = 1 if _is_next(s, start, stop) else s.force(calculate(s, operator.sub, stop, start))
             rows = calculate(s, operator.add, s.settled(start), np.arange(count)[:, None])
             places = calculate(s, operator.add, calculate(s, operator.mul, rows, width), channels)
@@ -67,6 +70,8 @@ class Canvas:
             if brush != Brush.SET:
                 value = calculate(s, operator.add, s.take(content, places), value)
             content = arrays.changed(s, content, places, numeric.cast(s, value, dtype))
+        if version >= self._latest[0]:
+            self._latest = version, content
         return content
 
     def become_array(self) -> None:
@@ -190,7 +195,8 @@ class View(Lazy):
         return arrays.getitem(self.s, self.as_array(), index) if view is None else view
 
     def _select(self, index: Any) -> "View | None":
-        s, items = self.s, list(index) if type(index) is tuple else [index]
+        s, index = self.s, self.s.typed_index(index)
+        items = list(index) if type(index) is tuple else [index]
         if any(item is None for item in items) or not items:
             return None
         value = self.value[witness(index)]
@@ -213,9 +219,9 @@ class View(Lazy):
                 return None
         channels = self.channels
         if chosen := [item for item in items if item is not ...]:
-            if len(chosen) > 1 or self.value.ndim > 2:  # NumPy may move the axes of lists to the front
-                if any(type(item) is not slice and np.ndim(witness(item)) for item in chosen):
-                    return None
+            has_list = any(type(item) is not slice and np.ndim(witness(item)) for item in chosen)
+            if has_list and (len(chosen) > 1 or self.value.ndim > 2):  # NumPy may move its axis to the front
+                return None
             channels = s.typed(
                 arrays.select(s, channels, chosen[0] if np.ndim(witness(channels)) == 1 else tuple(items))
             )
@@ -254,7 +260,7 @@ class View(Lazy):
         return view
 
     def take_back(self, index: Any, part: "View") -> bool:
-        """Finish `self[index] += ...`, where `part` came from that index just now. Return whether it could."""
+        """Finish `self[index] += ...`, where `part` has just come from that index, if that can be done."""
         if not self.is_live or part._array is not None or part.canvas is not self.canvas:
             return False
         if part.added is not None:

@@ -19,6 +19,8 @@ from neurogym_fast._engine.rng import truncated_exponential
 
 def method(name: str) -> Any:
     """Return the traced form of a generator's method."""
+    if name == "seed":
+        raise Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
     if name not in _FORMS:
         raise Unplannable(f"it calls the generator's {name}. These are planned: {', '.join(sorted(_FORMS))}")
     return _FORMS[name]
@@ -71,7 +73,7 @@ def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
 
 
 def _randint(t: Any, rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
-    if dtype is not int:
+    if dtype is not int and (size is None or dtype is not np.int64):
         raise Unplannable("it passes a dtype to randint")
     low, high = (t.gather(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
     drawn = _below(t, rng, numeric.calculate(t, operator.sub, high, low), t.fixed(size))

@@ -5,24 +5,29 @@ import itertools
 import math
 import operator
 import sys
-from functools import partial
+from functools import partial, reduce
+from types import MethodType
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.trace import arrays, canvas, models, numeric
+from neurogym_fast._batch.trace import canvas, models, numeric
+from neurogym_fast._batch.trace.bytecode import Bound, Partial
 from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.values import (
     ATOMS,
     NUMPY_NUMBERS,
+    Hidden,
     Iter,
     Lazy,
     Reg,
     Sym,
     Table,
+    check_container,
     find,
     root_of,
+    signature,
     witness,
 )
 from neurogym_fast._engine.errors import Notices
@@ -36,8 +41,8 @@ def _numpy(names: str) -> list[Any]:
 # Functions that only move the elements of their first argument. Some return views.
 _REARRANGING = _numpy(
     "array asarray asanyarray ascontiguousarray copy reshape ravel transpose squeeze expand_dims atleast_1d "
-    "atleast_2d swapaxes moveaxis flip flipud fliplr broadcast_to concatenate stack hstack vstack column_stack "
-    "tile repeat roll delete take rot90"
+    "atleast_2d swapaxes moveaxis flip flipud fliplr broadcast_to concatenate stack hstack vstack "
+    "column_stack tile repeat roll delete take rot90"
 )
 # Functions without side effects. Unless `SPECIAL` has more to offer, their arguments must be few-valued.
 _PURE = [
@@ -45,14 +50,24 @@ _PURE = [
     *(str, repr, ascii, format, range, slice, complex, frozenset, bin, hex, ord, chr, np.str_, np.dtype),
     *(f for f in vars(math).values() if callable(f) and not isinstance(f, type)),
     *_numpy(
-        "arange linspace logspace geomspace eye identity diag meshgrid indices tri tril triu dot inner cross kron "
-        "einsum tensordot trace convolve correlate interp polyval sort argsort argmax argmin unique nonzero "
-        "flatnonzero argwhere count_nonzero searchsorted digitize bincount histogram cumprod median percentile "
-        "quantile std var average ptp nanmax nanmin nansum nanmean isin setdiff1d intersect1d union1d allclose "
-        "isclose array_equal pad insert angle real imag sinc hanning hamming blackman gradient unwrap select "
-        "broadcast_shapes unravel_index ravel_multi_index finfo iinfo result_type issubdtype linalg.norm"
+        "arange linspace logspace geomspace eye identity diag meshgrid indices tri tril triu dot inner "
+        "cross kron einsum tensordot trace convolve correlate interp polyval sort argsort argmax argmin "
+        "unique nonzero flatnonzero argwhere count_nonzero searchsorted digitize bincount histogram cumprod "
+        "median percentile quantile std var average ptp nanmax nanmin nansum nanmean isin setdiff1d "
+        "intersect1d union1d allclose isclose array_equal pad insert angle real imag sinc hanning hamming "
+        "blackman gradient unwrap select broadcast_shapes unravel_index ravel_multi_index finfo iinfo "
+        "result_type issubdtype linalg.norm"
     ),
 ]
+_OUT_PLACES = {
+    id(function): place
+    for place, names in [
+        (2, "dot outer concatenate stack median ptp nanmax nanmin argmax argmin round around"),
+        (3, "clip mean std var cumsum cumprod nansum nanmean percentile quantile"),
+        (5, "trace"),
+    ]
+    for function in _numpy(names)
+}
 _PURE_IDS = {id(function) for function in _PURE}
 _REARRANGING_IDS = {id(function) for function in _REARRANGING}
 
@@ -79,9 +94,34 @@ def is_pure(function: Any) -> bool:
     )
 
 
+def _refuse_out(function: Any, args: tuple[Any, ...]) -> None:
+    if len(args) > (function.nin if type(function) is np.ufunc else _OUT_PLACES.get(id(function), len(args))):
+        raise Unplannable("it passes `out` to a NumPy function by position. Assign the result instead")
+
+
+def call_with_out(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Call a NumPy function that is given the keyword `out`."""
+    others = dict(kwargs)
+    out = others.pop("out")
+    if "where" in others:
+        raise Unplannable("it passes `out` and `where` to a NumPy function. Use np.where")
+    result = t.call(function, args, others)
+    if out is None:
+        return result
+    own, new = sample(t, out), sample(t, result)
+    is_elementwise = type(function) is np.ufunc or function is np.clip
+    if type(own) is not np.ndarray or not (
+        own.dtype == new.dtype or (is_elementwise and own.dtype.kind == new.dtype.kind == "f")
+    ):
+        raise Unplannable(
+            "it passes an `out` of another dtype to a NumPy function. Assign the result instead"
+        )
+    t.set_item(out, ..., result)
+    return out
+
+
 def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    if kwargs.get("out") is not None or (type(function) is np.ufunc and len(args) > function.nin):
-        raise Unplannable("it passes `out` to a NumPy function. Assign the result instead")
+    _refuse_out(function, args)
     if id(function) in _REARRANGING_IDS and args:
         return rearrange(t, function, *args, **kwargs)
     lower = None if kwargs else partial(numeric.lower, t, function)
@@ -94,10 +134,9 @@ def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> An
         joined = _join_channels(t, function, data, *args, **kwargs)
         if joined is not None:
             return joined
-    if isinstance(data, View) and data.is_live and not args and not kwargs:
-        if function in (np.asarray, np.array, np.copy):
-            return data if function is np.asarray else duplicate(t, data)
     if isinstance(data, View):
+        if data.is_live and not args and not kwargs and function in (np.asarray, np.array, np.copy):
+            return data if function is np.asarray else duplicate(t, data)
         data = data.as_array()
     if type(data) is np.ndarray and function is not np.roll:
         args, kwargs = t.fixed(args), t.fixed(kwargs)
@@ -153,6 +192,7 @@ def shape(t: Any, value: Any) -> tuple[Any, ...]:
         return value.shape
     if type(value) is np.ndarray or type(value) is Reg:
         return np.shape(witness(value))
+    value = t.gather(value) if type(value) is Table else value
     if isinstance(sample(t, value), (list, tuple)) and not isinstance(value, Sym):
         value = t.heap.whole(value)
         return (
@@ -170,6 +210,7 @@ def length(t: Any, value: Any) -> Any:
     if isinstance(value, Sym):
         return t.apply(len, value)
     if type(value) in ATOMS or isinstance(value, (list, tuple, dict, set, frozenset, np.ndarray)):
+        check_container(type(value))  # type: ignore[arg-type]
         return len(t.heap.whole(value) if isinstance(value, dict) else value)
     return t.call(t.get_attribute(value, "__len__"), (), {})
 
@@ -183,16 +224,28 @@ def _convert(t: Any, kind: Any, *args: Any) -> Any:
 
 @_special(round, np.round, np.around, named=True)
 def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+    _refuse_out(function, (value, *args))
+
     def lower(result: Any, value: Any, digits: Any = None) -> Any:
+        if type(value) is Reg and digits is None and type(value.value) in (int, np.int64):
+            return Reg(result, value.node)
         if type(value) is not Reg or isinstance(digits, Sym) or numeric.dtype_of(value) != np.float64:
             return None
         if digits is None and function is round:
             return numeric.lower(t, round, result, value)
-        # Python rounds the decimal expansion. For a continuous draw, that differs with probability zero.
         if not 0 <= (digits or 0) < 10 or (type(value.value) is float and not value.node.continuous):
             return None
         scale = t.node(10 ** (digits or 0))
-        whole = numeric.elementwise(t, Op.ROUND, numeric.elementwise(t, Op.MULTIPLY, value.node, scale))
+        scaled = numeric.elementwise(t, Op.MULTIPLY, value.node, scale)
+        whole = numeric.elementwise(t, Op.ROUND, scaled)
+        if function is round and type(value.value) is float:
+            # Python rounds the exact product, which differs only where the rounded one is a tie.
+            rest = numeric.elementwise(t, Op.ABSOLUTE, numeric.elementwise(t, Op.SUBTRACT, scaled, whole))
+            is_tie = abs(math.remainder(value.value * 10**digits, 1)) == 0.5
+            t.graph.branch(numeric.elementwise(t, Op.EQUAL, rest, t.node(0.5)), is_tie)
+            if is_tie:
+                t.graph.branch(value.node, value.value)
+                return result
         return Reg(result, numeric.elementwise(t, Op.DIVIDE, whole, scale))
 
     return t.compute(function, value, *args, lower=lower, **kwargs)
@@ -228,10 +281,16 @@ _REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.
 
 @_special(*_REDUCTIONS, named=True)
 def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) -> Any:
-    if "out" in kwargs:
-        raise Unplannable("it passes `out` to a NumPy function. Assign the result instead")
-    lower = None if kwargs else partial(numeric.lower_reduction, t, _REDUCTIONS[function])
+    kwargs = t.fixed(kwargs)
+    plain = kwargs.keys() <= {"keepdims"}
+    lower = partial(numeric.lower_reduction, t, _REDUCTIONS[function]) if plain else None
     return t.compute(function, array, axis, lower=lower, **kwargs)
+
+
+def _with_bounds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+    """Return the keywords of `clip` under the names that all versions of NumPy take."""
+    renamed = {f"a_{name}" if name in ("min", "max") else name: value for name, value in kwargs.items()}
+    return dict.fromkeys(("a_min", "a_max")[max(len(args) - 1, 0) :]) | renamed
 
 
 def _by_model(function: Any, model: Any) -> None:
@@ -240,17 +299,23 @@ def _by_model(function: Any, model: Any) -> None:
     def form(t: Any, *args: Any, **kwargs: Any) -> Any:
         def lower(result: Any, *_: Any) -> Any:
             modelled = t.gather(t.call(model, args, kwargs))
-            return modelled if np.array_equal(witness(modelled), result) and modelled is not None else None
+            own = witness(t.typed(modelled))
+            agrees = signature(own) == signature(result) and np.array_equal(own, result, equal_nan=True)
+            return modelled if agrees else None
 
-        if "out" in kwargs or len(args) > model.__code__.co_argcount:
-            raise Unplannable(f"it passes unusual arguments to {function.__name__}")
-        known = kwargs.keys() <= set(model.__code__.co_varnames[: model.__code__.co_argcount])
+        _refuse_out(function, args)
+        if function is np.clip:
+            kwargs = _with_bounds(args, kwargs)
+        code = model.__code__
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        known = len(args) <= code.co_argcount and kwargs.keys() <= set(names)
         return t.compute(function, *args, lower=lower if known else None, **kwargs)
 
     SPECIAL[id(function)] = form
 
 
-for _name in ("clip", "mean", "cumsum", "diff", "outer", "append", "argmax", "argmin", "count_nonzero"):
+_MODELLED = "clip mean var std ptp isclose sort argsort searchsorted digitize cumsum diff outer append"
+for _name in (*_MODELLED.split(), "argmax", "argmin", "count_nonzero"):
     _by_model(getattr(np, _name), getattr(models, _name))
 
 
@@ -268,14 +333,17 @@ def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any
     if not first or given or not canvas.is_paintable(dtype):
         return t.compute(np.zeros if function is np.empty else function, shape, *args, **kwargs)
     result = canvas.zeros(t, first[0], trailing, dtype)
-    if fill is not None:
+    if function in (np.ones, np.full):
         result.setitem(..., fill)
     return result
 
 
 @_special(np.zeros_like, np.ones_like, np.empty_like, np.full_like, named=True)
-def _filled_like(t: Any, function: Any, like: Any, *args: Any, dtype: Any = None) -> Any:
+def _filled_like(t: Any, function: Any, like: Any, *args: Any, dtype: Any = None, **kwargs: Any) -> Any:
     plain = getattr(np, function.__name__.removesuffix("_like"))
+    args = (kwargs.pop("fill_value"),) if "fill_value" in kwargs else args
+    if kwargs:
+        return t.compute(np.zeros_like if plain is np.empty else function, like, *args, dtype=dtype, **kwargs)
     count = plain is np.full
     dtype = args[count] if len(args) > count else dtype
     return _filled(t, plain, shape(t, like), *args[:count], dtype or numeric.dtype_of(t.typed(like)))
@@ -314,7 +382,14 @@ def _combine(t: Any, function: Any, *iterables: Any, **kwargs: Any) -> Iter:
     return Iter(function(*map(t.iterate, iterables), **t.fixed(kwargs)))
 
 
-@_special(enumerate, itertools.combinations, itertools.permutations, named=True)
+@_special(
+    enumerate,
+    itertools.pairwise,
+    itertools.islice,
+    itertools.combinations,
+    itertools.permutations,
+    named=True,
+)
 def _derive(t: Any, function: Any, iterable: Any, *args: Any, **kwargs: Any) -> Iter:
     return Iter(function(t.iterate(iterable), *t.fixed(args), **t.fixed(kwargs)))
 
@@ -335,6 +410,24 @@ def _copy(t: Any, function: Any, value: Any) -> Any:
     return {k: each(v) for k, v in value.items()} if type(value) is dict else type(value)(map(each, value))
 
 
+def _example(t: Any, value: Any) -> Any:
+    """Return an object of the type that `value` has outside a trace."""
+    value = sample(t, value)
+    if type(value) is Bound:
+        return MethodType(value.function, value.instance)
+    if isinstance(value, Hidden):
+        raise Unplannable("it asks for the type of an iterator or a built-in method. Make it a list first")
+    return value
+
+
+def _call_operator(t: Any, function: Any, *args: Any) -> Any:
+    return t.operate(function, *args)
+
+
+_OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor neg lt le gt ge eq ne"
+_special(*(getattr(operator, name) for name in _OPERATORS.split()), named=True)(_call_operator)
+
+
 def _forms(table: dict[Any, Any]) -> None:
     SPECIAL.update({id(original): form for original, form in table.items()})
 
@@ -344,9 +437,9 @@ _forms(
         abs: lambda t, value: t.operate(abs, value),
         pow: lambda t, base, exponent: t.operate(operator.pow, base, exponent),
         divmod: lambda t, a, b: (t.operate(operator.floordiv, a, b), t.operate(operator.mod, a, b)),
-        isinstance: lambda t, value, classes: isinstance(sample(t, value), classes),
+        isinstance: lambda t, value, classes: isinstance(_example(t, value), t.force(classes)),
         issubclass: lambda t, cls, classes: issubclass(cls, classes),
-        type: lambda t, value: type(sample(t, value)),
+        type: lambda t, value: type(_example(t, value)),
         list: lambda t, items=(): list(t.iterate(items)),
         tuple: lambda t, items=(): tuple(t.iterate(items)),
         set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
@@ -355,6 +448,11 @@ _forms(
         any: lambda t, items: any(t.is_true(item) for item in t.iterate(items)),
         all: lambda t, items: all(t.is_true(item) for item in t.iterate(items)),
         map: lambda t, f, *each: Iter(t.call(f, row, {}) for row in _combine(t, zip, *each)),
+        filter: lambda t, f, items: Iter(
+            x for x in t.iterate(items) if t.is_true(t.call(bool if f is None else f, (x,), {}))
+        ),
+        reduce: lambda t, *args: t.call(models.fold, args, {}),
+        partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
         np.ndim: lambda t, value: len(shape(t, value)),
         np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
         np.size: lambda t, value: t.call(models.product, (shape(t, value),), {}),
@@ -371,4 +469,4 @@ def _roll(t: Any, array: Any, shift: Any, axis: Any) -> Any:
         return rearrange(t, np.roll, array, shift, axis)
     count = t.fixed(length(t, array))
     places = t.operate(operator.mod, t.operate(operator.sub, np.arange(count), shift), count)
-    return arrays.getitem(t, rearrange(t, np.array, array), places)
+    return t.get_item(rearrange(t, np.array, array), places)

@@ -99,7 +99,7 @@ class Graph:
 
     def branch(self, node: Node, value: Any) -> None:
         """Confine the rest of this path to trials in which `node` has this value."""
-        if not node.known:
+        if not node.known and (node.args or node.op != Op.COPY):  # constants are shared between traces
             if value != value:
                 raise Unplannable("it branches on NaN")
             self.pending.append((Op.BRANCH, 0, 0, 0, self.address(node), 0, 0, 0, 0))

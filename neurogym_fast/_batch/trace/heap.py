@@ -6,7 +6,8 @@ captured variables) may only be read, and are watched for changes between batche
 """
 
 import builtins
-from functools import cache
+from collections.abc import Iterator
+from functools import cache, partial
 from types import CellType, FunctionType
 from typing import Any
 
@@ -15,7 +16,7 @@ import numpy as np
 from neurogym_fast._batch.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
-from neurogym_fast._batch.trace.values import Reg, map_inside, root_of
+from neurogym_fast._batch.trace.values import Reg, check_container, find, root_of
 from neurogym_fast._engine.program import Op
 
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
@@ -43,6 +44,13 @@ def is_among(path: Path, assumed: set[Path]) -> bool:
     return path in assumed or (*path[:-1], ...) in assumed
 
 
+class _Attributes:
+    """An object's attributes, in the form in which a watch reads names."""
+
+    def __init__(self, owner: Any) -> None:
+        self.get = partial(getattr, owner)
+
+
 class Heap:
     """One trace's view of the heap.
 
@@ -58,10 +66,20 @@ class Heap:
         self.assumed: set[Path] = set()
         self.loaded: dict[Path, Tag] = {}
         self.written: dict[Path, Any] = {}
-        self.expect_writes = plan.stored_names.update
+        self._views: dict[int, tuple[dict[Any, Any], str]] = {}
         self._written_in: dict[Path, list[Any]] = {}
         self._new: dict[int, Any] = {}
         self._frozen: dict[int, Any] = {}
+
+    def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
+        """Note a call of a function, which assigns to these attributes."""
+        self.plan.stored_names.update(stored)
+        if id(function) not in self._new and function not in self.plan.lookups:
+            attributes = self.plan.lookups[function] = _Attributes(function)
+            if not is_stable(function.__globals__.get("__name__")):
+                for name in ("__code__", "__defaults__"):  # reloading a module in a notebook replaces them
+                    self.plan.watch.add_entry(attributes, name)
+                self.adopt(function.__kwdefaults__)
 
     def new(self, value: Any) -> Any:
         """Note an instance, function or cell that this trial made. Lists, dicts and arrays need no note."""
@@ -86,11 +104,9 @@ class Heap:
         return self.is_new(value) and id(value) not in self._frozen
 
     def freeze(self, value: Any) -> Any:
-        """Forbid writes to these containers: a snapshot of them is in use."""
-        if isinstance(value, _CONTAINERS):
-            held = root_of(value) if type(value) is np.ndarray else value
-            self._frozen[id(held)] = held
-            map_inside(self.freeze, value)
+        """Forbid writes to the arrays in `value`: a snapshot of them is in use."""
+        for array in find(np.ndarray, value):
+            self._frozen[id(root_of(array))] = root_of(array)
         return value
 
     def adopt(self, value: Any) -> Any:
@@ -146,10 +162,10 @@ class Heap:
         value = get_from(container, key)
         if path in self.state.lost:
             raise self._leftover(path)
-        if key in self.plan.stored_names and type(value) in (int, float) and not is_output(path):
-            if not self.plan.is_assumed(path) and not is_among(path, self.assumed):
-                self.plan.add_slot(path)  # saves tracing this path again when the write comes
-                return self.load(path)
+        may_change = key in self.plan.stored_names and type(value) in (int, float) and not is_output(path)
+        if may_change and not self.plan.is_assumed(path) and not is_among(path, self.assumed):
+            self.plan.add_slot(path)  # saves tracing this path again when the write comes
+            return self.load(path)
         self.assumed.add(path)
         if type(value) is np.ndarray:
             self.outside[id(root_of(value))] = root_of(value)
@@ -159,7 +175,8 @@ class Heap:
     def _leftover(path: Path) -> Unplannable:
         name = str(path[1]) + "".join(f"[{key!r}]" for key in path[2:])
         return Unplannable(
-            f"it reads self.{name} as an earlier trial left it. Between trials, keep only numbers, text or None"
+            f"it reads self.{name} as an earlier trial left it. "
+            "Between trials, keep only numbers, text or None"
         )
 
     def load(self, path: Path) -> Any:
@@ -189,6 +206,7 @@ class Heap:
 
     def whole(self, container: Any) -> Any:
         """Return a list or dict with its present items: itself, or a snapshot if trials write to it."""
+        check_container(type(container))  # type: ignore[arg-type]
         owner = self.paths.get(id(container))
         if owner is None or not isinstance(container, (list, dict)):
             return container
@@ -197,12 +215,38 @@ class Heap:
             return container
         if isinstance(container, list):
             return self.freeze_shallow([self.read(container, i) for i in range(len(container))])
+        self.assumed.add((*owner, ...))  # a later path may add a key
         known = [path[-1] for path in (*self.state.slots, *self.state.lost) if path[:-1] == owner]
         keys = [*container, *known, *self._written_in.get(owner, ())]
         if len(set(keys)) > len(container) + 1:
             raise Unplannable("it goes through a dict whose order of keys depends on earlier trials")
         items = {key: self.read(container, key) for key in keys}
         return self.freeze_shallow({key: item for key, item in items.items() if item is not MISSING})
+
+    def view(self, mapping: dict[Any, Any], name: str) -> Any:
+        """Return the "keys", "values" or "items" of a dict."""
+        view = self.new(getattr(self.whole(mapping), name)())
+        if id(mapping) in self.paths:
+            self._views[id(view)] = mapping, name
+        return view
+
+    def items(self, container: Any) -> Iterator[Any]:
+        """Iterate as Python does, which sees what is written on the way."""
+        if id(container) in self._views:
+            mapping, name = self._views[id(container)]
+            keys = list(self.whole(mapping))
+            values = (self.read(mapping, key) for key in keys)
+            return (
+                iter(keys)
+                if name == "keys"
+                else values
+                if name == "values"
+                else zip(keys, values, strict=True)
+            )
+        whole = self.whole(container)
+        if whole is container or not isinstance(container, list):
+            return iter(whole)
+        return (self.read(container, i) for i in range(len(container)))
 
     def freeze_shallow(self, snapshot: Any) -> Any:
         self._frozen[id(snapshot)] = snapshot

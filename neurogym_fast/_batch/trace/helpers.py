@@ -53,6 +53,8 @@ def _is_usual(t: Any, env: Any) -> bool:
 def _steps(t: Any, time: Any, dt: int) -> Any:
     if type(time) is not Reg:
         return t.apply(general.count_steps, time, dt)
+    if type(time.value) is np.float32:  # it divides in single precision
+        return t.gather(bytecode.call(t, general.count_steps, (time, dt), {}))
     node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, time.node, t.node(dt)), check=Check.WHOLE)
     return Reg(int(time.value / dt), node)
 
@@ -109,15 +111,14 @@ def _count_steps(t: Any, time: Any, dt: Any) -> Any:
 
 
 def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
-    """`general._rows`. A period that was added end to end lies inside a trial's array, so needs no clamping."""
+    """`general._rows`. A period added end to end lies inside a trial's array, so needs no clamping."""
     if _is_usual(t, env) and type(period) is str and type(array) is View and array.is_whole and array.is_live:
         start, stop = (t.heap.read(t.heap.read(env, table), period) for table in ("start_ind", "end_ind"))
         dt = t.heap.read(env, "dt")
-        if (id(start), id(stop)) in t.period_bounds and type(dt) is int:
-            if t.node(array.stop) is t.node(_steps(t, t.gather(t.heap.read(env, "_tmax")), dt)):
-                return View(
-                    array.canvas, start, stop, array.channels, array.value[witness(start) : witness(stop)]
-                )
+        is_inside = (id(start), id(stop)) in t.period_bounds and type(dt) is int
+        if is_inside and t.node(array.stop) is t.node(_steps(t, t.gather(t.heap.read(env, "_tmax")), dt)):
+            rows = array.value[witness(start) : witness(stop)]
+            return View(array.canvas, start, stop, array.channels, rows)
     return bytecode.call(t, general._rows, (env, array, period, caller), {})
 
 
@@ -127,7 +128,7 @@ def _parts(t: Any, env: Any, period: Any, where: Any) -> list[tuple[View, Any]] 
     if (
         not _is_usual(t, env)
         or type(names) not in (list, tuple)
-        or (type(where) is Table and type(where.value) is not int)
+        or (type(where) is Table and type(t.typed(where).value) is not int)
     ):
         return None
     names, starts = t.heap.whole(names), t.heap.read(env, "start_ind")
@@ -155,7 +156,9 @@ def _increase(t: Any, rows: Any, index: Any, amount: Any) -> None:
 
 
 def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None, reset: Any = False) -> None:
-    is_data = isinstance(witness(value), (int, float, list, np.number, np.ndarray)) and type(reset) is bool
+    is_data = (
+        isinstance(witness(t.typed(value)), (int, float, list, np.number, np.ndarray)) and type(reset) is bool
+    )
     parts = _parts(t, env, period, where) if is_data and not isinstance(value, View) else None
     if parts is None:
         return bytecode.call(t, general._add_ob, (env, value, period, where, reset), {})

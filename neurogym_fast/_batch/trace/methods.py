@@ -6,15 +6,14 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.template import MISSING
-from neurogym_fast._batch.trace import functions, numeric
+from neurogym_fast._batch.trace import functions, models, numeric
 from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Unplannable
-from neurogym_fast._batch.trace.values import Hidden, Iter, Sym, Table, witness
+from neurogym_fast._batch.trace.values import Hidden, Iter, Reg, Sym, Table, check_container, find, witness
 
-_AS_FUNCTION = set(
-    "sum prod any all max min mean std var clip cumsum cumprod round argmax argmin argsort nonzero dot ravel "
-    "squeeze swapaxes repeat take searchsorted".split()
-)
+_AS_FUNCTION = {"sum", "prod", "any", "all", "max", "min", "mean", "std", "var", "clip", "cumsum", "cumprod"}
+_AS_FUNCTION |= {"round", "argmax", "argmin", "argsort", "nonzero", "dot", "ravel", "squeeze", "swapaxes"}
+_AS_FUNCTION |= {"repeat", "take", "searchsorted"}
 _READS = {"copy", "index", "count", "union", "intersection", "difference", "issubset", "issuperset"}
 _STRUCTURAL = {"append", "clear", "reverse", "popitem"}
 
@@ -43,12 +42,14 @@ class Method(Hidden):
         own = functions.sample(t, data)
         if isinstance(own, (np.ndarray, np.number, np.bool_)) and name != "is_integer":
             return _array_method(t, data, name, args, kwargs)
-        if not isinstance(own, (list, dict, set)) or (name in ("index", "count") and isinstance(own, list)):
+        is_search = name in ("index", "count") and isinstance(own, (list, tuple))
+        if is_search and len(args) == 1 and find(Reg, t.gather((data, args))):
+            return t.call(getattr(models, name), (data, *args), {})
+        if is_search or not isinstance(own, (list, dict, set)):
             args = tuple(list(arg) if type(arg) is Iter else arg for arg in args)
             return t.compute(lambda data, *a, **k: getattr(data, name)(*a, **k), data, *args, **kwargs)
         data = t.force(data) if type(data) is Table else data
-        if type(data) not in (list, dict, set) and type(data).__name__ != "OrderedDict":
-            raise Unplannable(f"it calls {name} on a {type(data).__name__}")
+        check_container(type(data))  # type: ignore[arg-type]
         if isinstance(data, dict) and name in _DICT_METHODS:
             return _DICT_METHODS[name](t, data, *args, **kwargs)
         if name in _READS:
@@ -69,7 +70,7 @@ def _change(t: Any, data: Any, name: str, args: tuple[Any, ...], kwargs: dict[st
         name, args = "__delitem__", (Method(data, "index").call(t, args, {}),)
     if name == "extend":
         args = (list(t.iterate(*args)),)
-    elif isinstance(data, set):
+    elif isinstance(data, set) or name == "__imul__":
         args = t.fixed(args)
     elif name in ("pop", "insert", "__delitem__"):
         args = (*t.fixed(args[:1]), *args[1:])
@@ -100,9 +101,11 @@ _DICT_METHODS: dict[str, Any] = {
     "get": _get,
     "setdefault": _setdefault,
     "update": _update,
-    "keys": lambda t, mapping: t.heap.new(t.heap.whole(mapping).keys()),
-    "values": lambda t, mapping: t.heap.new(t.heap.whole(mapping).values()),
-    "items": lambda t, mapping: t.heap.new(t.heap.whole(mapping).items()),
+    "__getitem__": lambda t, mapping, key: t.get_item(mapping, key),
+    "__setitem__": lambda t, mapping, key, value: t.set_item(mapping, key, value),
+    "keys": lambda t, mapping: t.heap.view(mapping, "keys"),
+    "values": lambda t, mapping: t.heap.view(mapping, "values"),
+    "items": lambda t, mapping: t.heap.view(mapping, "items"),
 }
 
 
@@ -116,6 +119,8 @@ def _array_method(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: 
     if name == "copy" or name == "flatten":
         copy = functions.duplicate(t, array)
         return copy if name == "copy" else t.call(np.ravel, (copy, *args), kwargs)
+    if name == "sort":
+        return t.set_item(array, ..., t.call(np.sort, (array, *args), kwargs))
     if name == "fill":
         return t.set_item(array, ..., *args)
     if name == "item" and not args:
@@ -125,4 +130,4 @@ def _array_method(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: 
         if not np.ndim(witness(array)):
             return _array_method(t, array, "item", (), {})
         return [_array_method(t, row, name, (), {}) for row in t.iterate(array)]
-    raise Unplannable(f"it calls the array method {name!r}")
+    raise Unplannable(f"it calls the array method {name!r}. Use a function of NumPy")

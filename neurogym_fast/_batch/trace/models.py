@@ -57,20 +57,94 @@ def insertion_sort(items: list[Any], key: Any, reverse: bool) -> list[Any]:
     return [items[i] for i in order]
 
 
+def index(items: Any, wanted: Any) -> int:
+    for i, item in enumerate(items):
+        if item == wanted:
+            return i
+    raise ValueError("not in list")
+
+
+def count(items: Any, wanted: Any) -> int:
+    return sum(bool(item == wanted) for item in items)
+
+
+def fold(function: Any, items: Any, *first: Any) -> Any:
+    total, *rest = list(first) + list(items)
+    for item in rest:
+        total = function(total, item)
+    return total
+
+
+# NumPy's functions. They return None for arguments that they do not cover.
+
+
 def clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
     a = a if a_min is None else np.maximum(a, a_min)
     return a if a_max is None else np.minimum(a, a_max)
 
 
-def mean(a: Any, axis: Any = None) -> Any:
-    return np.sum(a, axis) / (np.size(a) if axis is None else np.shape(a)[axis])
+def mean(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.sum(a, axis, keepdims=keepdims) / (np.size(a) if axis is None else np.shape(a)[axis])
 
 
-def cumsum(a: Any) -> Any:
-    totals = list(np.ravel(a) + 0)
+def var(a: Any, axis: Any = None) -> Any:
+    return mean(np.square(a - mean(a, axis, keepdims=True)), axis)
+
+
+def std(a: Any, axis: Any = None) -> Any:
+    return np.sqrt(var(a, axis))
+
+
+def ptp(a: Any, axis: Any = None) -> Any:
+    return np.max(a, axis) - np.min(a, axis)
+
+
+def isclose(a: Any, b: Any, rtol: float = 1e-5, atol: float = 1e-8) -> Any:
+    return (abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b) | np.equal(a, b)
+
+
+def _ranks(a: Any) -> Any:
+    return np.sum((a < a[:, None]) | (a == a[:, None]) & np.tri(len(a), k=-1, dtype=bool), -1)
+
+
+def sort(a: Any) -> Any:
+    a = np.array(a)
+    if a.ndim != 1 or np.any(a != a):
+        return None
+    a[_ranks(a)] = a.copy()
+    return a
+
+
+def argsort(a: Any) -> Any:
+    a = np.array(a)
+    if a.ndim != 1 or np.any((a == a[:, None]) != np.eye(len(a), dtype=bool)):
+        return None  # the order of ties depends on the processor
+    order = np.arange(len(a))
+    order[_ranks(a)] = np.arange(len(a))
+    return order
+
+
+def searchsorted(a: Any, v: Any, side: str = "left") -> Any:
+    a, v = np.array(a), np.array(v)[..., None]
+    return np.sum(~(a >= v if side == "left" else a > v), -1) if np.all(a[1:] >= a[:-1]) else None
+
+
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    return searchsorted(bins, x, "left" if right else "right")
+
+
+def cumsum(a: Any, axis: Any = None) -> Any:
+    if axis is not None:
+        a = np.swapaxes(a, 0, axis)
+        return np.swapaxes(np.array(_running_totals(a)), 0, axis)
+    return np.array(_running_totals(np.ravel(a)))
+
+
+def _running_totals(a: Any) -> list[Any]:
+    totals = list(a + 0)
     for i in range(1, len(totals)):
         totals[i] = totals[i - 1] + totals[i]
-    return np.array(totals)
+    return totals
 
 
 def diff(a: Any) -> Any:
@@ -86,14 +160,18 @@ def append(arr: Any, values: Any) -> Any:
     return np.concatenate((np.ravel(arr), np.ravel(values)))
 
 
-def argmax(a: Any) -> Any:
-    a = np.ravel(a)
-    return np.min(np.where(a == np.max(a), np.arange(len(a)), len(a)))
+def argmax(a: Any, axis: Any = None) -> Any:
+    return _place_of(np.max, a, axis)
 
 
-def argmin(a: Any) -> Any:
-    a = np.ravel(a)
-    return argmax(a == np.min(a))
+def argmin(a: Any, axis: Any = None) -> Any:
+    return _place_of(np.min, a, axis)
+
+
+def _place_of(extreme: Any, a: Any, axis: Any) -> Any:
+    a = np.ravel(a) if axis is None else np.moveaxis(np.array(a), axis, -1)
+    found = (a == extreme(a, -1, keepdims=True)) | (a != a)
+    return np.min(np.where(found, np.arange(a.shape[-1]), a.shape[-1]), -1)
 
 
 def count_nonzero(a: Any) -> Any:

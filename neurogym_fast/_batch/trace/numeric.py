@@ -6,7 +6,7 @@ computes in doubles and then casts to that type, which keeps the meaning of `Tru
 
 import math
 import operator
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -59,6 +59,9 @@ _MATH = {
     math.trunc: Op.TRUNCATE,
     round: Op.ROUND,
 }
+_AGAINST_INFINITY = {np.isfinite: Op.LESS, math.isfinite: Op.LESS, np.isinf: Op.EQUAL, math.isinf: Op.EQUAL}
+_FACTORS = {math.radians: math.pi / 180, math.degrees: 180 / math.pi}
+_FEW_VALUED = (np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide)
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
 # On scalars of these types, these operators need no casts and cannot raise.
 _DOUBLES = (int, float, np.int64, np.float64)
@@ -122,7 +125,11 @@ def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> No
 def _through_numpy(s: Symbols, ufunc: Any, nodes: list[Node], n: int, dtype: np.dtype) -> Node | None:
     loop = s.graph.code.loop_number(ufunc, dtype == np.float32)
     steps = sum((node.n != 1 or n == 1) << i for i, node in enumerate(nodes))
-    return None if loop is None else s.graph.node(Op.UFUNC, *nodes, n=n, extra=loop, steps=steps)
+    if loop is None:
+        return None
+    node = s.graph.node(Op.UFUNC, *nodes, n=n, extra=loop, steps=steps)
+    node.continuous &= ufunc not in _FEW_VALUED
+    return node
 
 
 def cast_node(s: Symbols, node: Node, source: np.dtype, target: np.dtype) -> Node | None:
@@ -168,6 +175,8 @@ def _assigned(dtype: Any, value: Any) -> np.ndarray:
 
 def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     """Return the Reg for `function(*args)`, whose value in the traced trial is `result`, or None."""
+    if function is operator.matmul or getattr(function, "signature", None):
+        return None  # the bits of a matrix product depend on the BLAS library
     is_numpy = isinstance(result, (np.ndarray, np.generic))
     args = tuple(operand(s, arg) if is_numpy else arg for arg in args)
     if not is_numeric(result) or not all(s.lowerable(arg) for arg in args):
@@ -177,7 +186,7 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     if np.float16 in (common, dtype):
         return None
     nodes = [s.node(arg) for arg in args]
-    if common == np.float32:
+    if common == np.float32 and dtype != np.float64 and function not in _MATH:
         nodes = [
             cast_node(s, node, dtype_of(v), common) or node for node, v in zip(nodes, values, strict=True)
         ]
@@ -185,6 +194,8 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
         node if node.n == 1 else broadcast(s, arg, shape, node) for node, arg in zip(nodes, args, strict=True)
     ]
 
+    if function is math.log and len(args) == 2:
+        return calculate(s, operator.truediv, *(calculate(s, math.log, arg) for arg in args))
     if function in _MATH:
         if len(nodes) != (2 if function in (math.atan2, math.pow) else 1):
             return None
@@ -193,11 +204,16 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
         )
         s.graph.address(node)
     elif function in (operator.not_, np.logical_not) or (
-        function in (operator.invert, np.invert) and dtype == bool
+        function in (operator.invert, np.invert) and dtype.kind == "b"
     ):
         node = elementwise(s, Op.EQUAL, nodes[0], s.node(0))
-    elif function is np.isnan:
+    elif function in (np.isnan, math.isnan):
         node = elementwise(s, Op.NOT_EQUAL, nodes[0], nodes[0])
+    elif function in _AGAINST_INFINITY:
+        magnitude = elementwise(s, Op.ABSOLUTE, nodes[0])
+        node = elementwise(s, _AGAINST_INFINITY[function], magnitude, s.node(math.inf))
+    elif function in _FACTORS:
+        node = elementwise(s, Op.MULTIPLY, nodes[0], s.node(_FACTORS[function]))
     elif function in _LOGICAL:
         node = elementwise(
             s, _LOGICAL[function], *(elementwise(s, Op.NOT_EQUAL, n, s.node(0)) for n in nodes)
@@ -209,8 +225,9 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     elif function in _OP:
         node = _own_arithmetic(s, function, args, nodes, result)
     elif function in (np.sign, np.square) and dtype == np.int64:
-        node = _through_numpy(s, function, nodes, np.size(result), np.dtype(float))
-        node = node and elementwise(s, Op.TRUNCATE, node, check=Check.WHOLE)
+        if (real := _through_numpy(s, function, nodes, np.size(result), np.dtype(float))) is None:
+            return None
+        node = elementwise(s, Op.TRUNCATE, real, check=Check.WHOLE)
     else:
         return None
     return None if node is None else Reg(result, node)
@@ -218,7 +235,7 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
 
 def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[Node], result: Any) -> Any:
     """Call NumPy's own loop, which gives its bits on this processor."""
-    ufunc = _UFUNC.get(function, function)
+    ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if function is operator.pow and np.ndim(witness(args[0])) and type(args[1]) in (int, float):
         shortcut = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}.get(args[1])
         if shortcut is not None and dtype_of(args[0]).kind == "f":
@@ -229,10 +246,10 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
 def _own_arithmetic(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[Node], result: Any) -> Any:
     op, dtype = _OP[function], dtype_of(result)
     if op == Op.POWER and all(dtype_of(arg).kind != "f" for arg in args):
-        if dtype.kind == "f" and isinstance(args[1], Sym):
-            return None  # whether int ** int is a float depends on the exponent's sign
-        if dtype.kind != "f":
+        if isinstance(result, (np.ndarray, np.generic)):
             s.require(calculate(s, operator.ge, args[1], 0))
+        else:  # whether int ** int is a float depends on the exponent's sign
+            s.truth(calculate(s, operator.ge, args[1], 0))
     check = Check.WHOLE if dtype.kind in "iu" else Check.ANY
     if type(result) is float and op in _CAN_RAISE and (op == Op.POWER or isinstance(args[1], Sym)):
         check = Check.FINITE
@@ -277,20 +294,40 @@ def lower_where(s: Symbols, result: Any, *args: Any) -> Reg | None:
     return Reg(result, s.graph.node(Op.SELECT, *nodes, n=result.size))
 
 
-def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any = None) -> Reg | None:
-    """Reduce a whole array, or the last axis of a matrix, in NumPy's own order."""
+def _pairwise_sum(s: Symbols, array: Any, places: np.ndarray) -> Any:
+    """Sum elements in NumPy's order: by halves down to 128, and those in eight interleaved sums."""
+    add, count = partial(calculate, s, operator.add), len(places)
+    if count > 128:
+        half = count // 16 * 8
+        return add(_pairwise_sum(s, array, places[:half]), _pairwise_sum(s, array, places[half:]))
+    terms = [s.take(array, place) for place in places[count // 8 * 8 :]]
+    if count >= 8:
+        sums = reduce(add, (s.take(array, row) for row in places[: count // 8 * 8].reshape(-1, 8)))
+        for width in (8, 4, 2):
+            sums = add(s.take(sums, np.arange(0, width, 2)), s.take(sums, np.arange(1, width, 2)))
+        terms.insert(0, s.take(sums, 0))
+    return reduce(add, terms)
+
+
+def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any = None, *_: Any) -> Reg | None:
+    """Reduce a whole array, or its first or last axis, in NumPy's own order."""
     array = operand(s, array)
-    if (
-        isinstance(axis, Sym)
-        or not s.lowerable(array)
-        or dtype_of(result) not in (np.float64, np.int64, bool)
-    ):
+    if find(Sym, axis) or not s.lowerable(array) or not np.size(witness(array)):
         return None
     value = np.asarray(witness(array))
     rows, node, graph = np.size(result), s.node(array), s.graph
-    if value.size == 0 or (rows > 1 and axis not in (-1, value.ndim - 1)) or rows > 256:
+    if rows > 1 and axis in (0, -value.ndim):  # NumPy goes row by row
+        array, places = cast(s, array, result.dtype), np.arange(value.size).reshape(len(value), rows)
+        return Reg(
+            result, s.node(reduce(partial(calculate, s, ufunc), (s.take(array, row) for row in places)))
+        )
+    if ufunc is np.add and dtype_of(result) == np.float32 and value.ndim == 1:
+        return Reg(result, s.node(_pairwise_sum(s, array, np.arange(value.size))))
+    if ufunc.identity is not None and dtype_of(result) not in (np.float64, np.int64):
         return None
-    if dtype_of(result) == bool:
+    if (rows > 1 and axis not in (-1, value.ndim - 1)) or rows > 256:
+        return None
+    if dtype_of(result).kind == "b":
         node = elementwise(s, Op.NOT_EQUAL, node, s.node(0))
     loop, width, parts = graph.code.loop_number(ufunc, False), value.size // rows, []
     if loop is None:

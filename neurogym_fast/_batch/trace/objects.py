@@ -3,6 +3,7 @@
 import enum
 import functools
 import sys
+from collections import OrderedDict, defaultdict
 from types import FunctionType, GetSetDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
@@ -11,7 +12,7 @@ import numpy as np
 from neurogym_fast._batch.generator import GLOBAL_RNG
 from neurogym_fast._batch.template import MISSING
 from neurogym_fast._batch.trace import bytecode, draws, functions, helpers, methods
-from neurogym_fast._batch.trace.bytecode import Bound
+from neurogym_fast._batch.trace.bytecode import Bound, Partial
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.heap import is_stable
 from neurogym_fast._batch.trace.values import ATOMS, Lazy, Sym, Table, is_inert, witness
@@ -20,6 +21,8 @@ from neurogym_fast._engine.trial import TrialBase
 
 _TWINS = {id(method): getattr(general, name) for name, method in vars(TrialBase).items() if name[:2] != "__"}
 _DATA = ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray}
+_DESCRIPTORS = (type(dict.get), type(dict.__len__))
+_DESCRIBED = (list, dict, str, np.ndarray, OrderedDict, defaultdict)
 
 
 def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
@@ -44,6 +47,8 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
     if id(instance) in t.heap.paths and type(instance) not in _DATA and type(instance) in t.plan.lookups:
         return _instance_attribute(t, instance, name)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
+        if isinstance(instance.value, tuple) and name in (fields := getattr(instance.value, "_fields", ())):
+            return t.get_item(instance, fields.index(name))
         instance = t.force(instance)
     if type(instance) in _DATA or isinstance(instance, (Sym, Lazy, np.dtype)):
         return methods.attribute(t, instance, name)
@@ -67,9 +72,22 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         return Bound(draws.method(name), instance)
     if isinstance(instance, (np.ufunc, np.finfo, np.iinfo, enum.Enum)):
         return t.heap.adopt(getattr(instance, name))
-    if isinstance(instance, dict):
-        return methods.attribute(t, instance, name)
+    if isinstance(instance, (list, dict)):
+        return _container_attribute(t, instance, name)
     return _instance_attribute(t, instance, name)
+
+
+def _container_attribute(t: Any, instance: Any, name: str) -> Any:
+    """Read an attribute of a subclass of list or dict. The heap knows only its items."""
+    cls, own = type(instance), getattr(instance, "__dict__", {})
+    if own is instance and (value := t.heap.read(instance, name)) is not MISSING:
+        return value
+    if own is not instance and name in own:
+        raise Unplannable(f"it reads an attribute of a {cls.__name__}. Keep the value on self")
+    shared = class_attribute(t, cls, name)
+    if shared is MISSING:
+        return call(t, _found(class_attribute(t, cls, "__getattr__"), name), (instance, name), {})
+    return _bind(t, shared, instance, cls)
 
 
 def _found(value: Any, name: str) -> Any:
@@ -139,6 +157,8 @@ def _store(t: Any, instance: Any, name: str, value: Any) -> None:
         call(t, shared.fset, (instance, value), {})
     elif hasattr(type(shared), "__set__"):
         call(t, type(shared).__set__, (shared, instance, value), {})
+    elif isinstance(instance, (list, dict)) and vars(instance) is not instance:
+        raise Unplannable(f"it sets an attribute of a {type(instance).__name__}. Keep the value on self")
     else:
         t.heap.write(instance, name, value)
 
@@ -153,9 +173,9 @@ def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
 
 
 def _hasattr(t: Any, instance: Any, name: Any) -> bool:
-    if instance is GLOBAL_RNG or instance is t.generators.rng or isinstance(instance, (Sym, Lazy)):
-        if not isinstance(instance, Table) or type(t.typed(instance).value) in _DATA:
-            return hasattr(witness(instance), t.fixed(name))
+    is_data = isinstance(instance, (Sym, Lazy)) and type(t.typed(instance).value) in _DATA
+    if is_data or instance is GLOBAL_RNG or instance is t.generators.rng:
+        return hasattr(witness(instance), t.fixed(name))
     absent = object()
     return _getattr(t, instance, name, absent) is not absent
 
@@ -169,11 +189,11 @@ _REFLECTION: dict[int, Any] = {
     id(vars): lambda t, instance: get_attribute(t, instance, "__dict__"),
     id(super): lambda t, cls, instance: super(cls, instance),
     id(callable): lambda t, value: (
-        type(value) in (Bound, methods.Method) or callable(functions.sample(t, value))
+        type(value) in (Bound, Partial, methods.Method) or callable(functions.sample(t, value))
     ),
 }
 
-_SPECIAL = _REFLECTION | functions.SPECIAL | draws.SPECIAL | helpers.SPECIAL
+_SPECIAL: dict[int, Any] = _REFLECTION | functions.SPECIAL | draws.SPECIAL | helpers.SPECIAL
 
 
 def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -183,7 +203,11 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return call(t, function.function, (function.instance, *args), kwargs)
     if kind is methods.Method:
         return function.call(t, args, kwargs)
+    if kind is Partial:
+        return call(t, function.function, (*function.args, *args), function.kwargs | kwargs)
     function = _TWINS.get(id(function), function)
+    if "out" in kwargs and (type(function) is np.ufunc or getattr(function, "__module__", "") == "numpy"):
+        return functions.call_with_out(t, function, args, kwargs)
     if (special := _SPECIAL.get(id(function))) is not None:
         return special(t, *args, **kwargs)
     if functions.is_pure(function):
@@ -200,14 +224,20 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         or id(getattr(function, "__func__", 0)) in _TWINS
     ):
         return call(t, function.__func__, (t.heap.adopt(owner), *args), kwargs)
+    if kind in _DESCRIPTORS and function.__objclass__ in _DESCRIBED and args:
+        return methods.Method(args[0], function.__name__).call(t, args[1:], kwargs)
+    if owner is dict and function.__name__ == "fromkeys":
+        return dict.fromkeys(t.fixed(list(t.iterate(args[0]))), *args[1:])
+    if kind is enum.EnumType and len(args) == 1 and not kwargs:
+        return t.compute(function, *args)
     if kind is functools.partial:
         bound, keywords = t.heap.adopt(function.args), t.heap.adopt(function.keywords)
         return call(t, function.func, (*bound, *args), keywords | kwargs)
     if kind is type and not issubclass(function, BaseException):
         return _instantiate(t, function, args, kwargs)
-    if not isinstance(function, type) and not is_inert(function):
-        if type(method := class_attribute(t, kind, "__call__")) is FunctionType:
-            return call(t, method, (function, *args), kwargs)
+    is_instance = not isinstance(function, type) and not is_inert(function)
+    if is_instance and type(method := class_attribute(t, kind, "__call__")) is FunctionType:
+        return call(t, method, (function, *args), kwargs)
     raise _unknown(function)
 
 
@@ -239,6 +269,8 @@ def _unknown(function: Any) -> Unplannable:
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", type(function).__name__)
     if isinstance(function, type) and issubclass(function, BaseException):
         return Unplannable(f"it raises {name}")
+    if name == "seed" or name.endswith(".seed"):
+        return Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
     if name.startswith(("Random.", "RandomState", "Generator", "default_rng")):
         return Unplannable(f"it draws with {name}, outside the task's generator. Draw from self.rng")
     return Unplannable(

@@ -21,6 +21,7 @@ from neurogym_fast._batch.trace.values import (
     Reg,
     Sym,
     Table,
+    check_container,
     find,
     identity,
     is_inert,
@@ -38,7 +39,7 @@ LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
 EXACT = 2**53
 
 Lowering = Callable[..., Any]
-"""Takes the traced trial's result and the arguments, and returns the result as a Sym, or None if it cannot."""
+"""Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
 
 
 def is_numeric(value: Any) -> bool:
@@ -54,6 +55,12 @@ def is_numeric(value: Any) -> bool:
 
 def _take(array: Any, positions: Any) -> Any:
     return np.reshape(array, -1)[positions]
+
+
+def _cost_of_branching(sym: Any) -> float:
+    if type(sym) is Table:
+        return len(sym.entries)
+    return math.inf if sym.node is not None and sym.node.continuous else 0
 
 
 class Symbols:
@@ -93,9 +100,9 @@ class Symbols:
         if kind is np.ndarray:
             return self._unwrap(value)
         if isinstance(value, Sym):
-            if type(value) is Table and not ATOMS.issuperset(map(type, value.entries)):
-                for entry in value.entries:
-                    self.gather(entry)  # refuses objects with methods of their own
+            entries = value.entries if type(value) is Table else ()
+            if not ATOMS.issuperset(map(type, entries)) and not all(map(self._is_constant, entries)):
+                return self.gather(self.force(value))
             return self.settled(value)
         if isinstance(value, Lazy):
             return value.read()
@@ -106,8 +113,19 @@ class Symbols:
         if is_inert(value):
             return value
         if isinstance(value, tuple) and hasattr(value, "_fields"):
-            return self.gather(tuple(value))
-        raise Unplannable(f"a {kind.__name__} object is passed to code that the planner cannot follow")
+            check_container(kind)  # type: ignore[arg-type]
+            fields = tuple(value)
+            return value if (gathered := self.gather(fields)) is fields else gathered
+        raise Unplannable(
+            f"a {kind.__name__} object is passed to code that the planner cannot follow. Use numbers, text, "
+            "lists, dicts or arrays"
+        )
+
+    def _is_constant(self, entry: Any) -> bool:
+        """Whether a table's entry holds no draws, and no array that may still change."""
+        if self.gather(entry) is not entry or find(Sym, entry):
+            return False
+        return type(entry) is np.ndarray or not any(map(self.heap.is_writable, find(np.ndarray, entry)))
 
     def _unwrap(self, array: np.ndarray) -> Any:
         if array.dtype.hasobject:
@@ -167,7 +185,8 @@ class Symbols:
         syms = find(Sym, args)
         if not syms:
             return function(*args)
-        size, keys = math.inf, ()
+        size = math.inf
+        keys: tuple[Key, ...] = ()
         if all(type(sym) is Table for sym in syms):
             keys = tuple(dict.fromkeys(key for sym in syms for key in sym.keys if not key.node.known))
             size = math.prod(key.size for key in keys)
@@ -177,7 +196,7 @@ class Symbols:
                 return lowered
         if size <= LARGE_TABLE:
             return self._tabulate(function, args, keys)
-        self.force(min(syms, key=lambda sym: len(sym.entries) if type(sym) is Table else 0))
+        self.force(min(syms, key=_cost_of_branching))
         return self.apply(function, *self._settle_all(args), lower=lower)
 
     def _settle_all(self, value: Any) -> Any:
@@ -246,7 +265,7 @@ class Symbols:
             if node.continuous or node.n > 16:
                 raise Unplannable(
                     "Python needs one definite value here (text, a key, a size or an unknown function), but "
-                    "gets a draw with too many values. Round it first, or use NumPy's arithmetic on it"
+                    "gets a draw with too many values. Round it first, or use elementwise arithmetic and sum"
                 )
             for i, element in enumerate(values):
                 self.graph.branch(self.graph.part(node, i, 1), element)
@@ -267,6 +286,12 @@ class Symbols:
             self._branch_on(value, signature)
             value.is_typed = True
         return value
+
+    def typed_index(self, index: Any) -> Any:
+        """Return a gathered index of which each part has one type, on which NumPy's rules depend."""
+        if type(index) is tuple or type(index) is slice:
+            return map_inside(self.typed_index, index)
+        return self.settled(self.typed(index)) if type(index) is Table else index
 
     def truth(self, value: Any) -> bool:
         """Branch on whether a gathered value is true."""

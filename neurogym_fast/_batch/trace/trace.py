@@ -1,5 +1,6 @@
 """One run of `new_trial` under the interpreter: the meaning of Python's operators and statements."""
 
+import enum
 import linecache
 import operator
 import os
@@ -14,15 +15,26 @@ from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.heap import Heap
 from neurogym_fast._batch.trace.symbols import Symbols
-from neurogym_fast._batch.trace.values import ATOMS, NUMBERS, Iter, Lazy, Reg, Sym, Table, find, witness
+from neurogym_fast._batch.trace.values import (
+    ATOMS,
+    NUMBERS,
+    Iter,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    check_container,
+    find,
+    witness,
+)
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _INTERNAL = tuple(os.path.join(_PACKAGE, name) for name in ("_engine", "_batch", "core.py"))
 _SEQUENCES = (list, tuple)
-_DICT_VIEWS = (type({}.keys()), type({}.values()), type({}.items()))
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_AUGMENTED = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul"
 _IN_PLACE = {
-    getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}")
-    for name in "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul".split()
+    getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}") for name in _AUGMENTED.split()
 }
 
 
@@ -105,7 +117,8 @@ class Trace(Symbols):
             arrays.setitem(self, target, ..., result)
             return target
         if isinstance(target, (list, dict, set)):
-            name = {operator.add: "extend", operator.or_: "update"}.get(function, function.__name__ + "=")
+            name = {operator.add: "extend", operator.or_: "update"}.get(function)
+            name = name or f"__{_IN_PLACE[function].__name__}__"
             self.call(self.get_attribute(target, name), (value,), {})
             return target
         return self.operate(function, target, value)
@@ -141,23 +154,27 @@ class Trace(Symbols):
             return False
         if kinds == {bool}:
             return self.operate(operator.eq, a, b)
-        if kinds & (NUMBERS | {np.str_}) or isinstance(a, Lazy) or isinstance(b, Lazy):
+        is_picked = kinds == {np.ndarray} and not (a.flags.writeable and b.flags.writeable)
+        if kinds & (NUMBERS | {np.str_}) or isinstance(a, Lazy) or isinstance(b, Lazy) or is_picked:
             raise Unplannable("it compares numbers or arrays with `is`. Use ==")
         return a is b
 
     def contains(self, container: Any, item: Any) -> Any:
         if self.heap.is_period_table(container):
             item = self.fixed(item)
+        check_container(type(container))  # type: ignore[arg-type]
         if isinstance(container, dict) and type(item) in ATOMS:
             return self.heap.read(container, item) is not MISSING
         if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
             container = list(self.iterate(container))
 
         def lower(result: bool, container: Any, item: Any) -> Any:
-            if type(witness(item)) not in NUMBERS or not np.size(witness(container)):
+            if type(witness(self.typed(item))) not in NUMBERS or not np.size(witness(container)):
                 return None
+            if find((np.float32, np.float16), witness((container, item))):
+                return None  # a Python number is compared with these in their precision
             members = numeric.as_array(
-                self, list(container) if isinstance(container, (set, range)) else container
+                self, list(container) if isinstance(container, (set, frozenset, range)) else container
             )
             if not self.lowerable(members) or np.ndim(witness(members)) != 1:
                 return None
@@ -183,8 +200,10 @@ class Trace(Symbols):
             return Iter(self.get_item(items, i) for i in range(count))
         is_view = isinstance(items, _DICT_VIEWS) and self.heap.is_new(items)
         if is_view or isinstance(items, (list, tuple, dict, set, frozenset, range, str)):
-            return Iter(iter(self.heap.whole(items)))
-        raise Unplannable(f"it iterates over a {type(items).__name__}")
+            return Iter(self.heap.items(items))
+        if type(items) is enum.EnumType:
+            return Iter(iter(items))
+        raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
 
     def get_item(self, container: Any, key: Any) -> Any:
         if isinstance(container, View):
@@ -194,12 +213,15 @@ class Trace(Symbols):
         if type(container) is Table and not self._is_data(container):
             container = self.force(container)
         if isinstance(container, Sym) or type(container) in ATOMS:
-            if type(key) is Reg:
+            if type(key) is Reg and not isinstance(witness(self.typed(container)), dict):
                 key = arrays.as_key(self, key, self.fixed(self.call(len, (container,), {})))
             return self.compute(operator.getitem, container, key)
+        if type(container) is enum.EnumType:
+            return self.compute(container.__members__.__getitem__, key)
         if not isinstance(container, (list, tuple, dict)):
             return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
 
+        check_container(type(container))  # type: ignore[arg-type]
         key = self.fixed(key) if self.heap.is_period_table(container) else self.gather(key)
         if type(key) is tuple and find(Sym, key):
             key = self.apply(tuple, key)
@@ -215,13 +237,13 @@ class Trace(Symbols):
 
     def _is_data(self, table: Table) -> bool:
         try:
-            self.gather(table)
+            return isinstance(self.gather(table), Sym)
         except Unplannable:
             return False
-        return True
 
     def set_item(self, container: Any, key: Any, value: Any) -> None:
         container = self.force(container) if type(container) is Table else container
+        check_container(type(container))  # type: ignore[arg-type]
         if isinstance(container, View):
             container.setitem(key, value)
         elif type(container) is np.ndarray:
@@ -233,9 +255,16 @@ class Trace(Symbols):
         elif type(key) is not slice:
             self.heap.write(container, range(len(container))[self.fixed(key)], value)
         else:
-            self._changeable(container)[self.fixed(key)] = list(self.iterate(value))
+            key, items = self.fixed(key), list(self.iterate(value))
+            places = range(len(container))[key]
+            if len(places) != len(items):
+                self._changeable(container)[key] = items
+                return
+            for place, item in zip(places, items, strict=True):
+                self.heap.write(container, place, item)
 
     def delete_item(self, container: Any, key: Any) -> None:
+        container = self.force(container) if type(container) is Table else container
         del self._changeable(container)[self.fixed(key)]
 
     def _changeable(self, container: Any) -> Any:

@@ -3,6 +3,8 @@
 import enum
 import operator
 from collections.abc import Iterator
+from functools import cache
+from types import FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
@@ -23,6 +25,15 @@ def is_inert(value: Any) -> bool:
     if isinstance(value, type):
         return value.__module__ in ("builtins", "numpy")
     return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum))
+
+
+@cache
+def check_container(cls: type) -> None:
+    """Refuse a subclass of list, tuple, dict or set whose items are not simply those that it holds."""
+    if issubclass(cls, (list, tuple, dict, set)):
+        for name in ("__getitem__", "__setitem__", "__iter__", "__contains__", "__len__", "__bool__"):
+            if type(getattr(cls, name, None)) is FunctionType:
+                raise Unplannable(f"{cls.__name__} has its own {name}. Use a plain list or dict")
 
 
 class Hidden:
@@ -53,7 +64,8 @@ class Reg(Sym):
     __slots__ = ("lookup", "node")
 
     def __init__(self, value: Any, node: Any, lookup: tuple[Node, np.ndarray] | None = None) -> None:
-        self.value, self.node, self.lookup = value, node, lookup
+        self.value, self.node = value, node
+        self.lookup: Any = lookup
 
 
 class Key:

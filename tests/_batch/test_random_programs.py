@@ -1,0 +1,108 @@
+"""Random task programs give the same batches planned as in the per-trial loop."""
+
+import re
+import warnings
+
+import numpy as np
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from planning import compare, task_from
+
+# Each hole is filled by the kind that it names: I an integer, F a float, B a truth value, V a vector of
+# three, R a row of the trial, C a channel, P periods, S a statement. No program can raise.
+LEAVES = {
+    "I": "i; j; self.count; 2; -1; rng.randint(3); rng.choice([-2, 0, 5]); len(self.ob); rng.poisson(1)",
+    "F": "x; y; self.level; 0.1; -1.5; rng.rand(); rng.randn(); np.random.normal(); rng.choice([0.3, 2.5])",
+    "B": "flag; True; rng.rand() < 0.5; rng.rand() < 0.03; self.name == 'a'",
+    "V": "a; b; self.vector.copy(); rng.rand(3); rng.randn(3); np.zeros(3); rng.permutation(3) * 1.0",
+    "R": "0; -1; rng.randint(-3, 3)",
+    "C": "1; -1; rng.randint(8); 'pair'; 'rest'; None; [3, 1]",
+    "P": "'cue'; 'go'; 'late'; None; ['cue', 'late']",
+    "S": "i = {I}; x = {F}; a = {V}",
+}
+FORMS = {
+    "I": """{I} + {I}; {I} - {I}; {I} % 7 * {I} % 11; {I} // 2; {I} % -3; -{I}; abs({I}); min({I}, {I});
+        max({I}, 0); int({F}); round({F}); math.floor({F}); int({B}); 1 * {B} + {B}; {I} if {B} else {I};
+        [{I}, {I}, 4][{R}]; np.argmax({V}); ({V} > {F}).sum(); {I} & 5; {I} ^ {I}; np.int64({I});
+        self.names[rng.choice(['a', 'b'])]; rng.randint({I} % 3 + 1); self.gt[{R}]; np.sign({I})""",
+    "F": """{F} + {F}; {F} - {I}; {F} * math.tanh({F}); {F} / (1 + abs({F})); {I} / 3; {F} % 0.7; {F} // 0.3;
+        np.float32({F}); float({I}); np.cos({F}); math.sqrt(abs({F})); np.exp(-abs({F})); max({F}, {F});
+        np.clip({F}, -1, 1); {F} if {B} else {F}; {V}[{R}]; {V}.sum(); {V}.mean(); {V}.max(); sum({V});
+        [{F}, {F}, 0.5][{R}]; rng.uniform({F}, {F}); np.round({F}, 1); math.sin({F}) ** 2; {B} * {F};
+        self.ob[{R}, {R}]; np.where({B}, {F}, {F})[()]; sum([{F}, {I}, {F}])""",
+    "B": """{F} < {F}; {I} == {I}; {I} >= {F}; not {B}; {B} and {B}; {B} or {B}; {B} & {B}; {B} != {B};
+        {I} in (0, 2); ({V} > 0.5).any(); isinstance({F}, float); {B} is True; bool({I})""",
+    "V": """{V} + {V}; {V} * np.tanh({F}); {V} - {I}; np.array([{F}, {I}, {F}]); np.roll({V}, {I}); {V}[::-1];
+        np.where({V} > {F}, {V}, {F}); np.maximum({V}, {F}); np.sin({V}) ** 2; {V}.astype(np.float32);
+        np.eye(3)[{R}]; self.matrix[{R}] + 0; {V}[rng.permutation(3)]; np.full(3, 1.0 * {F}); np.cumsum({V});
+        {V} if {B} else {V}; [{V}, {V}, {V}][{R}]; self.ob[{R}, 2:5]; self.ob[:3, {R}]; np.sort({V});
+        np.concatenate([{V}[:1], {V}[1:]]); {V}.copy()""",
+    "R": "{I} % 3; {I} % 6 - 3; int({B})",
+    "C": "{I} % 8; [{R}, 4]; slice({I} % 4, 5); rng.choice(8, 2, replace=False)",
+    "P": "['cue', 'go', 'late'][{R}]; 'go' if {B} else 'late'",
+    "S": """i = {I}; j = {I}; x = {F}; y = {F}; flag = {B}; a = {V}; b = {V}; a[{R}] = {F}; b[{R}] += {F};
+        a += {V}; b *= np.tanh({F}); a[a > {F}] = {F}; b[1:] = {V}[:2]; rng.shuffle(a); self.count = {I} % 9;
+        self.level = np.tanh({F}); self.name = 'a' if {B} else 'b'; self.names['b'] = {I} % 5;
+        self.add_ob({F}, {P}, {C}); self.set_ob({F}, {P}, {C}); self.add_ob({V}, {P}, range(2, 5));
+        self.add_randn({F}, abs({F}), {P}, {C}); self.set_groundtruth({I} % 8, {P}, 'choice');
+        self.ob[{R}, {R}] = {F}; self.ob[{R} : {I}, 5:] += {V}; self.ob[{I} :, {R}] *= np.tanh({F});
+        self.gt[{I} : {I}] = {I}; self.gt[{R}] += {B}; self.ob = self.ob.copy(); self.ob = np.tanh(self.ob);
+        self.timing['go'] = 100 + {I} % 3 * 100""",
+}
+BLOCKS = ["if {B}:", "if {B}:", "for j in range({I} % 3):", "for x in {V}:", "while rng.rand() < 0.2:"]
+PREPARE = """
+self.count, self.level, self.name, self.names = 0, 0.5, "a", {"a": 1, "b": 2}
+self.vector, self.matrix = np.array([0.1, -0.4, 2.0]), np.arange(9.0).reshape(3, 3) / 7
+"""
+MODULE = """
+class Slate(Slate):
+    def _new_trial(self):
+        self.add_period(["cue", "go"])
+        self.add_period("late", self.rng.choice([0, 200]), after="go")
+        self.add_ob(1, "cue", "fixation")
+        self.set_groundtruth(1, "go")
+        self.describe(self.rng)
+"""
+START = "i, j, x, y, flag, a, b = rng.randint(4), 1, rng.rand(), 0.25, False, rng.rand(3), np.ones(3)"
+END = "self.ob[1, :6] += [i, j, x, y, flag, self.level]; self.ob[2, 2:] += np.append(a, b)"
+
+
+def fill(text, random, depth):
+    def expand(hole):
+        options = (FORMS if random.random() < depth / 3 else LEAVES)[hole[1]].split(";")
+        return f"({fill(random.choice(options).strip(), random, depth - 1)})"
+
+    return re.sub(r"\{([A-Z])\}", expand, text)
+
+
+def statements(random, count, indent=""):
+    for _ in range(count):
+        if len(indent) < 8 and random.random() < 0.15:
+            yield indent + fill(random.choice(BLOCKS), random, 1)
+            yield from statements(random, random.randint(1, 2), indent + "    ")
+        else:
+            yield indent + fill(random.choice(FORMS["S"].split(";")).strip(), random, 2)
+
+
+def engine_for(random):
+    body = "\n".join([START, *statements(random, random.randint(2, 6)), END])
+    dtype = random.choice([np.float32, np.float64])
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)
+            return compare(lambda: task_from(body, PREPARE, MODULE, dtype=dtype), batches=2, seq_len=42)
+    except Exception as error:
+        error.add_note(f"With {dtype.__name__} inputs:\n{body}")
+        raise
+
+
+def test_random_programs_equal_the_loop_and_most_are_planned():
+    engines = []
+
+    @settings(max_examples=120)
+    @given(st.randoms(use_true_random=True))
+    def check(random):
+        engines.append(engine_for(random).engine)
+
+    check()
+    assert engines.count("planned") >= 0.9 * len(engines) >= 100

@@ -1,0 +1,33 @@
+import random
+
+import pytest
+import user_tasks
+from planning import assert_looped, assert_planned
+
+from neurogym_fast.utils.scheduler import RandomSchedule
+from neurogym_fast.wrappers import ScheduleEnvs
+
+
+@pytest.mark.parametrize("dt", [100, 20, 100 / 3])
+@pytest.mark.parametrize("task", user_tasks.PLANNED)
+def test_users_task_is_planned_and_equals_the_loop(task, dt):
+    assert_planned(lambda: task(dt=dt), seq_len=int(20_000 / dt))
+
+
+@pytest.mark.filterwarnings("ignore:The task draws from")
+@pytest.mark.parametrize("task", user_tasks.LOOPED)
+def test_task_with_a_history_or_another_generator_falls_back_at_its_line(task):
+    def build():
+        random.seed(0)
+        return task()
+
+    assert_looped(build, rf"{task.__name__} runs in the per-trial loop\. .*user_tasks\.py, line \d+ \(`.+`\)")
+
+
+def test_schedule_of_many_variants_is_planned_and_equals_the_loop():
+    def build():
+        envs = user_tasks.variants(100)
+        assert len(envs) >= 60
+        return ScheduleEnvs(envs, RandomSchedule(len(envs)), env_input=True)
+
+    assert_planned(build, batch_size=8, seq_len=400)

@@ -405,6 +405,9 @@ cdef class ChooseAtEnd(StepRule):
         return judge(scene, scene.label(chosen) == scene.label(best))
 
 
+cdef double TWO = 2  # as a constant it would turn pow into a product, whose last bit can differ from NumPy's
+
+
 cdef class GoWithValue(_FixationRule):
     """Give a pair (go, value). Go must be negative in `hold`, and a positive go in `respond` ends the trial.
 
@@ -422,8 +425,8 @@ cdef class GoWithValue(_FixationRule):
 
     cdef int answer(self, Scene scene, double action) except -1:
         cdef double worst = scene.read(FAIL_REWARD), span = scene.read(CORRECT_REWARD) - worst
-        cdef double error = fabs(action - scene.label(1)), penalty = pow(1 + error, 2)
-        cdef float rounded = powf(<float>1 + <float>error, 2)
+        cdef double error = fabs(action - scene.label(1)), penalty = pow(1 + error, TWO)
+        cdef float rounded = powf(<float>1 + <float>error, <float>TWO)
         scene.ends_trial = True
         if scene.is_single():
             scene.reward = <float>(<float>worst + <float>(<float>span / rounded))

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.template import PERIOD_TABLES, TRIAL_OUTPUTS
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.layers import layers_in, tasks_in
 from neurogym_fast._engine.machine import DTYPES
-from neurogym_fast.vector._layers import NotCompilable, check_compilable, stand_in
-from neurogym_fast.vector._singles import Step, holder_of
+from neurogym_fast.vector._layers import STEP_METHODS, NotCompilable, check_compilable, memory_of, stand_in
+from neurogym_fast.vector._singles import Step, holder_of, holders_of
 from neurogym_fast.vector._stages import STAGES, PostStep
 from neurogym_fast.vector._trials import Trials
 from neurogym_fast.wrappers.noise import Noise
@@ -17,6 +18,11 @@ from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 32
 _RUNNING = TRIAL_OUTPUTS | PERIOD_TABLES | {"t", "t_ind", "performance", "gt_now", "rng", "tr_dur"}
+
+# What was relied on when the env was found to be compilable.
+_BUILT_IN = {*STEP_METHODS, "step_rule", "reset", "num_tr_exp", "perf_th", "end_on_stimulus", "env", "envs"}
+_BUILT_IN |= {"observation_space", "action_space"}
+_USE_EAGER = "Pass engine='eager' to make_vec."
 
 
 class Columns:
@@ -26,6 +32,7 @@ class Columns:
         self.env, self._count = env, action_space.shape[0]
         inner, wrappers = _peeled(env)
         check_compilable(inner)
+        self._inner, self._edited = inner, set[str]()
         space, task = inner.observation_space, inner.unwrapped
         if not space.shape or space.dtype not in DTYPES:
             raise NotCompilable(f"Its observations hold {space.dtype}, or are not arrays.")
@@ -89,15 +96,26 @@ class Columns:
 
     def get_attr(self, name: str) -> list[Any]:
         value = getattr(holder_of(self.env, name), name)
-        changing = {path[1] for path in self._trials.slots.slots}
-        remembered = {
-            task.step_rule.fields[i][0] for task in tasks_in(self.env) for i in task.step_rule._memory()
-        }
-        if callable(value) or name in _RUNNING | changing | remembered:
-            raise AttributeError(
-                f"The compiled engine keeps no {name!r} for each env. Pass engine='eager' to make_vec."
-            )
+        if callable(value) or (self._is_running(name) and name not in self._edited):
+            raise AttributeError(f"The compiled engine keeps no {name!r} for each env. {_USE_EAGER}")
         return [copy.deepcopy(value)] * self._count
+
+    def _is_running(self, name: str) -> bool:
+        """Whether trials or steps change this attribute."""
+        remembered = (memory_of(task).values() for task in tasks_in(self.env))
+        return name in _RUNNING.union(*remembered, (path[1] for path in self._trials.slots.slots))
+
+    def set_attr(self, name: str, values: dict[int, Any]) -> None:
+        holders, value = holders_of(self.env, name), next(iter(values.values()), None)
+        if len(values) < self._count or not all(same(value, other) for other in values.values()):
+            raise ValueError(f"In the compiled engine, all envs have the same {name!r}. {_USE_EAGER}")
+        if name in _BUILT_IN or (self._is_running(name) and name not in self._edited):
+            raise ValueError(f"The compiled engine cannot set {name!r}. {_USE_EAGER}")
+        for holder in holders:
+            setattr(holder, name, copy.deepcopy(value))
+        if any(holder in layers_in(self._inner) for holder in holders):
+            self._trials.take_setting(self._inner, name)
+        self._edited.add(name)
 
     def close(self) -> None:
         self.env.close()

@@ -14,7 +14,7 @@ from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast.envs.registration import make
 from neurogym_fast.vector._columns import Columns
 from neurogym_fast.vector._layers import NotCompilable
-from neurogym_fast.vector._singles import Singles, Step, holder_of
+from neurogym_fast.vector._singles import Singles, Step
 
 _MODES: Any = getattr(gym.vector, "AutoresetMode", None)
 _IS_OLD = gym.__version__.startswith("0.")
@@ -223,23 +223,17 @@ class TrialVectorEnv(VectorEnv):
         return tuple(each(*args, **kwargs) if callable(each) else each for each in self.get_attr(name))
 
     def set_attr(self, name: str, values: Any) -> None:
-        """Set an attribute of each env, given one value or a list of one each. It needs the eager engine."""
-        if not isinstance(values, list | tuple):
-            values = [copy.deepcopy(values) for _ in range(self.num_envs)]
+        """Change a setting of the tasks or wrappers, such as `timing`, from each env's next trial on.
+
+        As in Gymnasium, a list or tuple has one value for each env. They may differ only on the eager engine.
+        """
+        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(
-                f"values needs one entry for each of the {self.num_envs} envs, not {len(values)}."
+                f"A list for {name!r} needs one value for each of the {self.num_envs} envs, not {len(values)}. "
+                f"To give all of them this list, pass [values] * {self.num_envs}."
             )
-        for env, value in zip(self._singles(f"set {name!r}"), values, strict=True):
-            setattr(holder_of(env, name), name, value)
-
-    def _singles(self, purpose: str) -> Any:
-        if not isinstance(self._players, Singles):
-            raise ValueError(
-                f"The compiled engine has no single envs in which to {purpose}. Make a new vector env with "
-                "other arguments, or pass engine='eager' to make_vec."
-            )
-        return self._players.envs
+        self._players.set_attr(name, dict(enumerate(values)))
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_players"):

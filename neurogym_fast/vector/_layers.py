@@ -41,6 +41,11 @@ def stand_in(task: Any, method: str) -> Any:
     return getattr(task, name) if name and name in vars(owner) and method not in vars(task) else None
 
 
+def memory_of(task: Any) -> dict[int, str]:
+    """Return the attributes that a task's rule writes, by the number of their field."""
+    return {number: task.step_rule.fields[number][0] for number in task.step_rule._memory()}
+
+
 def check_compilable(env: Any) -> None:
     """Raise NotCompilable unless step rules say all that happens in a step of `env`."""
     for layer in layers_in(env):
@@ -65,9 +70,7 @@ def _check_task(task: Any, is_alone: bool) -> None:
             raise NotCompilable(f"{name} has its own {method}.")
     if not isinstance(getattr_static(task, "step_rule"), StepRule):
         raise NotCompilable(f"{name} has no fixed step_rule.")
-    if stand_in(task, "post_step") and [task.step_rule.fields[i][0] for i in task.step_rule._memory()] != [
-        "state"
-    ]:
+    if stand_in(task, "post_step") and list(memory_of(task).values()) != ["state"]:
         raise NotCompilable(f"{name} shows a state that its step_rule does not keep.")
     if task.num_tr_exp < _NO_TRIAL_LIMIT:
         raise NotCompilable(f"{name} sets num_trials_before_reset. Use max_episode_trials in its place.")

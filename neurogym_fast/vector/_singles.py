@@ -1,5 +1,6 @@
 """Stepping env by env, which is right for every task and wrapper."""
 
+import copy
 from collections.abc import Sequence
 from typing import Any
 
@@ -7,6 +8,9 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
+from neurogym_fast._batch.template import Copy
+from neurogym_fast._engine.errors import suggestion
+from neurogym_fast._engine.layers import layers_in, tasks_in
 from neurogym_fast._engine.stepping import has_single_precision, read_action
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector._layers import has_plain_reset
@@ -14,6 +18,7 @@ from neurogym_fast.wrappers._base import StepWrapper
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 _NUMBERS = (int, float, np.number, np.bool_, np.ndarray)
+_ALWAYS = {"new_trial": bool, "gt": None, "performance": float}  # the keys of info, with any fixed dtype
 _NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
 
 
@@ -26,13 +31,27 @@ class Singles:
         self._has_trials = isinstance(envs[0].unwrapped, TrialEnv)
         self._carries_on = has_plain_reset(envs[0])
         self._obs: list[Any] = []
+        self._seeds = np.random.SeedSequence()
         self._over = np.zeros(len(envs), bool)  # by the task's own decision
 
     def reset(self, seeds: np.random.SeedSequence, is_new: bool) -> Any:
         """Reset all envs. They are seeded only if the seed `is_new`."""
         numbers = seeds.generate_state(len(self.envs)).tolist()
+        self._seeds = seeds
+        if is_new:
+            self._part_generators(self.envs)
         self._obs = [self._reset(env, numbers[i] if is_new else None) for i, env in enumerate(self.envs)]
         return self._stacked()
+
+    def _part_generators(self, values: Any) -> None:
+        """Seed each generator in these values. `seed` does not know them all, and copies would draw alike."""
+        for value in values:
+            for _, item in (Copy.of(value) if isinstance(value, gym.Env) else Copy([[value]])).walk():
+                if isinstance(item, np.random.RandomState):
+                    item.seed(self._seeds.spawn(1)[0].generate_state(4))
+                elif isinstance(item, np.random.Generator):
+                    bits = item.bit_generator
+                    bits.state = type(bits)(self._seeds.spawn(1)[0]).state
 
     def _reset(self, env: Any, seed: int | None) -> Any:
         return env.reset(seed=seed, options={"no_step": True} if self._has_trials else None)[0]
@@ -80,27 +99,33 @@ class Singles:
         return np.array(self._obs, space.dtype).reshape(count, *space.shape)
 
     def _gathered(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        blanks = {
-            "new_trial": np.zeros(len(infos), bool),
-            "gt": np.zeros(self.action_space.shape or len(infos), self.action_space.dtype),
-            "performance": np.zeros(len(infos)),
-        }
-        gathered = {}
-        for key in [*blanks, *sorted(set().union(*infos) - {*blanks, "trial"}, key=str)]:
+        count, gathered = len(infos), {}
+        others = set().union(*infos).difference(_ALWAYS, ["trial"])
+        for key in (*_ALWAYS, *sorted(others, key=str)):
             values = [info[key] for info in infos if key in info]
-            mask = np.full(len(infos), bool(values))
-            if 0 < len(values) < len(infos):
+            if 0 < len(values) < count:
                 mask = np.array([key in info for info in infos])
-            if key in ("new_trial", "performance") and values:
-                blanks[key][mask] = values
-            gathered[key] = (
-                _spread(values, mask) if values and (key == "gt" or key not in blanks) else blanks[key]
-            )
-            gathered[f"_{key}"] = mask
+            else:
+                mask = np.ones(count, bool) if values else np.zeros(count, bool)
+            if dtype := _ALWAYS.get(key):
+                array = np.zeros(count, dtype)
+                array[mask] = values
+            elif values:
+                array = _spread(values, mask)
+            else:
+                array = np.zeros(self.action_space.shape or count, self.action_space.dtype)
+            gathered[key], gathered[f"_{key}"] = array, mask
         return gathered
 
     def get_attr(self, name: str) -> list[Any]:
         return [getattr(holder_of(env, name), name) for env in self.envs]
+
+    def set_attr(self, name: str, values: dict[int, Any]) -> None:
+        for i, value in values.items():
+            for holder in holders_of(self.envs[i], name):
+                own = copy.deepcopy(value)
+                self._part_generators([own])
+                setattr(holder, name, own)
 
     def close(self) -> None:
         for env in self.envs:
@@ -112,6 +137,20 @@ def holder_of(env: Any, name: str) -> Any:
     while isinstance(env, gym.Wrapper) and name not in vars(env) and not hasattr(type(env), name):
         env = env.env
     return env
+
+
+def holders_of(env: Any, name: str) -> list[Any]:
+    """Return the wrappers and tasks whose attribute this is, or raise an error if there are none."""
+    layers = layers_in(env)
+    holders = [each for each in layers if name in vars(each)] or [
+        task for task in tasks_in(env) if hasattr(task, name)
+    ]
+    if not holders:
+        known = {key for layer in layers for key in vars(layer)}
+        raise AttributeError(
+            f"{type(env.unwrapped).__name__} has no setting {name!r}.{suggestion(name, known)}"
+        )
+    return holders
 
 
 def _spread(values: list[Any], mask: np.ndarray) -> np.ndarray:

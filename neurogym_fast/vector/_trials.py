@@ -13,10 +13,10 @@ from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.trace import Trace
 from neurogym_fast._engine.errors import unknown_name
 from neurogym_fast._engine.evaluate import Status
-from neurogym_fast._engine.layers import first_with, tasks_in
+from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast._engine.seats import Seats
 from neurogym_fast.core import TrialEnv, TrialWrapper
-from neurogym_fast.vector._layers import STEP_METHODS
+from neurogym_fast.vector._layers import STEP_METHODS, memory_of
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 
@@ -56,11 +56,6 @@ def _describe(env: Any, task: Any, trial: Any) -> dict[int, Any]:
     return {i: float(value) for i, value in enumerate(values)}
 
 
-def _memory_of(task: Any) -> dict[int, str]:
-    """Return the attributes that a task's rule writes, by the number of their field."""
-    return {number: task.step_rule.fields[number][0] for number in task.step_rule._memory()}
-
-
 class _SteppedPlan(Plan):
     """A plan of trials that do not depend on how earlier ones were played."""
 
@@ -72,7 +67,7 @@ class _SteppedPlan(Plan):
         for number, task in enumerate(self.template.layers):
             if not isinstance(task, TrialEnv) or not hasattr(task, "_rule_layout"):
                 continue
-            for name in ("performance", *_memory_of(task).values()):
+            for name in ("performance", *memory_of(task).values()):
                 if (number, name) in read or (number,) in read:
                     raise Unplannable(f"a trial depends on self.{name} as the last trial's steps left it")
             for name in ("performance", "t", "t_ind", "num_tr_exp", "step_rule", *STEP_METHODS):
@@ -137,6 +132,19 @@ class Trials(Engine):
             self.seats.use(None, None)
             super().refresh()
 
+    def take_setting(self, env: Any, name: str) -> None:
+        """Give all later trials the attribute that the layers of `env`, the original, now have."""
+        self.seats.use(None, None)
+        template = self.groups[0].template
+        pairs = list(zip(layers_in(env), layers_in(template.env.env), strict=True))
+        edits = [
+            ((*template.paths[id(ours)], name), vars(layer)[name])
+            for layer, ours in pairs
+            if name in vars(layer)
+        ]
+        source = Copy([template.env, *Copy.of(env).layers])
+        self.edit(list(range(self.columns)), edits, source)
+
     def supply(self, row: int) -> None:
         """Give a seat the trial that the machine could not."""
         group = self.groups[0]
@@ -157,7 +165,7 @@ class Trials(Engine):
         env = (self._copies.get(row) or self._new_copy(group, row)).env
         played = env.unwrapped
         played.performance, fields = self.seats.outcome(row)
-        for number, name in _memory_of(played).items() if fields else ():
+        for number, name in memory_of(played).items() if fields else ():
             setattr(played, name, fields[number])
         with self.generators.diverting_global():
             ob, gt = self._next_trial(group, row)

@@ -8,7 +8,7 @@ import numpy as np
 
 from neurogym_fast._engine.layers import layers_in
 from neurogym_fast.vector._env import TrialVectorEnv, make_vec
-from neurogym_fast.vector._singles import Singles, holder_of
+from neurogym_fast.vector._singles import Singles
 
 try:
     from stable_baselines3.common.vec_env import VecEnv
@@ -75,9 +75,7 @@ class _Adapter(VecEnv):
         return [values[i] for i in self._get_indices(indices)]
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        envs = self.vector_env._singles(f"set {attr_name!r}")
-        for i in self._get_indices(indices):
-            setattr(holder_of(envs[i], attr_name), attr_name, value)
+        self.vector_env._players.set_attr(attr_name, dict.fromkeys(self._get_indices(indices), value))
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]

@@ -8,6 +8,7 @@ import pytest
 from replaying import assert_same_step
 
 import neurogym_fast as ngym
+from neurogym_fast.utils.ngym_random import TruncExp
 from neurogym_fast.utils.scheduler import SequentialSchedule
 from neurogym_fast.vector import make_vec
 from neurogym_fast.wrappers import Noise, PassAction, PassReward, ReactionTime, ScheduleEnvs
@@ -174,8 +175,50 @@ def test_the_compiled_engine_gives_settings_and_refuses_what_it_does_not_have():
     for name in ("trial", "t", "num_tr", "in_period"):
         with pytest.raises(AttributeError, match="engine='eager'"):
             vector.get_attr(name)
-    with pytest.raises(ValueError, match="engine='eager'"):
-        vector.set_attr("dt", 20)
+    for name, values in [("dt", [20, 50]), ("t", 0), ("step_rule", None)]:
+        with pytest.raises(ValueError, match="engine='eager'"):
+            vector.set_attr(name, values)
+
+
+@both_engines
+def test_settings_apply_from_the_next_trial_on(engine):
+    tasks = ScheduleEnvs([ngym.make(P, **SHORT) for _ in range(2)], SequentialSchedule(2))
+    vector = make_vec(Noise(tasks, 5), 3, engine=engine)
+    vector.reset(seed=0)
+    vector.set_attr("timing", {"fixation": 100, "stimulus": 100, "delay": 0, "decision": 100})
+    for name, value in [("std_noise", 0), ("sigma", 2.0), ("sigma", 0.0), ("cohs", [[100]] * 3)]:
+        vector.set_attr(name, value)
+    steps = [vector.step(WAIT) for _ in range(10)]
+    assert [i for i, step in enumerate(steps) if step[4]["new_trial"].all()] == [3, 6, 9]
+    np.testing.assert_allclose(np.sort([steps[4][0], steps[7][0]]), [[[0, 0, 1]] * 3] * 2, atol=1e-6)
+    assert (vector.engine, vector.get_attr("sigma")) == (engine, (0, 0, 0))
+    assert run(vector, 3, seed=1)[3, :, 0].tolist() == [1] * 3
+    with pytest.raises(AttributeError, match="Did you mean 'sigma'"):
+        vector.set_attr("sigam", 1)
+
+
+@both_engines
+def test_a_distribution_in_a_setting_draws_from_each_envs_own_generator(engine):
+    vector = make_vec(P, 3, engine=engine, **SHORT)
+    timing = {"fixation": 100, "stimulus": TruncExp(500, 100, 2000), "delay": 0, "decision": 100}
+    vector.reset(seed=0)
+    vector.set_attr("timing", timing)
+    fixations = np.array([vector.step(WAIT)[0][:, 0] for _ in range(60)])
+    assert len({tuple(column) for column in fixations.T}) == 3
+
+
+@both_engines
+def test_a_generator_that_seed_does_not_know_differs_between_envs(engine):
+    class Private(type(ngym.make(P))):
+        def _new_trial(self):
+            return super()._new_trial(coh=100 * self.own.random(), ground_truth=0)
+
+    env = Private(sigma=0)
+    env.own = np.random.default_rng(0)
+    vector = make_vec(env, 3, engine=engine)
+    stimuli = run(vector, 1, seed=0)[1, :, 1]
+    assert len(set(stimuli)) == 3
+    np.testing.assert_array_equal(run(vector, 1, seed=0)[1, :, 1], stimuli)
 
 
 @pytest.mark.parametrize(

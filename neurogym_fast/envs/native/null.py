@@ -9,6 +9,8 @@ from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import unnamed_inputs
 from neurogym_fast.utils import spaces
 
+_NOTHING = np.zeros(1, np.float32)
+
 
 class Null(TrialEnv):
     """Nothing to see and nothing to do: a placeholder where a task is required.
@@ -30,4 +32,4 @@ class Null(TrialEnv):
     def _step(self, action: Any) -> tuple[Any, ...]:
         if type(action) is not int:
             read_action(action, self.action_space)
-        return np.zeros(1, np.float32), 0.0, False, False, {}
+        return _NOTHING.copy(), 0.0, False, False, {}

@@ -4,7 +4,8 @@
     python benchmarks/storage.py zarr memory      # some of them
     python benchmarks/storage.py --smoke          # only checks that each row runs
 
-Stores go to a temporary folder; set TMPDIR to measure another disk. The largest takes 1.6 GB.
+Stores go to a temporary folder; set TMPDIR to measure another disk. The largest takes 1.6 GB, and the first
+row holds 2.3 GB in memory for Zarr.
 """
 
 import argparse
@@ -43,7 +44,7 @@ def seconds(write, folder, repeats):
 def against_zarr(folder, scale, repeats):
     """`generate`, planning included, against Zarr's own writing of the same arrays, chunks and codecs."""
     for task, arguments, trials in [
-        ("yang19", {}, 200_000),
+        ("yang19", {}, 500_000),
         ("PerceptualDecisionMaking", {"dt": 20}, 200_000),
     ]:
         count = int(trials * scale)
@@ -82,7 +83,7 @@ def workers(folder, scale, repeats):
 
     from neurogym_fast.store._cluster import local_cluster
 
-    trials, times = int(1_000_000 * scale), []
+    trials, times = int(2_000_000 * scale), []
     for count in (1, 2):
         start = time.perf_counter()
         with local_cluster(count) as cluster, Client(cluster) as client:
@@ -111,7 +112,7 @@ def main():
     print("| Measure | Result | Target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         for name in args.rows or ROWS:
-            for cells in ROWS[name](Path(folder), *((0.01, 1) if args.smoke else (1, 3))):
+            for cells in ROWS[name](Path(folder), *((0.01, 1) if args.smoke else (1, 2))):
                 print(f"| {' | '.join(cells)} |", flush=True)
 
 

@@ -17,7 +17,7 @@ LAYERS = [
     ["_batch"],
     ["envs", "wrappers", "_legacy.tasks"],
     ["utils", "trials", "vector", "config", "_legacy.info", "wrappers.monitor", "wrappers._monitor"],
-    ["_cli", "__main__", "store"],
+    ["_cli", "__main__", "store", "torch"],
 ]
 LEVELS = {prefix: level for level, prefixes in enumerate(LAYERS) for prefix in prefixes}
 

@@ -33,7 +33,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 2
 
 
-def _show_warning(message: Any, *_: Any) -> None:
+def _show_warning(message: Any, *args: Any, **kwargs: Any) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 

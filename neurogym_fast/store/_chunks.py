@@ -42,6 +42,10 @@ def compressors() -> list[Any]:
     return [BloscCodec(**_BLOSC, shuffle="noshuffle"), Crc32cCodec()]
 
 
+def decode(stored: bytes) -> bytes:
+    return _COMPRESSOR.decode(stored[:-4])
+
+
 def load(path: Path) -> bytes:
     """Return the content of a file that `encode` filled."""
     try:

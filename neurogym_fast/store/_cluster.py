@@ -9,6 +9,7 @@ import contextlib
 import logging
 import pickle
 import pkgutil
+import signal
 import site
 import sys
 import sysconfig
@@ -27,6 +28,7 @@ from neurogym_fast.store._shards import UNREPEATABLE, Job, Shard, Written
 from neurogym_fast.trials._source import TrialSource
 
 try:
+    import dask
     import distributed
 except ImportError:
     raise ImportError('Workers need Dask. Install it with: pip install "neurogym_fast[dask]"') from None
@@ -37,15 +39,16 @@ _DRAWING = threading.Lock()  # a source serves one thread, and may divert NumPy'
 
 def local_cluster(workers: int) -> Any:
     """Start worker processes of one thread each. All ports are on the loopback interface."""
-    return distributed.LocalCluster(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",  # None would open Dask's usual port
-        scheduler_kwargs={"dashboard": False},
-        memory_limit=None,
-        silence_logs=logging.CRITICAL,  # errors reach the caller as exceptions
-    )
+    with dask.config.set({"distributed.worker.profile.enabled": False}):
+        return distributed.LocalCluster(
+            n_workers=workers,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address="127.0.0.1:0",  # None would open Dask's usual port
+            scheduler_kwargs={"dashboard": False},
+            memory_limit=None,
+            silence_logs=logging.CRITICAL,  # errors reach the caller as exceptions
+        )
 
 
 @contextlib.contextmanager
@@ -53,15 +56,27 @@ def connect(workers: int | None, scheduler: Any) -> Iterator[Any]:
     """Provide a Client, and afterwards close whatever was opened for it."""
     with contextlib.ExitStack() as stack:
         if workers:
-            scheduler = stack.enter_context(local_cluster(workers))
+            try:
+                scheduler = stack.enter_context(local_cluster(workers))
+            except RuntimeError as error:
+                raise RuntimeError(
+                    f"The workers did not start ({error}). In a script, call generate under "
+                    '`if __name__ == "__main__":`.'
+                ) from error
         client = scheduler
         if not isinstance(client, distributed.Client):
             if not isinstance(scheduler, str) and not hasattr(scheduler, "scheduler_address"):
                 raise TypeError(f"scheduler must be a Dask Client, cluster or address, not {scheduler!r}.")
-            client = stack.enter_context(distributed.Client(scheduler, set_as_default=False))
-        if not workers:
+            client = stack.enter_context(distributed.Client(scheduler, timeout=10, set_as_default=False))
+        if workers:
+            client.run(_leave_interrupts_to_the_caller)
+        else:
             _check_installation(client)
         yield client
+
+
+def _leave_interrupts_to_the_caller() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def _check_installation(client: Any) -> None:
@@ -76,7 +91,7 @@ def _check_installation(client: Any) -> None:
 def by_value(task: Any) -> bytes:
     """Pickle a task with the code of all modules that are not installed, since workers lack those."""
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    installed = [Path(folder).resolve() for folder in (*folders, Path(__file__).parents[1])]
+    installed = [Path(folder).resolve() for folder in folders] + [Path(__file__).resolve().parents[1]]
     already = cloudpickle.list_registry_pickle_by_value()
     local = [
         module

@@ -78,8 +78,7 @@ def generate(
     root, bar = Path(out).expanduser().resolve(), Progress(trials, progress)
 
     name, env = _named_env(task, env_kwargs)
-    source = TrialSource(env, threads=threads)
-    job, sample, dt, estimate = _size_up(source, seed, trials)
+    job, sample, dt, estimate = _size_up(env, seed, trials)
     attributes = {
         "task": name,
         "arguments": plain(env_kwargs or {}),
@@ -111,7 +110,7 @@ def generate(
             client = stack.enter_context(_cluster.connect(workers, scheduler))
         stack.enter_context(_explaining_full_disk(root))
 
-        journal = Journal(root, job, attributes)
+        journal, source = Journal(root, job, attributes), TrialSource(env, threads=threads)
         if found == "unfinished":
             bar.say("Checking what is already written.")
             journal.resume(source)
@@ -147,12 +146,13 @@ def _named_env(task: Any, kwargs: dict[str, Any] | None) -> tuple[str, Any]:
     raise TypeError(f"task must be an id, a collection, 'file.py:Class', a class or an env, not {task!r}.")
 
 
-def _size_up(source: TrialSource, seed: int, trials: int) -> tuple[Job, Shard, Any, float]:
+def _size_up(env: Any, seed: int, trials: int) -> tuple[Job, Shard, Any, float]:
     """From a sample that is the same for all seeds, choose the sizes and estimate the bytes on disk."""
 
     def fitting(packed: Any, limit: int) -> int:
         return max(1, limit * len(packed.lengths) // (packed.ob.nbytes + packed.gt.nbytes))
 
+    source = TrialSource(env, plan=False)  # for so few trials, planning would take longer
     count = min(_SAMPLE_TRIALS, fitting(source.packed(0, 0, 4), _SAMPLE_BYTES))
     sample = Shard.of(packed := source.packed(0, 0, count))
     if Shard.of(source.packed(0, 0, count)).digest != sample.digest:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.store import _manifest, _table
-from neurogym_fast.store._chunks import Array, Folder, Joiner, StoreError, checksum, encode, load
+from neurogym_fast.store._chunks import Array, Folder, Joiner, StoreError, checksum, decode, encode, load
 from neurogym_fast.store._shards import UNREPEATABLE, Job, Written
 
 WORK = ".unfinished"
@@ -105,7 +105,7 @@ class Journal:
         return json.loads(header), table
 
     def _tables(self) -> Iterator[_table.Table]:
-        return (_table.unpack(self._record(number)[1]) for number in range(self.shards))
+        return (_table.unpack(decode(self._record(number)[1])) for number in range(self.shards))
 
     def finish(self) -> None:
         """Write the remaining arrays and all metadata, and only then mark the store as complete."""

@@ -126,7 +126,7 @@ class StoredDataset:
         tables: dict[str, dict[str, Any]] = {"starts": {}, "ends": {}, "info": {}}
         for (group, key), column in columns.items():
             if group in ("starts", "ends"):
-                tables[group][key] = column.take(trials)
+                tables[group][key] = column.take(trials).astype(np.int64)
             elif group in ("info", "json"):
                 values = column.take(trials)
                 if group == "json":

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurogym_fast.store import _table
-from neurogym_fast.store._chunks import Array, Folder, Piece, StoreError, checksum, write_inside
+from neurogym_fast.store._chunks import Array, Folder, Piece, StoreError, checksum, encode, write_inside
 
 UNREPEATABLE = (
     "The task gave other trials for the same seed. Either its code has changed, or it draws from something "
@@ -31,7 +31,7 @@ class Written(NamedTuple):
     """What is left to do for a shard, once the chunks that are only its own are written."""
 
     pieces: list[Piece]
-    table: bytes
+    table: bytes  # encoded
     digest: int
 
 
@@ -58,7 +58,7 @@ class Job:
             write_inside(array, folder, offset, rows)
             for array, rows in zip(self.arrays, (shard.ob, shard.gt), strict=True)
         ]
-        return Written(pieces, shard.table, shard.digest)
+        return Written(pieces, encode(shard.table), shard.digest)
 
 
 def write_here(

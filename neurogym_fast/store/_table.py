@@ -56,9 +56,9 @@ def table_of(packed: Any) -> Table:
             raise ValueError(f"A store keeps names as text, so {list(keys)} must differ as text.")
     table: Table = {("lengths", ""): np.asarray(packed.lengths)}
     for group in ("starts", "ends"):
-        table |= {(group, str(name)): np.asarray(rows) for name, rows in getattr(packed, group).items()}
+        table |= {(group, str(name)): rows.astype(np.int32) for name, rows in getattr(packed, group).items()}
     for key, column in packed.info.items():
-        missing = np.ma.getmaskarray(column).any(axis=tuple(range(1, column.ndim)))
+        missing = np.asarray(np.ma.getmaskarray(column).any(axis=tuple(range(1, column.ndim))))
         values = np.array(np.ma.getdata(column))
         values[missing] = np.zeros((), values.dtype)
         if values.dtype == object and all(type(value) is str for value in values[~missing].flat):
@@ -124,7 +124,7 @@ def _column(table: Table, group: str, key: str, array: Array) -> np.ndarray:
 def _file_names(keys: list[str]) -> dict[str, str]:
     """Give each key a name that is safe and distinct on any file system."""
     names: dict[str, str] = {}
-    taken = set()
+    taken: set[str] = set()
     for key in dict.fromkeys(keys):
         name = re.sub(r"^_+", "", re.sub(r"[^A-Za-z0-9_-]", "_", key))[:80] or "key"
         while name.lower() in taken:

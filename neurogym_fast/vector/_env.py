@@ -225,7 +225,7 @@ class TrialVectorEnv(VectorEnv):
     def set_attr(self, name: str, values: Any) -> None:
         """Change a setting of the tasks or wrappers, such as `timing`, from each env's next trial on.
 
-        As in Gymnasium, a list or tuple has one value for each env. They may differ only on the eager engine.
+        As in Gymnasium, a list or tuple has one value for each env. Only the eager engine lets them differ.
         """
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:

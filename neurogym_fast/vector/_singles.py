@@ -1,6 +1,7 @@
 """Stepping env by env, which is right for every task and wrapper."""
 
 import copy
+import zlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,20 +39,10 @@ class Singles:
         """Reset all envs. They are seeded only if the seed `is_new`."""
         numbers = seeds.generate_state(len(self.envs)).tolist()
         self._seeds = seeds
-        if is_new:
-            self._part_generators(self.envs)
+        for env, number in zip(self.envs, numbers, strict=True) if is_new else ():
+            _seed_generators(Copy.of(env), number)
         self._obs = [self._reset(env, numbers[i] if is_new else None) for i, env in enumerate(self.envs)]
         return self._stacked()
-
-    def _part_generators(self, values: Any) -> None:
-        """Seed each generator in these values. `seed` does not know them all, and copies would draw alike."""
-        for value in values:
-            for _, item in (Copy.of(value) if isinstance(value, gym.Env) else Copy([[value]])).walk():
-                if isinstance(item, np.random.RandomState):
-                    item.seed(self._seeds.spawn(1)[0].generate_state(4))
-                elif isinstance(item, np.random.Generator):
-                    bits = item.bit_generator
-                    bits.state = type(bits)(self._seeds.spawn(1)[0]).state
 
     def _reset(self, env: Any, seed: int | None) -> Any:
         return env.reset(seed=seed, options={"no_step": True} if self._has_trials else None)[0]
@@ -124,7 +115,7 @@ class Singles:
         for i, value in values.items():
             for holder in holders_of(self.envs[i], name):
                 own = copy.deepcopy(value)
-                self._part_generators([own])
+                _seed_generators(Copy([[own]]), int(self._seeds.spawn(1)[0].generate_state(1)[0]))
                 setattr(holder, name, own)
 
     def close(self) -> None:
@@ -151,6 +142,16 @@ def holders_of(env: Any, name: str) -> list[Any]:
             f"{type(env.unwrapped).__name__} has no setting {name!r}.{suggestion(name, known)}"
         )
     return holders
+
+
+def _seed_generators(holder: Copy, seed: int) -> None:
+    """Seed every generator inside. A task's `seed` may not know them all, and copies would draw alike."""
+    for path, item in holder.walk():
+        if isinstance(item, np.random.RandomState):
+            item.seed([seed, zlib.crc32(repr(path).encode())])
+        elif isinstance(item, np.random.Generator):
+            bits = item.bit_generator
+            bits.state = type(bits)([seed, zlib.crc32(repr(path).encode())]).state
 
 
 def _spread(values: list[Any], mask: np.ndarray) -> np.ndarray:

@@ -269,6 +269,11 @@ cdef object row(array, index):
     return value.copy() if isinstance(value, cnp.ndarray) else value
 
 
+def copy_of_row(array, index):
+    """Return array[index].copy(), in a fraction of the time."""
+    return row(array, index)
+
+
 cdef inline int check_started(env, dict state) except -1:
     if get(env, state, at.TRIAL) is None and env.num_tr == 0:
         raise ResetNeeded(f"{type(env).__name__} has no trial yet. Call reset() before step().")

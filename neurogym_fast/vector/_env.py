@@ -230,8 +230,8 @@ class TrialVectorEnv(VectorEnv):
         values = values if isinstance(values, list | tuple) else [values] * self.num_envs
         if len(values) != self.num_envs:
             raise ValueError(
-                f"A list for {name!r} needs one value for each of the {self.num_envs} envs, not {len(values)}. "
-                f"To give all of them this list, pass [values] * {self.num_envs}."
+                f"{name!r} needs one value for each of the {self.num_envs} envs, not {len(values)}. "
+                f"For one list, pass [values] * {self.num_envs}."
             )
         self._players.set_attr(name, dict(enumerate(values)))
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._engine.stepping import copy_of_row, read_action
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import unnamed_inputs
 from neurogym_fast.utils import spaces
 
-_NOTHING = np.zeros(1, np.float32)
+_NOTHING = np.zeros((1, 1), np.float32)
 
 
 class Null(TrialEnv):
@@ -32,4 +32,4 @@ class Null(TrialEnv):
     def _step(self, action: Any) -> tuple[Any, ...]:
         if type(action) is not int:
             read_action(action, self.action_space)
-        return _NOTHING.copy(), 0.0, False, False, {}
+        return copy_of_row(_NOTHING, 0), 0.0, False, False, {"new_trial": False}

@@ -23,6 +23,7 @@ from neurogym_fast.utils import spaces
 if TYPE_CHECKING:
     from neurogym_fast.config import Config
     from neurogym_fast.trials.batch import TrialBatch
+    from neurogym_fast.trials.dataset import TrialDataset
     from neurogym_fast.trials.multitask import make_multitask
     from neurogym_fast.trials.sampling import sample_trials
     from neurogym_fast.utils import info
@@ -34,6 +35,7 @@ __all__ = [
     "Config",
     "Dataset",
     "TrialBatch",
+    "TrialDataset",
     "TrialEnv",
     "TrialWrapper",
     "all_envs",
@@ -55,6 +57,7 @@ __getattr__, __dir__ = _lazy_names(
         "Config": "config:Config",
         "Dataset": "utils.data:Dataset",
         "TrialBatch": "trials.batch:TrialBatch",
+        "TrialDataset": "trials.dataset:TrialDataset",
         "all_wrappers": "wrappers:all_wrappers",
         "generate": "store:generate",
         "info": "utils.info",

@@ -14,8 +14,6 @@ from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.loop import arrays_of
 from neurogym_fast._batch.outputs import Output
 from neurogym_fast._batch.template import Copy
-from neurogym_fast._engine.layers import first_with
-from neurogym_fast.wrappers._multitask import MultiEnvs
 
 START, END, INFO = "start_ind", "end_ind", "info"
 TASK_INDEX = "task_index"
@@ -36,10 +34,10 @@ def describe(env: Any, task: Any, trial: Any) -> dict[Any, Any]:
     if isinstance(trial, dict):
         for key, value in trial.items():
             found[INFO, key] = value
-    while isinstance(env, gym.Wrapper) and not isinstance(env, MultiEnvs):
+    while isinstance(env, gym.Wrapper) and "i_env" not in vars(env):
         env = env.env
-    if isinstance(env, MultiEnvs):
-        found[INFO, TASK_INDEX] = env.i_env % len(env.envs)
+    if isinstance(env, gym.Wrapper):
+        found[INFO, TASK_INDEX] = vars(env)["i_env"] % len(vars(env)["envs"])
     return found
 
 
@@ -64,7 +62,7 @@ def run_described(
 ) -> tuple[np.ndarray, np.ndarray, dict[Label, Any]]:
     """Run a trial as `run_trial` does, and describe it too. `forget_periods` must have seen the copy."""
     generators.start(key, column, trial)
-    conditions = first_with(copy.env, "new_trial").new_trial(**keywords)
+    conditions = copy.maker.new_trial(**keywords)
     task = copy.env.unwrapped
     ob, gt = arrays_of(task)
     found = {label: _as_row(value) for label, value in describe(copy.env, task, conditions).items()}
@@ -136,6 +134,28 @@ def _assembled(
         {name: edges[START, name] for name in names},
         {name: edges[END, name] for name in names},
         {key: merged(pieces[INFO, key], len(lengths)) for key in keys},
+    )
+
+
+def concatenated(parts: Sequence[Any], counts: Sequence[int]) -> Columns:
+    """Join the arrays of several sets of trials. A period or a key that a set lacks is missing there."""
+    pieces: dict[str, list[Piece]] = {}
+    for part, first in zip(parts, np.cumsum([0, *counts]), strict=False):
+        for key, values in part.info.items():
+            present = np.flatnonzero(~np.ma.getmaskarray(values).any(tuple(range(1, values.ndim))))
+            pieces.setdefault(key, []).append((first + present, values.data[present]))
+
+    def joined(tables: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
+        pairs = list(zip(tables, counts, strict=True))
+        return {
+            name: np.concatenate([table.get(name, np.full(count, -1)) for table, count in pairs])
+            for name in dict.fromkeys(name for table in tables for name in table)
+        }
+
+    return Columns(
+        joined([part.starts for part in parts]),
+        joined([part.ends for part in parts]),
+        {key: merged(pieces[key], sum(counts)) for key in sorted(pieces, key=str)},
     )
 
 
@@ -229,17 +249,19 @@ class Layout:
         count = len(lengths)
         leaves, numbers = tables.leaves[:count], tables.numbers[:, :count]
         having = self._first_choices[:, np.bincount(leaves, minlength=len(self._uses)) > 0] >= 0
-        somewhere, everywhere = having.any(1).tolist(), having.all(1).tolist()
+        users, leaf_count = having.sum(1).tolist(), having.shape[1]
         pieces: dict[Label, list[Piece]] = {}
         edges = {}
         for (label, _), (number, rows, like, choices) in self._fields.items():
-            if not somewhere[number]:
+            if not users[number]:
                 continue
             if rows.start < 0:
                 edges[label] = tables.edges[~rows.start, :count]
                 continue
             first_choices = self._first_choices[number]
-            index: Any = slice(None) if everywhere[number] else np.flatnonzero(first_choices[leaves] >= 0)
+            index: Any = (
+                slice(None) if users[number] == leaf_count else np.flatnonzero(first_choices[leaves] >= 0)
+            )
             own = numbers[rows.start : rows.stop, index].T
             if like is not None:
                 found = [(index, own.astype(like.dtype, order="C").reshape(len(own), *like.shape))]

@@ -9,10 +9,10 @@ import numpy as np
 
 from neurogym_fast._batch import columns, threads
 from neurogym_fast._batch.buffers import Buffers, check_fits
+from neurogym_fast._batch.described import DescribingEngine
 from neurogym_fast._batch.engine import STOPPED, TRIAL, Engine, Group, Spaces
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
-from neurogym_fast._batch.template import Template
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.sampler import STRETCH, Form, Sampler
 
@@ -82,20 +82,13 @@ def value_at(values: Any, i: int) -> Any:
     return values[i].item() if isinstance(values[i], np.generic) else values[i]
 
 
-class WholeTrials(Engine):
-    """If any task has no plan, all run in the per-trial loop."""
-
-    describe = staticmethod(columns.describe)
+class WholeTrials(DescribingEngine):
     _job: Job | None = None
-    _layout: columns.Layout | None = None
 
-    def __init__(self, template: Template, generators: Generators, spaces: Spaces, plan: bool) -> None:
-        super().__init__([Group(template, [0])], generators, spaces, plan)
+    def __init__(self, groups: list[Group], generators: Generators, spaces: Spaces, plan: bool) -> None:
+        super().__init__(groups, generators, spaces, plan)
         self._step_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in spaces)
         self._longest: list[int] = []  # in each of the last calls
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_layout": None}
 
     def take(self, job: Job) -> Taken:
         """Return the next trials."""
@@ -123,7 +116,7 @@ class WholeTrials(Engine):
             if (status := _local.sampler.advance(code, self, job, done)) != Status.DONE:
                 return status
             self.cursors[0, TRIAL], self.slots.values[:] = job.first, self.slots.saved
-        layout = self._layout = columns.Layout.of(self._plan(self.groups[0]), self._layout)
+        layout = self._layout(self._plan(self.groups[0]))
         tables = layout.tables(job.count)
         states = np.empty((math.ceil(job.count / STRETCH), self.state.shape[1]))
         arrays = self._guessed_arrays(job)
@@ -189,10 +182,10 @@ class WholeTrials(Engine):
             )
             own.cursors[0, TRIAL] = job.first + first
             status = _local.sampler.paint(code, own, job, first, stop, arrays, job.form, offsets[first])
+            if status == Status.NO_MEMORY:
+                raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
             if status != Status.DONE:
-                Engine._resolve(
-                    self, self.groups[0].plans[0], 0, status if status == Status.NO_MEMORY else Status.FAULT
-                )
+                raise NeedsLoop(0, "A trial writes to steps or channels that it does not have.")
             return 0
 
         threads.share(
@@ -228,13 +221,6 @@ class WholeTrials(Engine):
         if self._job is not None:
             self.keywords = self.keywords | self._job.keywords(int(self.cursors[row, TRIAL]))
         super()._resolve(plan, row, status)
-
-    def leave_plan(self, reason: str) -> None:
-        """Go on in the per-trial loop."""
-        super()._fall_back(NeedsLoop(0, reason))
-
-    def _fall_back(self, failure: NeedsLoop) -> None:
-        self.leave_plan(str(failure))
 
 
 def _flat(arrays: list[np.ndarray]) -> list[np.ndarray]:

@@ -25,3 +25,6 @@ class Sampler(Machine):
     def paint(
         self, code: Code, columns: Any, job: Any, first: int, stop: int, arrays: Any, form: Form, step: int
     ) -> int: ...
+    def describe(
+        self, code: Code, columns: Any, which: np.ndarray, tables: Any, lengths: np.ndarray
+    ) -> int: ...

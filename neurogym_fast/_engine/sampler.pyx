@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Runs a plan for whole trials of column 0.
+"""Runs a plan for whole trials, and notes their outputs.
 
 The survey finds the length and the outputs of each trial, and paints it too while it fits the arrays that
 were made on a guess. Otherwise any number of threads paint afterwards, from states that the survey noted.
@@ -32,11 +32,16 @@ cdef enum:
 
 
 cdef class Sampler(Machine):
-    """A job has `slots`, the places in the state of keywords that vary, and `values`, a row for each trial."""
+    """A job has `slots`, the places of the keywords that vary, and their `values`, a row for each trial."""
 
     cdef const int64_t[::1] slots
     cdef const double[:, ::1] values
     cdef int64_t[::1] lengths
+
+    cdef const int64_t[:, ::1] places  # these four are the fields of `Tables`
+    cdef double[:, ::1] numbers
+    cdef int64_t[:, ::1] edges
+    cdef int64_t[::1] leaves
 
     cdef Form form
     cdef Target arrays[2]
@@ -59,6 +64,14 @@ cdef class Sampler(Machine):
         for i in range(self.slots.shape[0]):
             if not 0 <= self.slots[i] < self.state.shape[1]:
                 raise IndexError(f"There is no slot {self.slots[i]}.")
+        return 0
+
+    cdef int load_tables(self, tables) except -1:
+        self.places, self.numbers, self.edges, self.leaves = tables
+        if min(self.numbers.shape[1], self.edges.shape[1], self.leaves.shape[0]) < self.lengths.shape[0]:
+            raise ValueError("The tables are too short.")
+        if self.places.shape[0] != self.code.leaf_count:
+            raise ValueError("The tables do not match the plan.")
         return 0
 
     cdef int load_arrays(self, arrays, Form form, int64_t first, int64_t step) except -1:
@@ -93,6 +106,18 @@ cdef class Sampler(Machine):
         for i in range(self.slots.shape[0]):
             self.state[0, self.slots[i]] = self.values[trial, i]
         return self.begin(0, trusting)
+
+    cdef inline void note(self, int64_t trial) noexcept nogil:
+        """Put the evaluated trial in the tables."""
+        cdef const double *outputs = at(&self.cpu, self.leaf.outputs)
+        cdef int64_t i, row
+        self.lengths[trial], self.leaves[trial] = self.length, self.cpu.leaf
+        for i in range(min(self.leaf.output_count, self.places.shape[1])):
+            row = self.places[self.cpu.leaf, i]
+            if 0 <= row < self.numbers.shape[0]:
+                self.numbers[row, trial] = outputs[i]
+            elif 0 <= ~row < self.edges.shape[0]:
+                self.edges[~row, trial] = <int64_t>min(outputs[i], self.length) if outputs[i] > 0 else 0
 
     cdef inline bint fits(self) noexcept nogil:
         return self.length <= self.steps - self.step
@@ -153,20 +178,12 @@ cdef class Sampler(Machine):
 
         `tables` is as `Layout.tables` gives it. `states` gets the state before each stretch.
         """
-        cdef const int64_t[:, ::1] places = tables.places
-        cdef double[:, ::1] numbers = tables.numbers
-        cdef int64_t[:, ::1] edges = tables.edges
-        cdef int64_t[::1] leaves = tables.leaves
         cdef Status status = DONE
-        cdef int64_t i, j, row, count
-        cdef const double *outputs
+        cdef int64_t i, count
         cdef bint painting = arrays is not None
         self.load_job(code, columns, job)
         count = self.lengths.shape[0]
-        if min(numbers.shape[1], edges.shape[1], leaves.shape[0]) < count:
-            raise ValueError("The tables are too short for the job.")
-        if places.shape[0] != code.leaf_count:
-            raise ValueError("The tables do not match the plan.")
+        self.load_tables(tables)
         if states.shape[0] * STRETCH < count or states.shape[1] != self.state.shape[1]:
             raise ValueError("There is no room for the state before each stretch.")
         if painting:
@@ -181,14 +198,7 @@ cdef class Sampler(Machine):
                     status = self.put(i)
                 if status != DONE:
                     break
-                self.lengths[i], leaves[i] = self.length, self.cpu.leaf
-                outputs = at(&self.cpu, self.leaf.outputs)
-                for j in range(min(self.leaf.output_count, places.shape[1])):
-                    row = places[self.cpu.leaf, j]
-                    if 0 <= row < numbers.shape[0]:
-                        numbers[row, i] = outputs[j]
-                    elif 0 <= ~row < edges.shape[0]:
-                        edges[~row, i] = <int64_t>min(outputs[j], self.length) if outputs[j] > 0 else 0
+                self.note(i)
                 self.finish(0)
             if painting:
                 self.empty_tiles()
@@ -212,4 +222,22 @@ cdef class Sampler(Machine):
                     break
                 self.finish(0)
             self.empty_tiles()
+        return <int>status
+
+    def describe(self, Code code not None, columns, const int64_t[::1] which, tables, lengths):
+        """Put the next trial of column `which[i]` in place i of the tables, for each i. Returns a Status."""
+        cdef Status status = DONE
+        cdef int64_t i
+        self.load(code, columns)
+        self.lengths = lengths
+        self.load_tables(tables)
+        if which.shape[0] != self.lengths.shape[0]:
+            raise ValueError("Each trial needs a place for its length.")
+        for i in range(which.shape[0]):
+            self.check_column(which[i])
+            status = self.begin(which[i], True)
+            if status != DONE:
+                break
+            self.note(i)
+            self.finish(which[i])
         return <int>status

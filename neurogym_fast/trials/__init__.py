@@ -6,6 +6,8 @@ __getattr__, __dir__ = _lazy_names(
     __name__,
     {
         "TrialBatch": "trials.batch:TrialBatch",
+        "StepDetails": "trials.details:StepDetails",
+        "TrialDataset": "trials.dataset:TrialDataset",
         "make_multitask": "trials.multitask:make_multitask",
         "sample_trials": "trials.sampling:sample_trials",
     },

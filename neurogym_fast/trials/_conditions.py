@@ -23,7 +23,7 @@ class Conditions:
     """
 
     def __init__(self, given: dict[str, Any], count: int) -> None:
-        self.count, self.are_numbers = count, True
+        self.given, self.count, self.are_numbers = given, count, True
         self.first: dict[str, Any] = {}
         self.varying: dict[str, Any] = {}
         for name, value in given.items():
@@ -37,7 +37,7 @@ class Conditions:
                 continue
             if len(value) != count:
                 raise ValueError(
-                    f"{name} has {len(value)} values, but there are {count} trials. Give one value for each, as "
+                    f"{name} has {len(value)} values, but there are {count} trials. Give one for each, as "
                     "with np.repeat, or a single one. A tuple counts as a single value."
                 )
             self.varying[name] = values = self._column(value)
@@ -54,21 +54,20 @@ class Conditions:
         return copy.deepcopy(values)
 
 
-def check_names(names: Iterable[str], template: Copy) -> set[str]:
-    """Return the keywords that a task may read, and warn of the others. Most tasks accept any."""
-    keys = {key for layer in template.layers if isinstance(t := vars(layer).get("trial"), dict) for key in t}
-    codes = [
-        method.__code__
-        for cls in {type(layer) for layer in template.layers}
-        for method in running_methods(cls)
-    ]
-    known = keys | {text for code in codes for text in _texts(code.co_consts)}
+def check_names(names: Iterable[str], env: Copy, keys: set[Any]) -> set[str]:
+    """Return the keywords that a task's code mentions, and warn of the others. Most tasks accept any.
+
+    `keys` are the other conditions that its trials have.
+    """
+    classes: set[Any] = {type(layer) for layer in env.layers}
+    codes = [method.__code__ for cls in classes for method in running_methods(cls)]
+    known = {text for code in codes for text in _texts(code.co_consts)}
     known |= {
         name for code in codes for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
     }
     for name in sorted(set(names) - known):
         warn(
-            f"The task has no condition {name!r}, so it probably has no effect; its trials have "
+            f"The task has no condition {name!r}, so it probably has no effect; it has "
             f"{', '.join(sorted(map(str, keys))) or 'none'}.{suggestion(name, keys)} Settings of the task, "
             "such as dt, go in env_kwargs."
         )
@@ -76,5 +75,6 @@ def check_names(names: Iterable[str], template: Copy) -> set[str]:
 
 
 def _texts(constants: tuple[Any, ...]) -> list[str]:
-    nested = [text for item in constants if isinstance(item, tuple) for text in _texts(item)]
+    inner = [getattr(item, "co_consts", item) for item in constants]
+    nested = [text for item in inner if isinstance(item, tuple) for text in _texts(item)]
     return nested + [item for item in constants if isinstance(item, str)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.columns import merged
+from neurogym_fast._batch.columns import concatenated
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.trials.batch import TrialBatch
 
@@ -52,27 +52,11 @@ class PackedTrials:
     @staticmethod
     def concatenate(parts: Sequence["PackedTrials"]) -> "PackedTrials":
         """Join one or more sets. A period or a key that a set lacks is missing in its trials."""
-        edges = np.cumsum([0, *map(len, parts)])
-        pieces: dict[str, list[Any]] = {}
-        for part, first in zip(parts, edges, strict=False):
-            for key, values in part.info.items():
-                present = np.flatnonzero(~np.ma.getmaskarray(values).all(tuple(range(1, values.ndim))))
-                pieces.setdefault(key, []).append((first + present, values.data[present]))
-
-        def joined(tables: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
-            pairs = list(zip(tables, parts, strict=True))
-            return {
-                name: np.concatenate([table.get(name, np.full(len(part), -1)) for table, part in pairs])
-                for name in dict.fromkeys(name for table in tables for name in table)
-            }
-
         return PackedTrials(
             np.concatenate([part.ob for part in parts]),
             np.concatenate([part.gt for part in parts]),
             np.concatenate([part.lengths for part in parts]),
-            joined([part.starts for part in parts]),
-            joined([part.ends for part in parts]),
-            {key: merged(pieces[key], int(edges[-1])) for key in sorted(pieces, key=str)},
+            *concatenated(parts, [len(part) for part in parts]),
             parts[0].dt,
         )
 

@@ -4,16 +4,17 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.engine import Group
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.outside import OutsideDraws
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._batch.whole import Job, Taken, WholeTrials
 from neurogym_fast._engine.errors import Notices, check_count
-from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast._engine.sampler import Form
 from neurogym_fast.trials._conditions import Conditions, check_names
 from neurogym_fast.trials._packed import PackedTrials, padded_length
+from neurogym_fast.trials._periods import common_dt, timed_periods
 from neurogym_fast.trials.batch import TrialBatch
 from neurogym_fast.trials.multitask import _as_env
 
@@ -53,12 +54,12 @@ class TrialSource:
         check_source(env)
         self.original = Copy.of(env).clone()
         generators = Generators()
-        self.template = Template.build(self.original, generators)
-        self.spaces = spaces_of(self.template)
-        self.dt = common_dt(env)
-        self.engine = WholeTrials(self.template, generators, self.spaces, plan)
+        template = Template.build(self.original, generators)
+        self.spaces = spaces_of(template)
+        self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
+        self.engine = WholeTrials([Group(template, [0])], generators, self.spaces, plan)
         self._notices = Notices()
-        self._is_seeded = False
+        self.is_seeded = False
         self._checked_names: set[str] = set()
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
@@ -72,7 +73,7 @@ class TrialSource:
     def start(self, seed: int | None, stream: tuple[int, ...], conditions: Conditions) -> None:
         """Go to the beginning of a stream."""
         key = stream_key(seed, *stream)
-        self._is_seeded = seed is not None
+        self.is_seeded = seed is not None
         self._use(conditions)
         self.engine.start(key)
 
@@ -82,12 +83,10 @@ class TrialSource:
         taken = self._take(conditions, Form.TRIAL_MAJOR if batch_first else Form.TIME_MAJOR, length)
         if taken.arrays is None:
             padded_length(taken.lengths, length)  # raises
-        ob, gt = taken.arrays or ()
-        return TrialBatch(ob, gt, taken.lengths, *taken.columns, self.dt, bool(batch_first))
+        ob, gt = taken.arrays or []
+        return TrialBatch(ob, gt, taken.lengths, *taken.columns, self.dt, bool(batch_first), self._periods)
 
     def _use(self, conditions: Conditions) -> None:
-        if names := conditions.first.keys() - self._checked_names:
-            self._checked_names |= check_names(names, self.template)
         if conditions.first or self.engine.keywords:
             self.engine.use_keywords(conditions.first)
         self.engine.refresh()
@@ -95,18 +94,15 @@ class TrialSource:
     def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
         if not conditions.are_numbers and not self.engine.looped:
             self.engine.leave_plan("A condition that differs between trials is not a number.")
-        is_watched = self._is_seeded and self.engine.looped
+        is_watched = self.is_seeded and self.engine.looped
         draws = OutsideDraws(self.original) if is_watched else None
         taken = self.engine.take(Job(conditions.count, conditions.varying, form, length, self.threads))
+        self._periods = self._periods.union(taken.columns.starts)
+        if names := conditions.first.keys() - self._checked_names:
+            self._checked_names |= check_names(names, self.original, taken.columns.info.keys() - names)
         if draws and (source := draws.used()):
             self._notices.warn(
                 f"The task draws from {source}, which the seed does not reach, so its trials will not "
                 "repeat. Draw from self.rng."
             )
         return taken
-
-
-def common_dt(env: Any) -> float | None:
-    """Return the `dt` that all tasks in an env share, or None."""
-    values = {task.dt for task in tasks_in(env)}
-    return values.pop() if len(values) == 1 else None

@@ -56,7 +56,7 @@ def sample_trials(
 
 
 class _Kept(NamedTuple):
-    """A source whose plan serves later calls. `recipe` is None unless the tasks are built-in ones, by name."""
+    """A source whose plan serves later calls. Only built-in tasks, given by name, have a `recipe`."""
 
     recipe: Any
     source: TrialSource
@@ -107,7 +107,14 @@ def _are_alike(ours: list[Any], theirs: list[Any]) -> bool:
             [(path, key, places.get(id(item))) for key, item in items_of(holder) if isinstance(item, gym.Env)]
             for path, holder in Copy(list(layers)).walk(_UNREAD)
         ]
-        own = [{key: item for key, item in vars(layer).items() if key not in _UNREAD} for layer in layers]
+        own = [
+            {key: _comparable(item) for key, item in vars(layer).items() if key not in _UNREAD}
+            for layer in layers
+        ]
         return [[link for link in links if link], own]
 
     return list(map(type, ours)) == list(map(type, theirs)) and same(settings(ours), settings(theirs), 12)
+
+
+def _comparable(item: Any) -> Any:
+    return (type(item), vars(item) | {"dtype": str(item.dtype)}) if isinstance(item, gym.Space) else item

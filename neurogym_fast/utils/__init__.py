@@ -9,7 +9,9 @@ __getattr__, __dir__ = _lazy_names(
         "SequentialBlockSchedule": "utils.scheduler:SequentialBlockSchedule",
         "SequentialSchedule": "utils.scheduler:SequentialSchedule",
         "TruncExp": "utils.ngym_random:TruncExp",
+        "fit_psychometric": "utils.psychometric:fit_psychometric",
         "plot_env": "utils.plotting:plot_env",
         "plot_psychometric": "utils.psychometric:plot_psychometric",
+        "plot_trials": "utils.plotting:plot_trials",
     },
 )

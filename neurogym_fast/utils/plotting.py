@@ -14,10 +14,12 @@ from neurogym_fast._engine.errors import check_count, check_number, unknown_name
 from neurogym_fast._engine.layers import inner_envs
 from neurogym_fast.config.components import PlotConfig
 from neurogym_fast.envs.registration import make
+from neurogym_fast.trials.batch import TrialBatch
+from neurogym_fast.trials.multitask import _as_env
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
-from neurogym_fast.utils._plots.runs import draw, timeline_of
+from neurogym_fast.utils._plots.runs import draw, timeline_of, timeline_of_trials
 from neurogym_fast.utils._plots.saving import finish
 from neurogym_fast.utils._plots.style import label, literal
 from neurogym_fast.utils._plots.timeline import Timeline, as_observations
@@ -31,6 +33,7 @@ __all__ = [
     "plot_env_1dbox",
     "plot_env_3dbox",
     "plot_rew_across_training",
+    "plot_trials",
     "put_together_files",
     "run_env",
     "visualize_run",
@@ -82,6 +85,48 @@ def plot_env(
     drawing = draw(
         timeline, title, legend=legend, traces=ob_traces, fig_kwargs=fig_kwargs, config=plot_config
     )
+    return finish(drawing, fname)
+
+
+def plot_trials(
+    batch: TrialBatch,
+    trials: int | Sequence[int] = 4,
+    outputs: Any = None,
+    *,
+    env: Any = None,
+    name: str = "",
+    legend: bool = True,
+    ob_traces: Sequence[str] | None = None,
+    fig_kwargs: dict[str, Any] | None = None,
+    fname: _Path | None = None,
+    plot_config: PlotConfig | None = None,
+) -> Figure:
+    """Draw some trials of a batch one after the other, with their periods and ground truth.
+
+    Args:
+        batch: What `sample_trials` or a `TrialDataset` returned.
+        trials: How many of its first trials to draw, or a list of their positions.
+        outputs: A model's actions for the whole batch, shaped like `batch.gt`, or its scores for each action.
+        env: The task or its id, for the names of channels and actions.
+
+    The other arguments are those of `plot_env`.
+    """
+    if not isinstance(batch, TrialBatch):
+        raise TypeError(f"batch must be a TrialBatch from sample_trials, not a {type(batch).__name__}.")
+    if np.ndim(trials) == 0:
+        trials = range(min(check_count("trials", trials), len(batch)))
+    chosen = np.asarray(trials)
+    if (
+        chosen.ndim != 1
+        or not chosen.size
+        or chosen.dtype.kind not in "iu"
+        or not np.all((-len(batch) <= chosen) & (chosen < len(batch)))
+    ):
+        raise ValueError(
+            f"trials must be a count, or positions among the batch's {len(batch)}, not {trials!r}."
+        )
+    timeline = timeline_of_trials(batch, chosen.tolist(), outputs, _as_env(env, None))
+    drawing = draw(timeline, name, legend=legend, traces=ob_traces, fig_kwargs=fig_kwargs, config=plot_config)
     return finish(drawing, fname)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,10 @@ from neurogym_fast._engine.errors import warn
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["plot_psychometric", "probit"]
+__all__ = ["PsychometricFit", "fit_psychometric", "plot_psychometric", "probit"]
 
 _FULL_SCALE = 52  # just above the built-in tasks' highest coherence, in percent
+_STEEPEST = 1000  # flawless choices would drive the slope to infinity
 
 
 def probit(x: Any, beta: float, alpha: float) -> np.ndarray:
@@ -25,6 +26,59 @@ def probit(x: Any, beta: float, alpha: float) -> np.ndarray:
     from scipy.special import ndtr
 
     return np.asarray(ndtr(beta * np.asarray(x, float) + alpha), float)
+
+
+class PsychometricFit(NamedTuple):
+    """The curve `lapse + (1 - 2 * lapse) * probit(x, beta, alpha)`. Call it for its values at `x`."""
+
+    beta: float
+    alpha: float
+    lapse: float
+
+    def __call__(self, x: Any) -> np.ndarray:
+        return self.lapse + (1 - 2 * self.lapse) * probit(x, self.beta, self.alpha)
+
+    @property
+    def midpoint(self) -> float:
+        """The evidence at which both choices are equally likely."""
+        return -self.alpha / self.beta if self.beta else np.nan
+
+    @property
+    def threshold(self) -> float:
+        """The evidence beyond the midpoint that gives 84% right choices, lapses aside."""
+        return 1 / self.beta if self.beta else np.inf
+
+
+def fit_psychometric(sig_ev: Any, ch: Any, *, lapses: bool = False) -> PsychometricFit:
+    """Return the most likely probit curve. Trials that are masked in either array are left out.
+
+    Args:
+        sig_ev: Each trial's evidence: negative for left, positive for right.
+        ch: Each trial's choice: 0 for left, 1 for right.
+        lapses: Also fit the chance of the wrong choice when the evidence is plain.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_ndtr
+
+    evidence, choices = _checked(sig_ev, ch, strict=True)
+    levels, level, counts = np.unique(evidence, return_inverse=True, return_counts=True)
+    rights = np.bincount(level, choices)
+    centre, spread = evidence.mean(), evidence.std()
+
+    def surprise(parameters: np.ndarray) -> float:
+        slope, bias, lapse = parameters
+        z = slope * (levels - centre) / spread + bias
+        with np.errstate(divide="ignore"):
+            right, left = np.logaddexp(np.log(lapse), np.log1p(-2 * lapse) + log_ndtr([z, -z]))
+        return -float(rights @ right + (counts - rights) @ left) / len(evidence)
+
+    bounds = [(-_STEEPEST, _STEEPEST)] * 2 + [(1e-9, 0.49) if lapses else (0, 0)]
+    slope = np.copysign(1, (evidence - centre) @ choices)
+    options = {"ftol": 1e-14, "gtol": 1e-9}
+    slope, bias, lapse = minimize(
+        surprise, [slope, 0, 0.02 * lapses], method="L-BFGS-B", bounds=bounds, options=options
+    ).x
+    return PsychometricFit(float(slope / spread), float(bias - slope * centre / spread), float(lapse))
 
 
 def plot_psychometric(
@@ -69,18 +123,23 @@ def plot_psychometric(
         ax.legend()
 
 
-def _checked(sig_ev: Any, ch: Any) -> tuple[np.ndarray, np.ndarray]:
+def _checked(sig_ev: Any, ch: Any, strict: bool = False) -> tuple[np.ndarray, np.ndarray]:
     evidence, choices = np.asarray(sig_ev, float).ravel(), np.asarray(ch, float).ravel()
     if len(evidence) != len(choices):
         raise ValueError(f"sig_ev has {len(evidence)} trials, but ch has {len(choices)}.")
+    kept = ~(np.ravel(np.ma.getmask(sig_ev)) | np.ravel(np.ma.getmask(ch))) & np.ones(len(choices), bool)
+    evidence, choices = evidence[kept], choices[kept]
     for name, values in (("sig_ev", evidence), ("ch", choices)):
         if not np.isfinite(values).all():
             raise ValueError(f"{name} holds NaN or infinity. Leave those trials out of sig_ev and ch.")
     if len(np.unique(evidence)) < 2:
         raise ValueError(f"A curve needs two or more levels in sig_ev, not {np.unique(evidence).tolist()}.")
     if choices.min() < 0 or choices.max() > 1:
-        warn(
+        message = (
             f"ch should be 0 for left and 1 for right, but runs from {choices.min():g} to {choices.max():g}. "
             "For the actions 1 and 2, pass `action == 2`."
         )
+        if strict:
+            raise ValueError(message)
+        warn(message)
     return evidence, choices

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from neurogym_fast.utils.psychometric import plot_psychometric, probit
+from neurogym_fast.utils.psychometric import PsychometricFit, fit_psychometric, plot_psychometric, probit
 
 
 def test_probit_is_the_normal_distribution_function():
@@ -38,3 +38,21 @@ def test_unusable_data_is_named(evidence, choices, message):
 def test_actions_in_place_of_choices_get_a_warning():
     with pytest.warns(UserWarning, match="action == 2"):
         plot_psychometric([-1, 1, 2], [1, 2, 2], Figure().subplots())
+
+
+@pytest.mark.parametrize("lapse", [0, 0.08])
+@pytest.mark.parametrize("unit", [1e-3, 100])
+def test_the_fit_finds_the_curve_that_made_the_choices(lapse, unit):
+    evidence = np.repeat(np.linspace(-1, 1.4, 13), 4000) * unit
+    truth = PsychometricFit(3 / unit, -0.6, lapse)
+    choices = np.random.default_rng(0).random(len(evidence)) < truth(evidence)
+    fit = fit_psychometric(evidence, choices, lapses=lapse > 0)
+    assert (fit.threshold, fit.midpoint) == pytest.approx((unit / 3, 0.2 * unit), rel=0.05)
+    assert fit.lapse == pytest.approx(lapse, abs=0.005)
+
+
+def test_the_fit_leaves_out_masked_trials_and_survives_flawless_choices():
+    evidence = np.ma.masked_invalid([-2, -1, 1, 2, np.nan])
+    assert fit_psychometric(evidence, [0, 0, 1, 1, 0])([-1, 1]) == pytest.approx([0, 1], abs=1e-3)
+    with pytest.raises(ValueError, match="action == 2"):
+        fit_psychometric([-1, 1], [1, 2])

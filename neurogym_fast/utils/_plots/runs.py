@@ -5,9 +5,11 @@ from contextlib import contextmanager
 from typing import Any
 
 import matplotlib.pyplot as plt
+import numpy as np
 from matplotlib.figure import Figure
 
 from neurogym_fast.config.components import PlotConfig
+from neurogym_fast.trials.batch import TrialBatch, _as_array
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
 from neurogym_fast.utils._plots.saving import Writer, figure_of, writer_for
@@ -27,6 +29,27 @@ def timeline_of(run: Recording, env: Any) -> Timeline:
         trial_starts=run.starts,
         periods=run.periods,
         env=env,
+    )
+
+
+def timeline_of_trials(batch: TrialBatch, trials: list[int], outputs: Any, env: Any) -> Timeline:
+    """Return the steps of some trials of a batch, without their padding."""
+
+    def joined(padded: np.ndarray) -> np.ndarray:
+        by_trial = padded if batch.batch_first else padded.swapaxes(0, 1)
+        return np.concatenate([by_trial[i, : batch.lengths[i]] for i in trials])
+
+    if outputs is not None:
+        outputs = _as_array(outputs)
+        outputs = joined(outputs if outputs.shape == batch.gt.shape else batch._actions(outputs))
+    periods = [
+        tuple(name for name, starts in batch.starts.items() if starts[i] <= step < batch.ends[name][i])
+        for i in trials
+        for step in range(batch.lengths[i])
+    ]
+    starts = np.cumsum(batch.lengths[trials])
+    return Timeline(
+        joined(batch.ob), outputs, joined(batch.gt), trial_starts=starts, periods=periods, env=env
     )
 
 

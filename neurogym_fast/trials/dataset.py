@@ -1,0 +1,119 @@
+"""Endless batches of whole trials."""
+
+import math
+import os
+from typing import Any, Literal, Self
+
+import gymnasium as gym
+
+from neurogym_fast._batch import snapshot
+from neurogym_fast._engine.errors import check_count
+from neurogym_fast.trials._conditions import Conditions
+from neurogym_fast.trials._source import TrialSource
+from neurogym_fast.trials.batch import TrialBatch
+
+__all__ = ["TrialDataset"]
+
+
+class TrialDataset:
+    """Batches of whole trials. Call it, or iterate over it, for the next `TrialBatch`.
+
+    The trials form one sequence through all batches, so blocks and schedules carry on from one to the next.
+
+    Args:
+        env: A task's id, a collection's name, a list of tasks, or an env, which is left as it is.
+        env_kwargs: Keywords for `make`, when tasks are given by name.
+        batch_size: The trials in a batch.
+        length: Pad all batches to this many steps. A longer trial is an error. By default each batch is as
+            long as its longest trial.
+        max_batch: The batches after which iteration stops. It can then start again, with new trials.
+        batch_first: Put trials on the first axis and steps on the second, in place of the reverse.
+        seed: Fixes all batches, on any number of threads. With None, each process draws its own.
+        threads: The threads that render a batch. None uses the available cores, for large batches.
+        engine: "eager" runs `new_trial` in Python for every trial. The batches are the same.
+        **conditions: Keywords for `new_trial`, as in `sample_trials`, for every batch.
+    """
+
+    def __init__(
+        self,
+        env: str | gym.Env | list[str | gym.Env],
+        env_kwargs: dict[str, Any] | None = None,
+        batch_size: int = 1,
+        *,
+        length: int | None = None,
+        max_batch: int | None = None,
+        batch_first: bool = False,
+        seed: int | None = None,
+        threads: int | None = None,
+        engine: Literal["auto", "eager"] = "auto",
+        **conditions: Any,
+    ) -> None:
+        if engine not in ("auto", "eager"):
+            raise ValueError(f"engine must be 'auto' or 'eager', not {engine!r}.")
+        if "seq_len" in conditions:
+            raise TypeError(
+                "A TrialDataset never cuts trials, so it has no seq_len. Pass length to pad them."
+            )
+        self.batch_size = check_count("batch_size", batch_size)
+        self.length = None if length is None else check_count("length", length)
+        is_endless = max_batch is None or max_batch == math.inf
+        self.max_batch = None if is_endless else check_count("max_batch", max_batch, minimum=0)
+        self.batch_first = batch_first
+        self._conditions = Conditions(conditions, self.batch_size)
+        self._may_plan = engine == "auto"
+        self._source = TrialSource(env, env_kwargs, threads, plan=self._may_plan)
+        self._i_batch = 0
+        self.seed(seed)
+
+    def seed(self, seed: int | None = None) -> None:
+        """Start again from the first batch of this seed. None takes a fresh one."""
+        self._source.start(seed, (0,), self._conditions)
+        self._seed, self._process = None if seed is None else int(seed), os.getpid()
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> TrialBatch:
+        return self()
+
+    def __call__(self, **conditions: Any) -> TrialBatch:
+        """Return the next batch. Keywords are conditions for it alone, on top of the dataset's own."""
+        if self.max_batch is not None and self._i_batch >= self.max_batch:
+            self._i_batch = 0
+            raise StopIteration
+        if self._seed is None and self._process != os.getpid():
+            self.seed()  # a forked or unpickled worker would repeat its parent's trials
+        wanted = self._conditions
+        if conditions or wanted.count != self.batch_size:
+            wanted = Conditions(wanted.given | conditions, check_count("batch_size", self.batch_size))
+        batch = self._source.next_batch(wanted, self.batch_first, self.length)
+        self._i_batch += 1
+        return batch
+
+    @property
+    def engine(self) -> Literal["planned", "eager"]:
+        """Whether trials come from a compiled plan, or run in Python."""
+        return "eager" if self._source.engine.looped else "planned"
+
+    @property
+    def engine_reason(self) -> str | None:
+        """Why trials run in Python, with the line to change. None when they are planned."""
+        return "\n".join(self._source.engine.reasons) or (
+            None if self._may_plan else 'engine="eager" was asked for.'
+        )
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return where the dataset stands. JSON can hold it, unless a task keeps objects between trials."""
+        own = {"seed": self._seed, "batch": self._i_batch}
+        return snapshot.save(self._source.engine, "TrialDataset", own)
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on with the trial that would have come next, in a dataset that was built the same way.
+
+        A state that holds bytes is unpickled, which can run code, so load only such states as you trust.
+        """
+        with snapshot.reading(state, "TrialDataset") as own:
+            seed, batch = own["seed"], int(own["batch"])
+            self._source.engine = snapshot.restored(self._source.engine, state, self._may_plan)
+        self._seed, self._i_batch, self._process = seed, batch, os.getpid()
+        self._source.is_seeded = seed is not None

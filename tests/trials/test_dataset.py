@@ -1,0 +1,48 @@
+import copy
+import pickle
+
+import numpy as np
+import pytest
+from trial_cases import PDM, Hoarder, LateReader, Probe, described
+
+import neurogym_fast as ngym
+
+
+@pytest.mark.parametrize("task", [Probe, Hoarder, LateReader])
+def test_batches_are_parts_of_one_sequence_of_trials(task):
+    batches = list(ngym.TrialDataset(task(), batch_size=16, length=14, max_batch=5, seed=2))
+    whole = ngym.sample_trials(task(), 80, seed=2)
+    assert np.array_equal(np.concatenate([batch.ob for batch in batches], 1)[: len(whole.ob)], whole.ob)
+
+
+def test_a_second_pass_has_new_trials():
+    dataset = ngym.TrialDataset(Probe(), batch_size=4, max_batch=2, seed=0)
+    assert len(np.unique([batch.info["level"] for _ in range(2) for batch in dataset])) == 16
+
+
+@pytest.mark.parametrize("engine", ["auto", "eager"])
+def test_a_longer_trial_is_an_error(engine):
+    dataset = ngym.TrialDataset(PDM, length=21, engine=engine)
+    with pytest.raises(ValueError, match="A trial has 22 steps, but length=21"):
+        dataset()
+    assert dataset.engine == {"auto": "planned"}.get(engine, engine)
+
+
+def test_the_conditions_of_a_call_hold_for_that_batch_alone():
+    dataset = ngym.TrialDataset(PDM, batch_size=2, coh=[1, 2])
+    batches = dataset(), dataset(coh=7.5), dataset(ground_truth=1), dataset()
+    assert [batch.info["coh"].tolist() for batch in batches] == [[1, 2], [7.5, 7.5], [1, 2], [1, 2]]
+
+
+@pytest.mark.parametrize("task", [Probe, Hoarder])
+@pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda dataset: pickle.loads(pickle.dumps(dataset))])
+def test_a_copy_goes_on_as_the_original_does(task, duplicate):
+    dataset = ngym.TrialDataset(task(), batch_size=9, seed=0)
+    dataset()
+    twin = duplicate(dataset)
+    assert described(twin()) == described(dataset())
+
+
+def test_seq_len_is_not_mistaken_for_a_condition():
+    with pytest.raises(TypeError, match="no seq_len"):
+        ngym.TrialDataset(PDM, seq_len=100)

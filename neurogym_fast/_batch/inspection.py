@@ -31,7 +31,7 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         return True
     if type(a) is not type(b) or depth == 0:
         return False
-    if isinstance(a, (int, float, str, range, set, np.generic)):
+    if isinstance(a, (int, float, str, range, set, np.generic, np.dtype)):
         return bool(a == b)
     if isinstance(a, np.ndarray):
         return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
@@ -49,14 +49,16 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         ]
         return (
             a.__code__ is b.__code__
-            and a.__globals__ is b.__globals__
+            and _module_of(a) is _module_of(b)
             and same(parts[0], parts[1], depth - 1)
         )
-    if isinstance(a, (int, float, str, range, set, np.generic)):
-        return bool(a == b)
     return (
         not isinstance(a, type) and bool(getattr(a, "__dict__", None)) and same(vars(a), vars(b), depth - 1)
     )
+
+
+def _module_of(function: FunctionType) -> dict[str, Any]:
+    return getattr(function.__globals__, "base", function.__globals__)
 
 
 def _nested(code: CodeType) -> Iterator[CodeType]:

@@ -3,16 +3,19 @@
 cimport numpy as cnp
 
 import copy
+from opcode import opmap
 from functools import partial
 from types import CellType, FunctionType, MethodType
 
 import numpy as np
+from gymnasium import Env
 
 cnp.import_array()
 
 cdef set ATOMS = {
     type(None), bool, int, float, complex, str, bytes, range, type, np.float64, np.int64, np.float32, np.bool_
 }
+cdef object STORE_GLOBAL = opmap["STORE_GLOBAL"]
 cdef dict PLAIN_CLASSES = {}
 
 
@@ -119,6 +122,29 @@ cdef int rebind_inside(container, dict memo) except -1:
     return 0
 
 
+class Scope(dict):
+    """A module's globals, in which a few names stand for copies. The others stay live."""
+
+    def __init__(self, base, replaced):
+        names = [name for name in ("__name__", "__builtins__") if name in base]
+        super().__init__({name: base[name] for name in names} | replaced)
+        self.base = base
+
+    def __missing__(self, name):
+        return self.base[name]
+
+    def get(self, name, default=None):
+        return self[name] if name in self or name in self.base else default
+
+
+cdef dict global_envs(function):
+    """Return the envs that a script's lambda reaches through global names."""
+    code, scope = function.__code__, function.__globals__
+    if STORE_GLOBAL in code.co_code[::2]:
+        return {}
+    return {name: scope.get(name) for name in code.co_names if isinstance(scope.get(name), Env)}
+
+
 cpdef object rebound(value, dict memo):
     """Return `value`, with its functions' captured variables and defaults replaced as `memo` says."""
     if id(value) in memo and type(value) is not tuple:
@@ -137,7 +163,11 @@ cpdef object rebound(value, dict memo):
             remember(cell, CellType(), memo)
             empty.append(cell)
         cells.append(memo.get(id(cell), cell))
-    function = FunctionType(value.__code__, value.__globals__, value.__name__, None, tuple(cells) or None)
+    scope, envs = value.__globals__, global_envs(value)
+    if any([id(env) in memo for env in envs.values()]):
+        envs = {name: memo.get(id(env), env) for name, env in envs.items()}
+        scope = Scope(getattr(scope, "base", scope), envs)
+    function = FunctionType(value.__code__, scope, value.__name__, None, tuple(cells) or None)
     remember(value, function, memo)
     for cell in empty:
         memo[id(cell)].cell_contents = rebound(cell.cell_contents, memo)
@@ -166,7 +196,7 @@ cdef bint captures_copied(value, dict memo, set seen) except -1:
     elif type(value) is FunctionType and id(value) not in seen:
         seen.add(id(value))
         parts = [content_of(cell) for cell in value.__closure__ or ()]
-        parts += [value.__defaults__, *(value.__kwdefaults__ or {}).values()]
+        parts += [value.__defaults__, *(value.__kwdefaults__ or {}).values(), *global_envs(value).values()]
     else:
         return False
     for part in parts:

@@ -26,8 +26,10 @@ class _ByValue:
         captured = {i: cell.cell_contents for i, cell in enumerate(cells) if cell != CellType()}
         # A script's lambda reaches its env through a global name.
         names = function.__code__.co_names
-        envs = {k: v for k, v in function.__globals__.items() if k in names and isinstance(v, gym.Env)}
-        scope = {**function.__globals__, **dict.fromkeys(envs)} if envs else function.__globals__
+        scope = function.__globals__
+        envs = {name: scope[name] for name in names if isinstance(scope.get(name), gym.Env)}
+        if envs:
+            scope = {**getattr(scope, "base", scope), **dict.fromkeys(envs)}
         blanks = tuple(CellType() for _ in cells)
         bare = FunctionType(function.__code__, scope, function.__name__, None, blanks or None)
         parts = _portable((captured, envs, function.__defaults__, function.__kwdefaults__), self.known)

@@ -448,3 +448,17 @@ def test_threads_that_share_a_dataset_get_its_batches_between_them():
     with ThreadPoolExecutor(4) as pool:
         shared = list(pool.map(lambda _: data()[0].tobytes(), range(40)))
     assert set(shared) == {alone()[0].tobytes() for _ in range(40)}
+
+
+@both_engines
+def test_a_scripts_lambda_on_a_global_env_follows_the_seed_and_sees_other_globals(engine):
+    script = {"env": ngym.make(P), "least": 100, "__name__": "script"}
+    exec("env.timing['stimulus'] = lambda: env.rng.uniform(least, least + 800)", script)
+    data, again = (dataset(script["env"], engine=engine, restart="batch") for _ in range(2))
+    copied = pickle.loads(pickle.dumps(data))
+    expected = run(data)
+    assert_same(run(again), expected)
+    assert_same(run(copied), expected)
+    assert data.engine == {"auto": "planned", "eager": "eager"}[engine]
+    script["least"] = 3000
+    assert trial_length(data()[1]).min() > 30

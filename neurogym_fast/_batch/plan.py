@@ -12,8 +12,8 @@ from neurogym_fast._batch.outputs import Describe, Output, lay_out_outputs, trac
 from neurogym_fast._batch.state import KEYWORDS, LOST, Record, State, encode
 from neurogym_fast._batch.template import MISSING, Path, Template
 from neurogym_fast._batch.trace import canvas
-from neurogym_fast._batch.trace.graph import Constants, Unplannable
-from neurogym_fast._batch.trace.heap import is_among, is_output
+from neurogym_fast._batch.trace.graph import Aliased, Constants, Unplannable
+from neurogym_fast._batch.trace.heap import COPIES, is_among, is_output
 from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._batch.trace.trace import Reached, Trace
 from neurogym_fast._batch.trace.values import Sym, Table, find
@@ -73,6 +73,7 @@ class Plan:
         self.template, self.keywords, self.state, self.generators = template, keywords, state, generators
         self.shapes, self.looped, self.add_slot, self._invalidate = shapes, looped, add_slot, invalidate
         self.stored_names: set[str] = set()
+        self.keeps_views: set[int] = set()  # the units that write to drawn parts of their arrays
         self.clear()
 
     def clear(self) -> None:
@@ -117,6 +118,10 @@ class Plan:
                 if self.code is not code or any(is_among(path, t.heap.assumed) for path in changed):
                     return False
                 self._add(t, self._lay_out(t, *result) if result else (Op.LOOP, *[0] * 8))
+        except Aliased:
+            self.keeps_views |= t.heap.copied_in
+            self._invalidate([(unit, COPIES) for unit in t.heap.copied_in])
+            return False
         except Exception as error:
             what = (
                 str(error) if isinstance(error, Unplannable) else f"it raises {type(error).__name__}: {error}"

@@ -24,7 +24,7 @@ def encode(value: Any, copy: Copy) -> tuple[Tag, float]:
         return ("number", type(value)), float(value)
     if value is MISSING:
         return ("missing",), 0
-    if type(value) in ATOMS or (type(value) is tuple and all(type(item) in ATOMS for item in value)):
+    if _is_constant(value):
         return ("constant", repr(value), value), 0
     number = next((i for i, layer in enumerate(copy.layers) if layer is value), None)
     return (LOST if number is None else ("layer", number)), 0
@@ -34,6 +34,10 @@ def encode_setting(value: Any, copy: Copy) -> tuple[Tag, float]:
     """Encode a value that the template has, or has been given."""
     tag, number = encode(value, copy)
     return (ORIGINAL if tag == LOST or type(value) is tuple else tag), number
+
+
+def _is_constant(value: Any) -> bool:
+    return type(value) in ATOMS or (type(value) is tuple and all(map(_is_constant, value)))
 
 
 def decode(tag: Tag, number: float, copy: Copy) -> Any:

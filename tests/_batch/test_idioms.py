@@ -44,6 +44,14 @@ self.show(2**k, k << 1, (k + 9) >> 1, ~k)
 self.show(v**2, v**0.5)
 self.show(v**-1, v**3)
 self.show(round(u * 10), round(u, 2), np.round(v, 1), round(k / 2), np.rint(u * 3))
+x = np.float32(u * 9); self.show(round(x), np.round(x), np.round(x, 2), round(u * 9, 0), round(k))
+self.show(u == "auto", u != None, v[0] == "auto")
+z = rng.rand(12, 9); self.show(z.T.sum(), z.T.sum(0)[0], z.T.mean(1)[0], z[:, 2].sum(), z[:, 1:].sum(1)[0])
+self.show(max([(u, 0), (v[0], 1)])[1], [k, 1] == [0, 1], (k, u) < (0,), len({"a": u}.keys()))
+self.show(min(range(4), key=lambda j: v[j]), np.power(v, k), np.float32(u) ** 2, np.float64(u) ** 0.5)
+self.timing["go"] = [200, ("uniform", (200, 500))][rare]
+a = np.ones(4); c = a[[0, 1]]; c *= u; c += 1; a[[0, 1]] = c; a[[2, 3]] = c; self.show(a, c)
+a = np.ones(4, np.float32); x = a[0]; x += v[0]; a[1] = x; y = a[2]; y *= u; self.show(a, x, y)
 self.show(round(min(u + 1, 1.115), 2) if u < 0.1 else 0)
 self.show(int(u * 9 - 4), math.floor(-u * 3), math.ceil(u * 3), np.floor(u * 3), np.sign(k), bool(k))
 self.show({0.0: 5, 1.0: 6, 2.0: 7}[np.floor(u * 3)], {-1: 0, 1: 4}[np.sign(u - 0.5)])
@@ -113,6 +121,10 @@ self.count = [1, 2.5, None, "x"][i] if self.count != "x" else 0; self.show(self.
 self.seen["a"] = k; self.show(len(self.seen)); rng.rand() < 0.02 and self.seen.update(b=1)
 self.ob[: [1, None][rare], 3] = u; self.gt[[None, 2][rare] :] = 5
 self.ob[k:, i] = u; self.ob[:k, -1] += 1; self.gt[k] = i; self.ob[k, k] -= 3
+self.add_randn(0, 1); self.ob[:, [1, i]] *= u; self.ob[k] -= v[0]; self.ob[1:, 4:] *= v; self.ob[0, i] *= 0.1
+self.add_randn(0, 1); self.ob -= rng.randint(9, size=8); self.gt -= k; self.gt *= 2; self.ob[1] = self.ob[0]
+a = [v, v * 2]; b = a[i % 2]; rare and b.fill(0); self.show(*a)
+a = np.eye(4); b = a[i]; a[0] += rare and u; self.show(b)
 self.ob[::2, 1] = u; self.ob[[0, k], 2] = 3; self.ob[::-1, 3] += v
 self.ob[:, [1, 1, i]] += u; self.ob[:, rng.randint(8, size=2)] += 1
 part = self.ob[:, [[1, 2], slice(1, 3)][rare]]; part += 1
@@ -194,6 +206,7 @@ STATEMENTS = [
 # These may go to the loop, in which case they must do so cleanly.
 EITHER = """
 self.show(self.doubled[rare])
+self.show(rng.rand(12, 9)[:, 1:].sum(), rng.rand(12, 9)[::-1].mean())
 self.show(self.rows[rare] is self.rows[1])
 self.show(isinstance(iter(v), collections.abc.Iterator))
 self.show(np.int8(i) * np.int8(100))
@@ -231,6 +244,14 @@ def test_idiom_is_planned_and_equals_the_loop(body):
 @pytest.mark.parametrize("body", [body for body in PLANNED if "self.ob" in body])
 def test_writes_to_float32_inputs_round_as_in_the_loop(body):
     assert_planned(build(body, np.float32))
+
+
+@pytest.mark.parametrize(
+    "body", ["self.show(np.eye(8)[rng.randint(8)])", "self.view_ob('go')[:] *= rng.rand()"]
+)
+def test_common_idiom_takes_one_path(body):
+    data = assert_planned(lambda: task_from(body, "self.timing['go'] = [100, 200, 300]"))
+    assert len(data._engine.groups[0].plans[0].leaves) == 1
 
 
 @pytest.mark.parametrize("body", EITHER)

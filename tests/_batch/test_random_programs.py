@@ -36,7 +36,7 @@ FORMS = {
         np.where({V} > {F}, {V}, {F}); np.maximum({V}, {F}); np.sin({V}) ** 2; {V}.astype(np.float32);
         np.eye(3)[{R}]; self.matrix[{R}] + 0; {V}[rng.permutation(3)]; np.full(3, 1.0 * {F}); np.cumsum({V});
         {V} if {B} else {V}; [{V}, {V}, {V}][{R}]; self.ob[{R}, 2:5]; self.ob[:3, {R}]; np.sort({V});
-        np.concatenate([{V}[:1], {V}[1:]]); {V}.copy()""",
+        np.concatenate([{V}[:1], {V}[1:]]); np.stack([{V}, {V}, {V}])[{R}]; {V}.copy()""",
     "R": "{I} % 3; {I} % 6 - 3; int({B})",
     "C": "{I} % 8; [{R}, 4]; slice({I} % 4, 5); rng.choice(8, 2, replace=False)",
     "P": "['cue', 'go', 'late'][{R}]; 'go' if {B} else 'late'",
@@ -46,6 +46,7 @@ FORMS = {
         self.add_ob({F}, {P}, {C}); self.set_ob({F}, {P}, {C}); self.add_ob({V}, {P}, range(2, 5));
         self.add_randn({F}, abs({F}), {P}, {C}); self.set_groundtruth({I} % 8, {P}, 'choice');
         self.ob[{R}, {R}] = {F}; self.ob[{R} : {I}, 5:] += {V}; self.ob[{I} :, {R}] *= np.tanh({F});
+        self.ob[{R}, 1:4] -= {V}; self.ob[:, [1, 4]] *= np.tanh({F});
         self.gt[{I} : {I}] = {I}; self.gt[{R}] += {B}; self.ob = self.ob.copy(); self.ob = np.tanh(self.ob);
         self.timing['go'] = 100 + {I} % 3 * 100""",
 }

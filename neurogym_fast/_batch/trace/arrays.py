@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.trace import numeric
-from neurogym_fast._batch.trace.graph import CHANGE, Unplannable
+from neurogym_fast._batch.trace.graph import CHANGE, Aliased, Unplannable
 from neurogym_fast._batch.trace.symbols import LARGE_TABLE, Symbols, is_numeric
 from neurogym_fast._batch.trace.values import (
     Lazy,
@@ -86,7 +86,12 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
     index = s.typed_index(s.gather(index))
     result = array[witness(index)]
     is_view = type(result) is np.ndarray and root_of(result) is root_of(array)
-    if is_view and (not find(Sym, index) or s.heap.is_writable(array)):
+    is_cut = any(
+        type(item) is slice and find(Sym, item) for item in (index if type(index) is tuple else (index,))
+    )
+    if is_view and (
+        not find(Sym, index) or (is_cut and s.heap.is_writable(array)) or not s.heap.may_copy(array)
+    ):
         return array[s.force(index)]
     picked = select(s, s.gather(array), index)
     if not is_view:
@@ -96,7 +101,8 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
 
 def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
     if not s.heap.is_writable(array):
-        raise Unplannable("it changes an array that outlives the trial, or a part of one. Change a copy")
+        failure = Aliased if s.heap.copied_in else Unplannable
+        raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
     root, index, value = root_of(array), s.typed_index(s.gather(index)), s.gather(value)
     content = s.content(root)
     if content is root and not find(Sym, (index, value)):
@@ -159,14 +165,16 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
             for new, old in zip(gathered, candidates, strict=True)
         ):
             return NotImplemented
-        s.heap.freeze(candidates)
+        if not s.heap.may_copy(candidates):
+            return NotImplemented
         frozen = dict(zip(items, gathered, strict=True)) if isinstance(items, dict) else gathered
         picked = s.apply(frozen.__getitem__, key)
         return read_only(s.wrap(picked)) if isinstance(picked, Sym) else picked
     values = [witness(s.typed(item)) for item in gathered]
     if len({signature(value) for value in values}) > 1 or not is_numeric(values[0]):
         return NotImplemented
-    s.heap.freeze(candidates)
+    if not s.heap.may_copy(candidates):
+        return NotImplemented
     numbers = (
         dict(zip(items, range(len(items)), strict=True)) if isinstance(items, dict) else range(len(items))
     )

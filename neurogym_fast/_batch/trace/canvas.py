@@ -68,7 +68,7 @@ class Canvas:
             if isinstance(value, Noise):
                 value = s.take(value.read(), np.arange(value.value.size).reshape(witness(places).shape))
             if brush != Brush.SET:
-                value = calculate(s, operator.add, s.take(content, places), value)
+                value = calculate(s, _operator_of(brush), s.take(content, places), value)
             content = arrays.changed(s, content, places, numeric.cast(s, value, dtype))
         if version >= self._latest[0]:
             self._latest = version, content
@@ -95,6 +95,10 @@ class Canvas:
             operands = [s.graph.address(s.node(s.settled(item))) for item in (start, stop, where)]
             laid_out.append((brush, not is_run, *operands, width, s.graph.address(node), rows))
         return laid_out
+
+
+def _operator_of(brush: int) -> Any:
+    return operator.mul if brush == Brush.SCALE else operator.add
 
 
 def _possible(value: Any) -> list[Any]:
@@ -134,7 +138,7 @@ class View(Lazy):
     Attributes:
         one_row: Whether an integer chose the row, so that the view has no axis for it.
         version: Where NumPy makes a copy in place of a view, the number of strokes at that time.
-        added: What `+=` has added to such a copy.
+        added: What `+=` has added to such a copy, or with `brush` SCALE the factor of `*=`.
     """
 
     def __init__(self, canvas: Canvas, start: Any, stop: Any, channels: Any, value: Any) -> None:
@@ -143,6 +147,7 @@ class View(Lazy):
         self.is_whole = self.one_row = False
         self.version: int | None = None
         self.added: Any = None
+        self.brush: int = Brush.INCREASE
         self._array: Any = None
 
     @property
@@ -175,7 +180,7 @@ class View(Lazy):
         value = s.take(content, calculate(s, operator.add, offsets, self.channels))
         if self.added is not None:
             added = self.added.read() if isinstance(self.added, Noise) else self.added
-            value = calculate(s, operator.add, value, added)
+            value = calculate(s, _operator_of(self.brush), value, added)
             value = numeric.cast(s, value, self.value.dtype) if np.ndim(self.value) else value
         return value
 
@@ -234,17 +239,24 @@ class View(Lazy):
             view.version = len(self.canvas.strokes)
         return view
 
-    def increase(self, amount: Any) -> Any:
-        """Carry out `view += amount`, and return the result. NotImplemented if it cannot be a stroke."""
+    def update(self, function: Any, amount: Any) -> Any:
+        """Carry out `+=`, `-=` or `*=`, and return the result. NotImplemented if it cannot be a stroke."""
         s, dtype = self.s, self.value.dtype
+        brush = Brush.SCALE if function is operator.mul and dtype.kind == "f" else Brush.INCREASE
+        if function not in (operator.sub, _operator_of(brush)):
+            return NotImplemented
         if self.canvas.is_array or self._array is not None or self.added is not None:
             return NotImplemented
         if dtype not in (np.float32, np.float64, np.int64) or not self._has_distinct_channels():
             return NotImplemented
-        if not (isinstance(amount, Noise) and self._is_at(amount.like)):
+        if not (function is operator.add and isinstance(amount, Noise) and self._is_at(amount.like)):
             amount = numeric.operand(s, s.gather(amount))
             if not s.lowerable(amount):
                 return NotImplemented
+            if function is operator.sub:
+                if numeric.dtype_of(amount) not in (np.float32, np.float64, np.int64):
+                    return NotImplemented
+                amount = calculate(s, operator.neg, amount)
             amount = amount.copy() if type(amount) is np.ndarray else amount
         view = self
         if type(self.value) is not np.ndarray:  # a scalar, which += replaces
@@ -252,11 +264,11 @@ class View(Lazy):
                 return NotImplemented
             view = View(self.canvas, self.start, self.stop, self.channels, self.value)
             view.one_row, view.version = True, self.version
-        view.value += witness(amount)
+        view.value = (operator.imul if brush == Brush.SCALE else operator.iadd)(view.value, witness(amount))
         if view.version is None:
-            view._add_stroke(amount)
+            view._add_stroke(brush, amount)
         else:
-            view.added = amount
+            view.brush, view.added = brush, amount
         return view
 
     def take_back(self, index: Any, part: "View") -> bool:
@@ -265,17 +277,17 @@ class View(Lazy):
             return False
         if part.added is not None:
             self.value[witness(index)] = part.value
-            part._add_stroke(part.added)
+            part._add_stroke(part.brush, part.added)
         return True
 
-    def _add_stroke(self, amount: Any) -> None:
+    def _add_stroke(self, brush: int, amount: Any) -> None:
         if isinstance(amount, Noise):
             self._stroke(Brush.NOISE, amount)
         else:
-            # A Python number takes the array's precision before it is added.
+            # A Python number takes the array's precision first.
             dtype = self.canvas.value.dtype
             weak = type(witness(amount)) in (bool, int, float)
-            self._stroke(Brush.INCREASE, numeric.cast(self.s, amount, dtype) if weak else amount)
+            self._stroke(brush, numeric.cast(self.s, amount, dtype) if weak else amount)
 
     def _has_distinct_channels(self) -> bool:
         if np.size(witness(self.channels)) <= 1:
@@ -317,7 +329,7 @@ class View(Lazy):
             if target._is_at(value) and value.version in (None, len(self.canvas.strokes)):
                 self.value[witness(index)] = value.value
                 if value.added is not None:
-                    target._add_stroke(value.added)
+                    target._add_stroke(value.brush, value.added)
                 return
             if target._copy_strokes(value):
                 self.value[witness(index)] = value.value

@@ -5,6 +5,7 @@ import itertools
 import math
 import operator
 import sys
+from collections.abc import MappingView
 from functools import partial, reduce
 from types import MethodType
 from typing import Any
@@ -212,6 +213,8 @@ def length(t: Any, value: Any) -> Any:
     if type(value) in ATOMS or isinstance(value, (list, tuple, dict, set, frozenset, np.ndarray)):
         check_container(type(value))  # type: ignore[arg-type]
         return len(t.heap.whole(value) if isinstance(value, dict) else value)
+    if isinstance(value, MappingView) and t.heap.is_new(value):
+        return len(list(t.iterate(value)))
     return t.call(t.get_attribute(value, "__len__"), (), {})
 
 
@@ -229,10 +232,16 @@ def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
     def lower(result: Any, value: Any, digits: Any = None) -> Any:
         if type(value) is Reg and digits is None and type(value.value) in (int, np.int64):
             return Reg(result, value.node)
-        if type(value) is not Reg or isinstance(digits, Sym) or numeric.dtype_of(value) != np.float64:
-            return None
         if digits is None and function is round:
             return numeric.lower(t, round, result, value)
+        if type(value) is not Reg or isinstance(digits, Sym) or numeric.dtype_of(value).kind != "f":
+            return None
+        if not digits and type(result) is not float:
+            return numeric.lower(t, np.rint, result, value)
+        if numeric.dtype_of(value) != np.float64:
+            factor = 10.0**digits
+            whole = numeric.calculate(t, np.rint, numeric.calculate(t, operator.mul, value, factor))
+            return numeric.calculate(t, operator.truediv, whole, factor) if 0 < digits < 10 else None
         if not 0 <= (digits or 0) < 10 or (type(value.value) is float and not value.node.continuous):
             return None
         scale = t.node(10 ** (digits or 0))
@@ -279,10 +288,36 @@ _REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.maximum, np.all:
 _REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
 
 
+def _sums_alike(view: np.ndarray, axis: Any, other: Any) -> bool:
+    """Whether NumPy adds up an array with this layout in the order of `other`, going by rounding errors."""
+    root, rng = root_of(view), np.random.default_rng(0)
+    memory = np.empty(root.size, view.dtype)
+    offset = view.ctypes.data - root.ctypes.data
+    probe = np.ndarray(view.shape, view.dtype, memory, offset, view.strides)
+    for _ in range(64):
+        memory[:] = rng.standard_normal(root.size)
+        if not np.array_equal(np.sum(probe, axis), other(probe)):
+            return False
+    return True
+
+
 @_special(*_REDUCTIONS, named=True)
 def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) -> Any:
     kwargs = t.fixed(kwargs)
     plain = kwargs.keys() <= {"keepdims"}
+    own = array.value if isinstance(array, View) else array
+    is_strided = type(own) is np.ndarray and own.ndim > 1 and not own.flags.c_contiguous
+    if is_strided and function in (np.sum, np.prod) and own.dtype.kind == "f" and find(Sym, t.gather(array)):
+        axis = t.fixed(axis)
+        if not _sums_alike(own, axis, lambda a: np.sum(a.copy(), axis)):
+            other = None if axis is None else ~axis
+            if (
+                own.ndim > 2
+                or kwargs.get("keepdims")
+                or not _sums_alike(own, axis, lambda a: a.T.copy().sum(other))
+            ):
+                raise Unplannable("it sums scattered parts of an array in an unusual order. Sum a copy()")
+            array, axis = t.call(np.transpose, (array,), {}), other
     lower = partial(numeric.lower_reduction, t, _REDUCTIONS[function]) if plain else None
     return t.compute(function, array, axis, lower=lower, **kwargs)
 

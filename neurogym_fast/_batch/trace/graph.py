@@ -18,6 +18,10 @@ class Unplannable(Exception):
     """The trial does something that the planner cannot prove. The message says what, and what would help."""
 
 
+class Aliased(Unplannable):
+    """The trial writes to an array after the trace has taken a copy in place of a view."""
+
+
 class Node:
     """`n` doubles that the machine can compute."""
 

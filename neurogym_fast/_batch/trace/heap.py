@@ -19,6 +19,7 @@ from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.values import Reg, check_container, find, root_of
 from neurogym_fast._engine.program import Op
 
+COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
 
 
@@ -58,6 +59,8 @@ class Heap:
         assumed: The paths of the values that were taken as they are now. `...` stands for all keys.
         loaded: The tag of each slot that was read.
         written: The last value written to each path.
+        unit: The layer whose `new_trial` was entered last, among those that can fall back alone.
+        copied_in: The units in which a copy stands in for a drawn part of the trial's own arrays.
     """
 
     def __init__(self, plan: Any, graph: Graph, row: int) -> None:
@@ -68,6 +71,8 @@ class Heap:
         self.written: dict[Path, Any] = {}
         self._views: dict[int, tuple[dict[Any, Any], str]] = {}
         self._written_in: dict[Path, list[Any]] = {}
+        self.unit = 0
+        self.copied_in: set[int] = set()
         self._new: dict[int, Any] = {}
         self._frozen: dict[int, Any] = {}
 
@@ -108,6 +113,16 @@ class Heap:
         for array in find(np.ndarray, value):
             self._frozen[id(root_of(array))] = root_of(array)
         return value
+
+    def may_copy(self, arrays: Any) -> bool:
+        """Whether a read-only copy may stand in for a drawn view of these arrays, which saves a branch."""
+        if any(map(self.is_writable, find(np.ndarray, arrays))):
+            if self.unit in self.plan.keeps_views:
+                return False
+            self.copied_in.add(self.unit)
+            self.assumed.add((self.unit, COPIES))
+        self.freeze(arrays)
+        return True
 
     def adopt(self, value: Any) -> Any:
         """Note that `value` comes from outside the trial."""

@@ -68,6 +68,13 @@ def count(items: Any, wanted: Any) -> int:
     return sum(bool(item == wanted) for item in items)
 
 
+def compare(function: Any, first: Any, second: Any) -> Any:
+    for a, b in zip(first, second, strict=False):
+        if a != b:
+            return function(a, b)
+    return function(len(first), len(second))
+
+
 def fold(function: Any, items: Any, *first: Any) -> Any:
     total, *rest = list(first) + list(items)
     for item in rest:

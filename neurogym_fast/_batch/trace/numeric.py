@@ -178,6 +178,8 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     if function is operator.matmul or getattr(function, "signature", None):
         return None  # the bits of a matrix product depend on the BLAS library
     is_numpy = isinstance(result, (np.ndarray, np.generic))
+    if function in _UFUNC and all(isinstance(witness(arg), (list, tuple)) for arg in args):
+        return None  # Python compares sequences item by item
     args = tuple(operand(s, arg) if is_numpy else arg for arg in args)
     if not is_numeric(result) or not all(s.lowerable(arg) for arg in args):
         return None

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.template import MISSING
-from neurogym_fast._batch.trace import arrays, numeric, objects
+from neurogym_fast._batch.trace import arrays, models, numeric, objects
 from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.heap import Heap
@@ -32,6 +32,7 @@ _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _INTERNAL = tuple(os.path.join(_PACKAGE, name) for name in ("_engine", "_batch", "core.py"))
 _SEQUENCES = (list, tuple)
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
 _AUGMENTED = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul"
 _IN_PLACE = {
     getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}") for name in _AUGMENTED.split()
@@ -43,9 +44,10 @@ class Reached(Exception):
 
 
 class Trace(Symbols):
-    """Attributes:
-    unit: The number of the layer whose `new_trial` was entered last, among those that can fall back alone.
-    where: The line of the task's code at which the trace failed.
+    """The interpreter's state for one trial.
+
+    Attributes:
+        where: The line of the task's code at which the trace failed.
     """
 
     get_attribute = objects.get_attribute
@@ -59,8 +61,11 @@ class Trace(Symbols):
         self.plan, self.generators = plan, plan.generators
         self.instructions = 0
         self.period_bounds: dict[tuple[int, int], Any] = {}
-        self.unit = 0
         self.where = ""
+
+    @property
+    def unit(self) -> int:
+        return self.heap.unit
 
     def visit(self, instance: Any, name: str) -> None:
         path = self.heap.paths.get(id(instance))
@@ -68,7 +73,7 @@ class Trace(Symbols):
             if path[0] in self.plan.looped:
                 raise Reached
             if name == "new_trial":
-                self.unit = path[0]
+                self.heap.unit = path[0]
 
     def note_failure(self, frame: Any, error: Exception) -> None:
         file = frame.code.co_filename
@@ -91,11 +96,15 @@ class Trace(Symbols):
                 type(witness(other)) is int for other in others
             ):  # joins or repeats, without looking inside
                 return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
+        if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.gather(args)):
+            return self.call(models.compare, (function, *args), {})
         if function is operator.or_ and kinds == {dict}:
             return self.as_dict(args[0]) | self.as_dict(args[1])
         if function in (operator.eq, operator.ne) and any(self._has_identity_only(arg) for arg in args):
             same = self.is_same(*args)
             return same if function is operator.eq else self.negate(same)
+        if function in (operator.eq, operator.ne) and Reg in kinds and kinds & {str, type(None)}:
+            return function(*witness(args))  # no number equals these
         return self.wrap(numeric.calculate(self, function, *map(self.gather, args)))
 
     @staticmethod
@@ -108,7 +117,7 @@ class Trace(Symbols):
         if type(target) is Table and isinstance(self.typed(target).value, (list, dict, set)):
             target = self.force(target)
         if isinstance(target, View):
-            if function is operator.add and (result := target.increase(value)) is not NotImplemented:
+            if (result := target.update(function, value)) is not NotImplemented:
                 return result
             target = target.as_array()
         if type(target) is np.ndarray:

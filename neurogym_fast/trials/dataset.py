@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import gymnasium as gym
 
 from neurogym_fast._batch import snapshot
+from neurogym_fast._batch.threads import Lock, one_at_a_time
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.trials._conditions import Conditions
 from neurogym_fast.trials._source import TrialSource
@@ -62,9 +63,10 @@ class TrialDataset:
         self._conditions = Conditions(conditions, self.batch_size)
         self._may_plan = engine == "auto"
         self._source = TrialSource(env, env_kwargs, threads, plan=self._may_plan)
-        self._i_batch = 0
+        self._i_batch, self._lock = 0, Lock()
         self.seed(seed)
 
+    @one_at_a_time
     def seed(self, seed: int | None = None) -> None:
         """Start again from the first batch of this seed. None takes a fresh one."""
         self._source.start(seed, (0,), self._conditions)
@@ -76,6 +78,7 @@ class TrialDataset:
     def __next__(self) -> TrialBatch:
         return self()
 
+    @one_at_a_time
     def __call__(self, **conditions: Any) -> TrialBatch:
         """Return the next batch. Keywords are conditions for it alone, on top of the dataset's own."""
         if self.max_batch is not None and self._i_batch >= self.max_batch:
@@ -102,11 +105,13 @@ class TrialDataset:
             None if self._may_plan else 'engine="eager" was asked for.'
         )
 
+    @one_at_a_time
     def state_dict(self) -> dict[str, Any]:
         """Return where the dataset stands. JSON can hold it, unless a task keeps objects between trials."""
         own = {"seed": self._seed, "batch": self._i_batch}
         return snapshot.save(self._source.engine, "TrialDataset", own)
 
+    @one_at_a_time
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on with the trial that would have come next, in a dataset that was built the same way.
 

@@ -60,6 +60,7 @@ class _Kept(NamedTuple):
 
     recipe: Any
     source: TrialSource
+    members: list[tuple[type, list[Any]]]  # of the tasks' classes, which users may patch
 
 
 class _Recent(threading.local):
@@ -78,8 +79,13 @@ def _source_for(env: Any, env_kwargs: dict[str, Any] | None) -> _Kept:
         layers = Copy.of(env).layers if isinstance(env, gym.Env) else []
     for i, kept in enumerate(_recent.kept):
         if same(recipe, kept.recipe) and (recipe or _are_alike(layers, kept.source.original.layers)):
-            return _recent.kept.pop(i)
-    return _Kept(copy.deepcopy(recipe), TrialSource(env, env_kwargs))
+            del _recent.kept[i]
+            if all(list(map(id, vars(cls).values())) == list(map(id, then)) for cls, then in kept.members):
+                return kept
+            break
+    source = TrialSource(env, env_kwargs)
+    classes = {base for layer in source.original.layers for base in type(layer).__mro__[:-1]}
+    return _Kept(copy.deepcopy(recipe), source, [(cls, list(vars(cls).values())) for cls in classes])
 
 
 def _recipe(env: Any, env_kwargs: Any) -> Any:

@@ -9,8 +9,10 @@ from typing import Any, Literal, Self
 import gymnasium as gym
 import numpy as np
 
+from neurogym_fast._batch import snapshot
 from neurogym_fast._batch import threads as _threads
 from neurogym_fast._batch.buffers import Buffers, check_fits
+from neurogym_fast._batch.described import DescribedStreams
 from neurogym_fast._batch.edits import Edits, HandedOut, group_by_edits
 from neurogym_fast._batch.engine import TRIAL, Engine, Group
 from neurogym_fast._batch.generator import Generators
@@ -20,7 +22,9 @@ from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._engine.errors import Notices, check_count, suggestion
 from neurogym_fast._engine.layers import first_with
-from neurogym_fast.envs.registration import make
+from neurogym_fast.trials._periods import common_dt, timed_periods
+from neurogym_fast.trials.details import StepDetails
+from neurogym_fast.trials.multitask import _as_env
 
 __all__ = ["Dataset"]
 
@@ -32,8 +36,9 @@ class Dataset:
     columns restart. A batch belongs to the caller, and is never overwritten.
 
     Args:
-        env: A task's id, or an env. The Dataset works on copies, and leaves it as it is.
-        env_kwargs: Keywords for `make`, when `env` is an id.
+        env: A task's id, a collection's name such as "yang19", a list of tasks, or an env. The Dataset works
+            on copies, and leaves it as it is.
+        env_kwargs: Keywords for `make`, when tasks are given by name.
         batch_size: The number of columns.
         seq_len: The steps in a batch. The default is 1000.
         max_batch: The batches after which iteration stops. It can then start again.
@@ -44,6 +49,7 @@ class Dataset:
         restart: When all columns start a fresh trial. "batch" and "never" say so outright. "auto" keeps
             NeuroGym's interval, unless trials are longer than that and would lose their ends.
         engine: "eager" runs `new_trial` in Python for every trial. The batches are the same.
+        details: Return a third item with each batch, a `StepDetails` with periods and conditions.
 
     Attributes:
         inputs_shape: The shape of a batch's inputs.
@@ -52,7 +58,7 @@ class Dataset:
 
     def __init__(
         self,
-        env: str | gym.Env,
+        env: str | gym.Env | list[str | gym.Env],
         env_kwargs: dict[str, Any] | None = None,
         batch_size: int = 1,
         seq_len: int | None = None,
@@ -64,6 +70,7 @@ class Dataset:
         threads: int | None = None,
         restart: Literal["auto", "batch", "never"] = "auto",
         engine: Literal["auto", "eager"] = "auto",
+        details: bool = False,
     ) -> None:
         if env_kwargs is not None and not isinstance(env_kwargs, dict):
             raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}. Did you mean batch_size=...?")
@@ -77,14 +84,13 @@ class Dataset:
         self._restart = _one_of("restart", restart, ("auto", "batch", "never"))
         self._may_plan = _one_of("engine", engine, ("auto", "eager")) == "auto"
         self._lock = _threads.Lock()
+        self._details = bool(details)
+        self._periods: frozenset[str] = frozenset()
         self._notices = Notices()
         self._generators = Generators()
         self._i_batch = 0
 
-        if isinstance(env, str):
-            env = make(env, **(env_kwargs or {}))
-        elif env_kwargs:
-            self._notices.warn("env_kwargs has no effect when env is already built. Pass them to make().")
+        env = _as_env(env, env_kwargs)
         check_source(env)
         self._original = Copy.of(env).clone()
         self._handed_out: dict[int, HandedOut] = {}
@@ -102,7 +108,9 @@ class Dataset:
         nbytes = sum(buffers.nbytes for buffers in self._buffers)
         check_fits(nbytes, f"A batch of inputs of shape {tuple(self.inputs_shape)}")
         self._threads = self._given_threads or _threads.automatic_count(nbytes)
-        self._engine = Engine(groups, self._generators, spaces, self._may_plan)
+        self._engine = (DescribedStreams if self._details else Engine)(
+            groups, self._generators, spaces, self._may_plan
+        )
 
         # NeuroGym fills a cache of this many steps, and starts afresh one batch before its end.
         values = sum(math.prod(shape) for shape, _ in spaces)
@@ -147,12 +155,12 @@ class Dataset:
     def __iter__(self) -> Self:
         return self
 
-    def __call__(self, *args: Any, **kwargs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
         return self.__next__(**kwargs)
 
     @_threads.one_at_a_time
-    def __next__(self, **kwargs: Any) -> tuple[np.ndarray, np.ndarray]:
+    def __next__(self, **kwargs: Any) -> tuple[Any, ...]:
         if self._i_batch >= self.max_batch:
             self._i_batch = 0
             raise StopIteration
@@ -175,7 +183,42 @@ class Dataset:
         self._watching_draws(engine.fill, *batch, cut, self._threads)
         self._since_restart = 0 if cut else self._since_restart + 1
         self._i_batch += 1
-        return inputs, target
+        return (inputs, target, self._step_details()) if self._details else (inputs, target)
+
+    def _step_details(self) -> StepDetails:
+        engine: Any = self._engine
+        envs = [group.template.env for group in engine.groups]
+        self._periods = self._periods.union(engine.covering.columns.starts, *map(timed_periods, envs))
+        return StepDetails(engine.covering, self.batch_first, common_dt(*envs), self._periods)
+
+    def _layout(self) -> dict[str, Any]:
+        """Return the arguments that a saved state must share with the Dataset that loads it."""
+        names = ("batch_size", "seq_len", "_cache_len", "_restart", "_details")
+        return {name.lstrip("_"): getattr(self, name) for name in names}
+
+    @_threads.one_at_a_time
+    def state_dict(self) -> dict[str, Any]:
+        """Return where the Dataset stands. JSON can hold it, unless a task keeps objects between trials."""
+        self._engine.refresh()
+        self._apply_edits()
+        position = {"seed": self._seed, "batch": self._i_batch, "since_restart": self._since_restart}
+        restarts = {"interval": self._interval, "verdicts": self._verdicts}
+        return snapshot.save(self._engine, "Dataset", self._layout() | position | restarts)
+
+    @_threads.one_at_a_time
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on with the batch that would have come next, in a Dataset that was built the same way.
+
+        A state that holds bytes is unpickled, which can run code, so load only such states as you trust.
+        """
+        self._apply_edits()
+        with snapshot.reading(state, "Dataset") as own:
+            for name, present in self._layout().items():
+                snapshot.require_same(name, own[name], present)
+            values = [own[name] for name in ("seed", "batch", "since_restart", "interval", "verdicts")]
+            self._engine = snapshot.restored(self._engine, state, self._may_plan)
+        self._seed, self._i_batch, self._since_restart, self._interval, self._verdicts = values
+        self._process = os.getpid()
 
     _warned_of_draws = False
 

@@ -1,5 +1,6 @@
 import copy
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -46,3 +47,12 @@ def test_a_copy_goes_on_as_the_original_does(task, duplicate):
 def test_seq_len_is_not_mistaken_for_a_condition():
     with pytest.raises(TypeError, match="no seq_len"):
         ngym.TrialDataset(PDM, seq_len=100)
+
+
+def test_threads_that_share_a_dataset_get_each_trial_once():
+    dataset = ngym.TrialDataset(Probe(), batch_size=500, seed=0)
+    with ThreadPoolExecutor(4) as pool:
+        levels = [batch.info["level"] for batch in pool.map(lambda _: dataset(), range(12))]
+    assert np.array_equal(
+        np.sort(levels, None), np.sort(ngym.sample_trials(Probe(), 6000, seed=0).info["level"])
+    )

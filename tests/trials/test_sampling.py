@@ -182,3 +182,11 @@ def test_conditions_that_the_plan_gets_wrong_are_noticed(monkeypatch):
     source = TrialSource(Probe())
     assert "level" in source.packed(0, 0, 9).info
     assert "differed" in source.engine.reasons[0]
+
+
+def test_a_later_call_sees_a_patched_class(monkeypatch):
+    ngym.sample_trials(PDM, 50, seed=0)
+    cls = type(ngym.make(PDM))
+    original = cls._new_trial
+    monkeypatch.setattr(cls, "_new_trial", lambda self: original(self, coh=77))
+    assert set(ngym.sample_trials(PDM, 50, seed=0).info["coh"]) == {77}

@@ -25,7 +25,8 @@ cnp.import_array()
 cdef extern from *:
     """
     #ifdef __GNUC__
-    #define PREFETCH(address) __builtin_prefetch(address)
+    /* Without the empty statement, gcc finds that the caller has no effect, and drops it. */
+    #define PREFETCH(address) do { __builtin_prefetch(address); __asm__ volatile(""); } while (0)
     #else
     #define PREFETCH(address) ((void)0)
     #endif
@@ -33,8 +34,9 @@ cdef extern from *:
     void PREFETCH(const void *address)
 
 cdef enum:
-    AHEAD = 6  # seats between a prefetch and its use
+    AHEAD = 12  # seats between a prefetch and its use
     CACHE_LINE = 64
+    FIRST_LINES = 16
 
 cdef enum:
     # The numbers that describe a trial. The start and end of each of the rule's periods follow, and
@@ -256,6 +258,10 @@ cdef class Seats(Machine):
 
     cdef int from_plan(self, int64_t column) except -1:
         cdef Seat *seat = self.seats + column
+        cdef int64_t line
+        PREFETCH(seat.numbers.data)
+        for line in range(min(seat.rows.size // CACHE_LINE, FIRST_LINES)):  # they arrive while `begin` runs
+            PREFETCH(<char *>seat.rows.data + line * CACHE_LINE)
         cdef Status status = self.begin(column, False)
         if status != DONE:
             return status

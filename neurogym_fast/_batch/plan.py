@@ -113,6 +113,7 @@ class Plan:
                 result = self._interpret(t)
                 if faulted:
                     raise Unplannable("an integer overflows or exceeds 2**53, or a result is not finite")
+                t.heap.check_key_orders()
                 changed = self._note_writes(t)
                 self._invalidate(changed)
                 if self.code is not code or any(is_among(path, t.heap.assumed) for path in changed):

@@ -83,6 +83,8 @@ class State:
         self.records: dict[Any, Record] = {}
         self.lost: set[Path] = set()  # outputs of a trial, such as `ob`, which need no slot
         self.changed: set[Path] = set()
+        self.key_orders: dict[Path, set[tuple[Any, ...]]] = {}  # in which paths write to each container
+        self.ordered: set[Path] = set()  # the dicts whose order of added keys some path depends on
         self._width = 0
 
     def _place(self, value: float = 0) -> int:

@@ -52,6 +52,7 @@ self.show(min(range(4), key=lambda j: v[j]), np.power(v, k), np.float32(u) ** 2,
 self.timing["go"] = [200, ("uniform", (200, 500))][rare]
 a = np.ones(4); c = a[[0, 1]]; c *= u; c += 1; a[[0, 1]] = c; a[[2, 3]] = c; self.show(a, c)
 a = np.ones(4, np.float32); x = a[0]; x += v[0]; a[1] = x; y = a[2]; y *= u; self.show(a, x, y)
+self.show(max(self.end_t.values()), *self.start_ind.values(), self.tmax, self._tmax)
 self.show(round(min(u + 1, 1.115), 2) if u < 0.1 else 0)
 self.show(int(u * 9 - 4), math.floor(-u * 3), math.ceil(u * 3), np.floor(u * 3), np.sign(k), bool(k))
 self.show({0.0: 5, 1.0: 6, 2.0: 7}[np.floor(u * 3)], {-1: 0, 1: 4}[np.sign(u - 0.5)])
@@ -206,6 +207,7 @@ STATEMENTS = [
 # These may go to the loop, in which case they must do so cleanly.
 EITHER = """
 self.show(self.doubled[rare])
+self.seen["xy"[i % 2]] = u; self.seen["yx"[i % 2]] = k; self.show(*self.seen.values())
 self.show(rng.rand(12, 9)[:, 1:].sum(), rng.rand(12, 9)[::-1].mean())
 self.show(self.rows[rare] is self.rows[1])
 self.show(isinstance(iter(v), collections.abc.Iterator))

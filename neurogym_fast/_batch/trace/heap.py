@@ -232,11 +232,21 @@ class Heap:
             return self.freeze_shallow([self.read(container, i) for i in range(len(container))])
         self.assumed.add((*owner, ...))  # a later path may add a key
         known = [path[-1] for path in (*self.state.slots, *self.state.lost) if path[:-1] == owner]
-        keys = [*container, *known, *self._written_in.get(owner, ())]
+        keys = [*container, *self._written_in.get(owner, ()), *known]
         if len(set(keys)) > len(container) + 1:
-            raise Unplannable("it goes through a dict whose order of keys depends on earlier trials")
+            self.state.ordered.add(owner)
         items = {key: self.read(container, key) for key in keys}
         return self.freeze_shallow({key: item for key, item in items.items() if item is not MISSING})
+
+    def check_key_orders(self) -> None:
+        """End a trace. Where the order of added keys matters, all paths must add them in the same one."""
+        orders = self.state.key_orders
+        for owner, keys in self._written_in.items():
+            orders.setdefault(owner, set()).add(tuple(dict.fromkeys(keys)))
+        if any(len(orders.get(owner, ())) > 1 for owner in self.state.ordered):
+            raise Unplannable(
+                "it goes through a dict whose order of keys depends on earlier trials. Add them in __init__"
+            )
 
     def view(self, mapping: dict[Any, Any], name: str) -> Any:
         """Return the "keys", "values" or "items" of a dict."""

@@ -260,13 +260,16 @@ class Layout:
                 continue
             first_choices = self._first_choices[number]
             index: Any = (
-                slice(None) if users[number] == leaf_count else np.flatnonzero(first_choices[leaves] >= 0)
+                slice(None)
+                if users[number] == leaf_count
+                else np.flatnonzero((first_choices >= 0).take(leaves))
             )
-            own = numbers[rows.start : rows.stop, index].T
+            own = numbers[rows.start : rows.stop]
+            own = (own if type(index) is slice else own.take(index, 1)).T
             if like is not None:
                 found = [(index, own.astype(like.dtype, order="C").reshape(len(own), *like.shape))]
             else:
-                picks = first_choices[leaves[index]] + own[:, 0].astype(np.int64)
+                picks = first_choices.take(leaves[index]) + own[:, 0].astype(np.int64)
                 found = _chosen(choices, picks, np.arange(count)[index])
             if found:
                 pieces.setdefault(label, []).extend(found)
@@ -283,8 +286,9 @@ def _chosen(choices: list[Any], picks: np.ndarray, trials: np.ndarray) -> list[P
     for members in groups.values():
         positions = np.full(len(choices), -1)
         positions[members] = range(len(members))
-        own = positions[picks]
+        own = positions.take(picks)
         pool = np.concatenate([choices[pick] for pick in members])
         pool = deepcopy(pool) if pool.dtype.hasobject else pool  # the plan's own stay as they are
-        pieces.append((trials[own >= 0], pool[own[own >= 0]]))
+        kept = slice(None) if own.min() >= 0 else own >= 0
+        pieces.append((trials[kept], pool.take(own[kept], 0)))
     return pieces

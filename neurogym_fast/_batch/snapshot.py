@@ -23,6 +23,8 @@ from neurogym_fast._engine.errors import warn
 VERSION = 1
 _SCALARS = (int, float, str, type(None), np.number, np.bool_)
 _LEFT_BEHIND = TRIAL_OUTPUTS | {"_last_built_gt"}
+# What spaces hold differs between versions of Gymnasium.
+_SPACES = frozenset({"observation_space", "action_space"})
 _OPEN_PACKAGES = "neurogym_fast.", "gymnasium."  # their objects keep all their state in `__dict__`
 _BOOKKEEPING = frozenset({"spec", "_cached_spec", "_notices"})
 
@@ -200,7 +202,7 @@ def _settings_digest(engine: Engine, state: set[Path]) -> str:
     entries = []
     for group in engine.groups:
         found = []
-        for path, holder in group.template.walk(_LEFT_BEHIND | PERIOD_TABLES | _BOOKKEEPING):
+        for path, holder in group.template.walk(_LEFT_BEHIND | PERIOD_TABLES | _BOOKKEEPING | _SPACES):
             for key, item in (
                 [((), holder)] if type(holder) is np.ndarray else [((k,), v) for k, v in items_of(holder)]
             ):

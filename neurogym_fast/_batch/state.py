@@ -113,9 +113,11 @@ class State:
         if tag in slot.tags:
             return False
         slot.tags.append(tag)
-        if len(slot.tags) == 2:
+        # A schedule will soon choose another layer, and making room only then would discard the plan.
+        widens = slot.tag_place is None and (len(slot.tags) == 2 or tag[0] == "layer")
+        if widens:
             slot.tag_place = self._place()
-        return len(slot.tags) == 2
+        return widens
 
     def assign(self, slot: Slot, rows: Any, tag: Tag, number: float, *, for_good: bool = True) -> bool:
         """Set a value, `for_good` also as the initial one. Return what `allow` does."""

@@ -48,7 +48,8 @@ x = np.float32(u * 9); self.show(round(x), np.round(x), np.round(x, 2), round(u 
 self.show(u == "auto", u != None, v[0] == "auto")
 z = rng.rand(12, 9); self.show(z.T.sum(), z.T.sum(0)[0], z.T.mean(1)[0], z[:, 2].sum(), z[:, 1:].sum(1)[0])
 self.show(max([(u, 0), (v[0], 1)])[1], [k, 1] == [0, 1], (k, u) < (0,), len({"a": u}.keys()))
-self.show(min(range(4), key=lambda j: v[j]), np.power(v, k), np.float32(u) ** 2, np.float64(u) ** 0.5)
+self.show(min(range(4), key=lambda j: v[j]), np.power(v, k), np.float64(u) ** 0.5)
+self.show(np.power(u, 2), np.power(u, 0.5), np.power(u, k), v[:1] ** k, v ** (i / 2))
 self.timing["go"] = [200, ("uniform", (200, 500))][rare]
 a = np.ones(4); c = a[[0, 1]]; c *= u; c += 1; a[[0, 1]] = c; a[[2, 3]] = c; self.show(a, c)
 a = np.ones(4, np.float32); x = a[0]; x += v[0]; a[1] = x; y = a[2]; y *= u; self.show(a, x, y)
@@ -207,6 +208,9 @@ STATEMENTS = [
 # These may go to the loop, in which case they must do so cleanly.
 EITHER = """
 self.show(self.doubled[rare])
+self.show(np.exp(v[::-1]))
+self.show(v[::-1] ** 0.3)
+self.show(np.float32(u) ** 2)
 self.seen["xy"[i % 2]] = u; self.seen["yx"[i % 2]] = k; self.show(*self.seen.values())
 self.show(rng.rand(12, 9)[:, 1:].sum(), rng.rand(12, 9)[::-1].mean())
 self.show(self.rows[rare] is self.rows[1])

@@ -125,6 +125,8 @@ def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     _refuse_out(function, args)
     if id(function) in _REARRANGING_IDS and args:
         return rearrange(t, function, *args, **kwargs)
+    if type(function) is np.ufunc and function not in numeric.ROUNDED_ALIKE:
+        numeric.refuse_reversed(t, args)
     lower = None if kwargs else partial(numeric.lower, t, function)
     is_arithmetic = type(function) is np.ufunc or getattr(function, "__module__", "") == "math"
     return t.compute(function, *args, lower=lower if is_arithmetic else None, **kwargs)

@@ -11,9 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.trace.graph import Node
+from neurogym_fast._batch.trace.graph import Node, Unplannable
 from neurogym_fast._batch.trace.symbols import EXACT, Symbols, is_numeric
-from neurogym_fast._batch.trace.values import Reg, Sym, Table, find, witness
+from neurogym_fast._batch.trace.values import Lazy, Reg, Sym, Table, find, witness
 from neurogym_fast._engine.program import Check, Op
 
 # Each operator, the ufunc that it is on arrays, and the machine's operation.
@@ -62,6 +62,7 @@ _MATH = {
 _AGAINST_INFINITY = {np.isfinite: Op.LESS, math.isfinite: Op.LESS, np.isinf: Op.EQUAL, math.isinf: Op.EQUAL}
 _FACTORS = {math.radians: math.pi / 180, math.degrees: 180 / math.pi}
 _FEW_VALUED = (np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide)
+ROUNDED_ALIKE = {*_UFUNC.values(), *_FEW_VALUED, *_LOGICAL, np.sqrt, np.square, np.fabs} - {np.power}
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
 # On scalars of these types, these operators need no casts and cannot raise.
 _DOUBLES = (int, float, np.int64, np.float64)
@@ -84,6 +85,14 @@ def calculate(s: Symbols, function: Any, *args: Any) -> Any:
                 check = Check.WHOLE if type(result) in (int, np.int64) else Check.ANY
                 return Reg(result, s.graph.node(op, *nodes, check=check))
     return s.apply(function, *args, lower=partial(lower, s, function))
+
+
+def refuse_reversed(s: Symbols, args: tuple[Any, ...]) -> None:
+    """NumPy's vector code for exp, power and the like skips reversed arrays, which changes the last bit."""
+    for arg in args:
+        own = arg.value if isinstance(arg, Lazy) else arg
+        if type(own) is np.ndarray and min(own.strides, default=0) < 0 and find(Sym, s.gather(args)):
+            raise Unplannable("it applies exp, a power or the like to a reversed array. Reverse the result")
 
 
 def dtype_of(value: Any) -> np.dtype:
@@ -125,6 +134,8 @@ def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> No
 def _through_numpy(s: Symbols, ufunc: Any, nodes: list[Node], n: int, dtype: np.dtype) -> Node | None:
     loop = s.graph.code.loop_number(ufunc, dtype == np.float32)
     steps = sum((node.n != 1 or n == 1) << i for i, node in enumerate(nodes))
+    if ufunc is np.power and n == 1:
+        steps = 1  # NumPy has short cuts for an exponent that does not move
     if loop is None:
         return None
     node = s.graph.node(Op.UFUNC, *nodes, n=n, extra=loop, steps=steps)
@@ -237,6 +248,8 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
 
 def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[Node], result: Any) -> Any:
     """Call NumPy's own loop, which gives its bits on this processor."""
+    if function is operator.pow and type(result) is np.float32:
+        return None  # scalars use the C library's powf, whose bits the loop need not have
     ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if function is operator.pow and np.ndim(witness(args[0])) and type(args[1]) in (int, float):
         shortcut = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}.get(args[1])

@@ -98,6 +98,8 @@ class Trace(Symbols):
                 return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
         if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.gather(args)):
             return self.call(models.compare, (function, *args), {})
+        if function is operator.pow and not (type(args[1]) is int and args[1] == 2):
+            numeric.refuse_reversed(self, args)
         if function is operator.or_ and kinds == {dict}:
             return self.as_dict(args[0]) | self.as_dict(args[1])
         if function in (operator.eq, operator.ne) and any(self._has_identity_only(arg) for arg in args):

@@ -73,7 +73,7 @@ class Match(RingTask):
             raise ValueError(f"ground_truth must be 'match' or 'non-match', not {trial['ground_truth']!r}.")
         match = trial["ground_truth"] == "match"
         sample = self.rng.choice(self.dim_ring)
-        test = sample if match else (sample + self.half_ring) % self.dim_ring
+        test = (sample + self.half_ring * (not match)) % self.dim_ring
         if self.matchto == "category":
             test = test // self.half_ring * self.half_ring + self.rng.choice(self.half_ring)
         trial["sample_theta"], trial["test_theta"] = self._theta[sample], self._theta[test]
@@ -84,8 +84,6 @@ class Match(RingTask):
         self.add_ob(self._toward[sample], "sample", where="stimulus")
         self.add_ob(self._toward[test], "test", where="stimulus")
         self.add_randn(0, self.sigma, ["sample", "test"], where="stimulus")
-        if match == bool(self.matchgo):
-            self.set_groundtruth(test, "decision", where="choice")
-        else:
-            self.set_groundtruth(0)
+        responds = match == bool(self.matchgo)
+        self.set_groundtruth(self.action_space.name["choice"][test] * responds, "decision")
         return trial

@@ -63,7 +63,7 @@ def arrays_of(task: Any) -> tuple[np.ndarray, np.ndarray]:
             f"Some trials of {name} never call set_groundtruth, so `gt` still holds an earlier trial's "
             "labels. The Dataset gives them zeros."
         )
-        gt = np.zeros((len(ob), *gt.shape[1:]), gt.dtype)
+        gt = np.zeros((len(ob), *np.shape(task.gt)[1:]), task.gt.dtype)
     if len(ob) == 0:
         raise ValueError(
             f"A trial of {name} has zero steps at dt={task.dt}. Lengthen its periods, or lower dt."

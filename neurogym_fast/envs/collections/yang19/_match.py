@@ -85,5 +85,5 @@ class Match(RingTask):
         self.add_ob(self._toward[test], "test", where="stimulus")
         self.add_randn(0, self.sigma, ["sample", "test"], where="stimulus")
         responds = match == bool(self.matchgo)
-        self.set_groundtruth(self.action_space.name["choice"][test] * responds, "decision")
+        self.set_groundtruth((1 + test) * responds, "decision")  # action 0 is to keep fixating
         return trial

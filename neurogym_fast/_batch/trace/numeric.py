@@ -251,10 +251,12 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
     if function is operator.pow and type(result) is np.float32:
         return None  # scalars use the C library's powf, whose bits the loop need not have
     ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
-    if function is operator.pow and np.ndim(witness(args[0])) and type(args[1]) in (int, float):
-        shortcut = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal}.get(args[1])
-        if shortcut is not None and dtype_of(args[0]).kind == "f":
-            ufunc, nodes = shortcut, nodes[:1]
+    if function is operator.pow and np.ndim(witness(args[0])) and not np.ndim(witness(args[1])):
+        shortcuts = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal} if dtype_of(args[0]).kind == "f" else {}
+        for exponent, shortcut in shortcuts.items():
+            if s.truth(calculate(s, operator.eq, args[1], exponent)):
+                ufunc, nodes = shortcut, nodes[:1]
+                break
     return _through_numpy(s, ufunc, nodes, np.size(result), dtype_of(result))
 
 

@@ -3,10 +3,10 @@
 import json
 import os
 import time
+from importlib import import_module
 from pathlib import Path
 
 import pytest
-import workloads
 
 PLAN = json.loads(Path("plan.json").read_text())
 TURN, DONE = map(int, os.environ["NGYM_TURNS"].split())
@@ -45,7 +45,8 @@ def attempt(function, *args, **kwargs):
 def test_workload(benchmark, number):
     workload, arguments = PLAN[number][0], json.loads(PLAN[number][1])
     seconds = arguments.pop("seconds", 0)
-    job = attempt(getattr(workloads, workload), **arguments)
+    module, _, name = workload.rpartition(".")
+    job = attempt(lambda: getattr(import_module(module or "workloads"), name)(**arguments))
     is_result = isinstance(job, dict)  # an error, or a figure from a process of its own
     benchmark.extra_info.update(
         benchmark.pedantic(lambda: job if is_result else attempt(window, job, seconds))

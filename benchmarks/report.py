@@ -75,17 +75,20 @@ def details(target, results):
 
 
 def plot(path, targets, results):
-    figure = Figure(figsize=(11, 1.2 + 0.3 * len(targets)), layout="constrained")
+    rows = {target.label: list(figures(target, results)[0].values()) for target in targets if target.label}
+    means = {label: geometric_mean(values) for label, values in rows.items() if values}
+    labels = sorted(means, key=means.get)
+    figure = Figure(figsize=(8, 1 + 0.28 * len(labels)), layout="constrained")
     axes = figure.subplots()
-    for row, target in enumerate(targets):
-        values = list(figures(target, results)[0].values())
-        axes.plot(values, [row] * len(values), "o", color="C0", alpha=0.5, label="one task")
-        axes.plot([target.at_least], [row], "|", color="C3", markersize=14, mew=2, label="target")
-    axes.set_yticks(range(len(targets)), [target.title.replace("`", "") for target in targets], fontsize=8)
-    axes.set(xscale="log", xlabel="times as fast as NeuroGym, or as the peer named")
-    axes.invert_yaxis()
+    for row, label in enumerate(labels):
+        axes.plot(rows[label], [row] * len(rows[label]), "o", color="C0", alpha=0.3, mew=0, label="one task")
+        axes.plot([means[label]], [row], "|", color="black", markersize=14, mew=2.5, label="geometric mean")
+        axes.text(1.01, row, f"{number(means[label])}×", va="center", transform=axes.get_yaxis_transform())
+    axes.set_yticks(range(len(labels)), labels)
+    axes.set(xscale="log", xlabel="times as fast as NeuroGym 2.3.1, on one thread")
+    axes.xaxis.set_major_formatter("{x:,g}")
     axes.grid(axis="x", alpha=0.3)
-    figure.legend(handles=axes.lines[:2], loc="outside upper right", ncols=2)
+    axes.legend(handles=axes.lines[:2], loc="lower right", fontsize=8)
     figure.savefig(path, dpi=110)
 
 
@@ -93,10 +96,14 @@ def write(folder: Path, targets, results, machine, scope):
     """Write both files, and return the table of targets."""
     table = ["| Measure | Result | Target | |", "|---|---|---|---|"]
     table += [summary_line(target, results) for target in targets]
-    distinct = {}
-    for target in targets:
-        if target.cases[0].other:
-            distinct.setdefault(target.title, target)
+    pairs = [{(case.ours, case.other) for case in target.cases} for target in targets]
+    detailed = [
+        target
+        for i, target in enumerate(targets)
+        if target.cases[0].other
+        and pairs[i] not in pairs[:i]
+        and not any(pairs[i] < other for other in pairs)
+    ]
     processor = machine.get("cpu", {}).get("brand_raw", machine["machine"])
     lines = [
         "# Benchmark results",
@@ -113,11 +120,11 @@ def write(folder: Path, targets, results, machine, scope):
         "",
         "## Each task",
         "",
-        "Times are per step for batches, and otherwise per call.",
+        "Times are per step for a Dataset or a vector env, per trial for whole trials, and else per call.",
         "",
-        *(line for target in distinct.values() for line in details(target, results)),
+        *(line for target in detailed for line in details(target, results)),
     ]
     folder.mkdir(parents=True, exist_ok=True)
     (folder / TABLE).write_text("\n".join(lines), encoding="utf-8")
-    plot(folder / PLOT, [target for target in distinct.values() if target.at_least], results)
+    plot(folder / PLOT, targets, results)
     return "\n".join(table)

@@ -20,7 +20,7 @@ SCHEDULE_WINDOWS = 4
 @dataclass(frozen=True)
 class Measure:
     library: str
-    workload: str  # a function of workloads.py
+    workload: str  # a function of workloads.py, or "module.function"
     arguments: str  # its keywords, as JSON
     neighbours: str  # measurements that share this are made one after the other
 
@@ -37,7 +37,8 @@ class Target:
     """A bound on the figures of some cases.
 
     A case's figure is the other's time over ours, or with `at_most` ours over the other's. Without an
-    other it is the `field` of our result. `summary` is "mean" (geometric) or "worst".
+    other it is the `field` of our result. `summary` is "mean" (geometric) or "worst". Targets with a
+    `label` are in the plot.
     """
 
     title: str
@@ -46,6 +47,7 @@ class Target:
     at_most: float | None = None
     summary: str = "worst"
     field: str = "value"
+    label: str = ""
 
 
 @dataclass(frozen=True)
@@ -97,7 +99,7 @@ def dataset(scope):
         first = scope.against_neurogym("dataset", FIRST_TASKS, dt=dt)
         yield Target(f"{title}: yang19 and PerceptualDecisionMaking", first, 100, summary="mean")
         every = scope.against_neurogym("dataset", supervised_tasks(), dt=dt)
-        yield Target(f"{title}: all tasks", every, 100, summary="mean")
+        yield Target(f"{title}: all tasks", every, 100, summary="mean", label=f"Dataset, dt={dt}")
         yield Target(f"{title}: all tasks", every, 20)
 
 
@@ -165,7 +167,7 @@ def eager(scope):
         first = scope.against_neurogym("eager", FIRST_TASKS, share=0.2, method=method)
         yield Target(f"`{method}()`: yang19 and PerceptualDecisionMaking", first, 5)
         every = scope.against_neurogym("eager", all_tasks(), share=0.2, method=method)
-        yield Target(f"`{method}()`: all tasks", every, 5, summary="mean")
+        yield Target(f"`{method}()`: all tasks", every, 5, summary="mean", label=f"env.{method}()")
         yield Target(f"`{method}()`: all tasks", every, 1)
 
 
@@ -185,7 +187,8 @@ def users(scope):
     for dt in DTS:
         for title, classes, bound in [("plan", user_tasks.PLANNED, 50), ("fall back", user_tasks.LOOPED, 3)]:
             cases = scope.against_neurogym("dataset", [f"user:{cls.__name__}" for cls in classes], dt=dt)
-            yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound, summary="mean")
+            label = f"Users' tasks, dt={dt}" if title == "plan" else ""
+            yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound, summary="mean", label=label)
             yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound)
 
 
@@ -216,6 +219,38 @@ def changing(scope):
     for what in ("timing, by update(),", "timing, env by env,", "keywords"):
         cases = scope.against_neurogym("changing", [P], dt=100, what=what)
         yield Target(f"Dataset whose {what} changed before every batch, dt=100", cases, 10)
+
+
+def whole_trials(scope):
+    cases = scope.against_neurogym("whole_trials", ["yang19", *supervised_tasks()], share=0.5, dt=100)
+    title = "`sample_trials`, 4,096 trials, against a loop that pads them: all tasks"
+    yield Target(title, cases, 100, summary="mean", label="Whole trials")
+
+
+def vector(scope):
+    for count, bound, label in [(1024, 100, "Vector env, 1,024 envs"), (16, 15, "Vector env, 16 envs")]:
+        cases = scope.against_neurogym("vector", all_tasks(), share=0.2, count=count)
+        title = f"`make_vec` against `SyncVectorEnv`, {count:,} envs: all tasks"
+        yield Target(title, cases, bound, summary="mean", label=label)
+
+
+def store(scope):
+    def measure(workload, trials, task="yang19", dt=100, **more):
+        trials //= 100 if scope.smoke else 1
+        return scope.measure(OURS, f"store_workloads.{workload}", 0, task=task, dt=dt, trials=trials, **more)
+
+    settings = {"yang19": (500_000, "yang19", 100), P: (200_000, P, 20)}
+    cases = [
+        Case(task, *(measure(workload, *settings[task]) for workload in ("generate", "zarr_alone")))
+        for task in scope.pick(list(settings))
+    ]
+    yield Target("`generate` over Zarr writing the same arrays from memory", cases, at_most=1.5)
+    for task in scope.pick(["yang19"]):
+        for trials in (200_000, 2_000_000):
+            cases = [Case(task, measure("memory", trials))]
+            yield Target(f"Peak megabytes of `generate`, {trials:,} trials of yang19", cases, at_most=500)
+        cases = [Case(task, *(measure("on_cluster", 2_000_000, workers=n) for n in (2, 1)))]
+        yield Target("`generate` on two Dask workers against one, 2,000,000 trials of yang19", cases, 1.5)
 
 
 def jax(scope):
@@ -261,5 +296,6 @@ ROWS = {
     for row in [
         *(dataset, small, limit, by_hand, jax, users, variants, changing),
         *(first_batch, scaling, memory, threads, eager, imports),
+        *(whole_trials, vector, store),
     ]
 }

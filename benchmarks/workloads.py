@@ -143,6 +143,60 @@ def eager(task, method):
     return Job(call, 100)
 
 
+def whole_trials(task, dt, count=4096):
+    """Padded inputs and targets, a mask, the periods and the conditions."""
+    if not IS_OURS:
+        env = make(task, dt=dt)
+        env.reset()
+        return Job(lambda: collected(env, count), count)
+    sample_trials, kwargs = import_module(LIBRARY).sample_trials, REQUIRED.get(task, {}) | {"dt": dt}
+
+    def call():
+        return sample_trials(task, count, env_kwargs=kwargs, threads=1).mask
+
+    call()
+    return Job(call, count)
+
+
+def collected(env, count):
+    """The loop that a NeuroGym user writes for whole trials."""
+    obs, gts, trials, starts, ends = [], [], [], [], []
+    for _ in range(count):
+        trials.append(env.new_trial())
+        task = env.unwrapped
+        obs.append(task.ob)
+        gts.append(task.gt)
+        starts.append(dict(task.start_ind))
+        ends.append(dict(task.end_ind))
+    lengths = np.array([len(ob) for ob in obs])
+    padded = []
+    for arrays in (obs, gts):
+        padded.append(np.zeros((lengths.max(), count, *arrays[0].shape[1:]), arrays[0].dtype))
+        for i, array in enumerate(arrays):
+            padded[-1][: len(array), i] = array
+    return *padded, np.arange(lengths.max())[:, None] < lengths, trials, starts, ends
+
+
+def vector(task, count):
+    """Agents fixate, apart from a random action at one step in fifty, so most trials reach their end."""
+    if IS_OURS:
+        envs = import_module(LIBRARY).make_vec(task, count, **REQUIRED.get(task, {}))
+    else:
+        envs = import_module("gymnasium.vector").SyncVectorEnv([lambda: make(task)] * count)
+    rng, space = np.random.default_rng(0), envs.single_action_space
+    shape = (64, count, *space.shape)
+    drawn = rng.uniform(0, 1, shape) if space.shape else rng.integers(space.n, size=shape)
+    actions = list((drawn * (rng.random(shape) < 0.02)).astype(space.dtype))
+
+    def call():
+        for action in actions:
+            envs.step(action)
+
+    envs.reset(seed=0)
+    call()
+    return Job(call, len(actions) * count, lambda: {"engine": getattr(envs, "engine", None)})
+
+
 def jitted(task, dt, shape, durations, **kwargs):
     import brainstate
     import brainunit

@@ -15,11 +15,15 @@ from .draws cimport (
     truncated_quantile,
     weights_total,
 )
-from .stream cimport read_normals
+from .stream cimport read_normals, read_units
 
 cdef extern from *:
     """
     #define NGF_EXACT 9007199254740992.0
+    #if defined(__GNUC__) /* `arithmetic` is too large for the compiler to inline of its own accord */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    #endif
     """
     const double EXACT "NGF_EXACT"  # doubles hold every integer below this
 
@@ -123,6 +127,39 @@ cdef inline double arithmetic(int op, double a, double b) noexcept nogil:
     return math.NAN
 
 
+cdef inline void each(int op, int steps, const double *a, const double *b, double *out,
+                      Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double fixed = b[0] if steps == 1 else 0
+    if steps == 1:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i], fixed)
+    else:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i * (steps & 1)], b[i * (steps >> 1 & 1)])
+
+
+cdef void map_arithmetic(int op, int steps, const double *a, const double *b, double *out,
+                         Py_ssize_t n) noexcept nogil:
+    # A constant `op` gives each common operation a loop of its own.
+    cdef Py_ssize_t i
+    if op == p.ADD:
+        each(p.ADD, steps, a, b, out, n)
+    elif op == p.MULTIPLY:
+        each(p.MULTIPLY, steps, a, b, out, n)
+    elif op == p.LESS:
+        each(p.LESS, steps, a, b, out, n)
+    elif op == p.EQUAL:
+        each(p.EQUAL, steps, a, b, out, n)
+    elif op == p.NOT_EQUAL:
+        each(p.NOT_EQUAL, steps, a, b, out, n)
+    elif op == p.SINGLE:
+        each(p.SINGLE, steps, a, b, out, n)
+    else:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i if steps & 1 else 0], b[i if steps & 2 else 0])
+
+
 cdef inline bint passes(int check, double *value) noexcept nogil:
     if check == p.WHOLE:
         value[0] += 0.0  # integers have no negative zero
@@ -215,8 +252,7 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
     cdef double total
     cdef int op = now.op
     if op == p.MAP:
-        for i in range(n):
-            out[i] = arithmetic(now.extra, a[i if now.steps & 1 else 0], b[i if now.steps & 2 else 0])
+        map_arithmetic(now.extra, now.steps, a, b, out, n)
     elif op == p.UFUNC:
         call_numpy(cpu.loops + now.extra, now.steps, a, b, out, n)
     elif op == p.REDUCE:
@@ -226,11 +262,6 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
     elif op == p.SELECT:
         for i in range(n):
             out[i] = b[i] if a[i] != 0 else c[i]
-    elif op == p.COPY:
-        if n == 1:
-            out[0] = a[0]
-        else:
-            memmove(out, a, n * sizeof(double))
     elif op == p.GATHER or op == p.SCATTER:
         for i in range(n):
             if not 0 <= b[i] < now.extra:
@@ -246,13 +277,7 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
                 return False
         return True
     elif op == p.UNIT:
-        for i in range(n):
-            out[i] = draw_unit(&cpu.bits)
-    elif op == p.UP_TO:
-        if not 0 <= a[0] < 4294967295.0:
-            return False
-        for i in range(n):
-            out[i] = draw_upto(&cpu.bits, <uint32_t>a[0])
+        read_units(&cpu.position, n, out)
     elif op == p.PERMUTATION:
         draw_permutation(&cpu.bits, out, n)
     elif op == p.WEIGHTED:
@@ -286,6 +311,13 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
     return True
 
 
+cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept nogil:
+    if n == 1 or n == 2:
+        out[0], out[n - 1] = values[0], values[n - 1]
+    else:
+        memmove(out, values, n * sizeof(double))
+
+
 cdef inline Py_ssize_t find_case(const double *cases, Py_ssize_t count, double value) noexcept nogil:
     cdef Py_ssize_t first = 0, half
     if count == 0:
@@ -315,10 +347,14 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
         elif op == p.ROW:
             if not 0 <= b[0] < now.extra:
                 return FAULT
-            if now.n == 1:
-                out[0] = a[<Py_ssize_t>b[0]]
-            else:
-                memmove(out, a + <Py_ssize_t>b[0] * now.n, now.n * sizeof(double))
+            copy(out, a + <Py_ssize_t>b[0] * now.n, now.n)
+        elif op == p.COPY:
+            copy(out, a, now.n)
+        elif op == p.UP_TO:
+            if not 0 <= a[0] < 4294967295.0:
+                return FAULT
+            for index in range(now.n):
+                out[index] = draw_upto(&cpu.bits, <uint32_t>a[0])
         elif op == p.BRANCH:
             index = find_case(b, now.n, a[0])
             if index < 0:

@@ -1,4 +1,5 @@
-/* One set of kernels. kernels.h defines NGF_NAME, NGF_LABEL and NGF_TARGET, and includes this file. */
+/* One set of kernels. kernels.h defines NGF_NAME, NGF_LABEL, NGF_TARGET and NGF_VECTOR (the floats in a
+ * register), and includes this file. */
 
 #define NGF_CHUNK 4 /* blocks per pass: separate passes keep several vectors in flight */
 
@@ -29,10 +30,20 @@ NGF_TARGET static void NGF_NAME(normals)(const uint32_t *key, uint64_t trial, ui
     }
 }
 
+NGF_TARGET static void NGF_NAME(words)(const uint32_t *key, const uint32_t *__restrict counter,
+                                       uint32_t *__restrict out) {
+    const uint32_t k[5] = NGF_EXTEND(key);
+    for (int lane = 0; lane < NGF_LANES; lane++) {
+        uint32_t x0 = counter[0] + (uint32_t)lane, x1 = counter[1], x2 = counter[2], x3 = counter[3];
+        NGF_THREEFRY();
+        out[4 * lane] = x0, out[4 * lane + 1] = x1, out[4 * lane + 2] = x2, out[4 * lane + 3] = x3;
+    }
+}
+
 /* NumPy adds a float64 to a float32 in double precision, and so do we. */
 NGF_TARGET static void NGF_NAME(add)(float *__restrict out, ptrdiff_t stride, ptrdiff_t rows,
-                                     ptrdiff_t width, const double *__restrict values) {
-    NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] = (float)(out[i] + values[i])))
+                                     ptrdiff_t width, const double *__restrict values, ptrdiff_t advance) {
+    NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] = (float)(out[i] + values[row * advance + i])))
 }
 
 NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stride, ptrdiff_t rows,
@@ -41,9 +52,17 @@ NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stri
     NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] += mean + normals[row * w + i] * scale))
 }
 
+/* The same on rows that would all be `base`. */
+NGF_TARGET static void NGF_NAME(set_noise)(float *__restrict out, ptrdiff_t stride, ptrdiff_t rows,
+                                           ptrdiff_t width, const float *__restrict normals, float mean,
+                                           float scale, const float *__restrict base) {
+    NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] = base[i] + (mean + normals[row * w + i] * scale)))
+}
+
 /* Rows are too short for memcpy's call to pay, so they move in pieces, of which the last may overlap. */
-#define NGF_COPY_ROWS(piece)                                                             \
+#define NGF_COPY_ROWS(piece, BEFORE)                                                     \
     for (ptrdiff_t row = 0; row < rows; row++, out += stride, source += source_stride) { \
+        BEFORE;                                                                          \
         for (ptrdiff_t i = 0; i < width - piece; i += piece)                             \
             NGF_MOVE(out + i, source + i, piece);                                        \
         NGF_MOVE(out + width - piece, source + width - piece, piece);                    \
@@ -56,29 +75,43 @@ NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stri
         __asm__("" ::: "memory");                                                                \
         *(part *)(to) = moved;                                                                   \
     } while (0)
+#define NGF_FETCH(place) __builtin_prefetch(place, 0, 2)
 #else
+#define NGF_FETCH(place)
 #define NGF_MOVE(to, from, piece) memcpy(to, from, 4 * piece)
 #endif
+/* A batch whose rows lie this far apart exceeds the cache, so the next column is fetched ahead of its turn. */
+#define NGF_FAR 8192
 
 NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width,
                                       const float *source, ptrdiff_t source_stride) {
-    if (width >= 16) {
-        NGF_COPY_ROWS(16)
+    if (source_stride == 0 && 0 < width && width <= 4) { /* one row, which stays in registers */
+        const float a = source[0], b = source[width > 1], c = source[2 * (width > 2)], d = source[width - 1];
+        if (width == 1) for (; rows > 0; rows--, out += stride) out[0] = a;
+        if (width == 2) for (; rows > 0; rows--, out += stride) out[0] = a, out[1] = b;
+        if (width == 3) for (; rows > 0; rows--, out += stride) out[0] = a, out[1] = b, out[2] = c;
+        if (width == 4) for (; rows > 0; rows--, out += stride) out[0] = a, out[1] = b, out[2] = c, out[3] = d;
+    } else if (width >= 16 && stride >= NGF_FAR) {
+        NGF_COPY_ROWS(NGF_VECTOR, for (ptrdiff_t i = 15; i < width + 15; i += 16) NGF_FETCH(out + width + i))
+    } else if (width >= NGF_VECTOR) {
+        NGF_COPY_ROWS(NGF_VECTOR, )
     } else if (width >= 8) {
-        NGF_COPY_ROWS(8)
+        NGF_COPY_ROWS(8, )
     } else if (width >= 4) {
-        NGF_COPY_ROWS(4)
+        NGF_COPY_ROWS(4, )
     } else if (width >= 2) {
-        NGF_COPY_ROWS(2)
+        NGF_COPY_ROWS(2, )
     } else if (width == 1) {
         for (ptrdiff_t row = 0; row < rows; row++) out[row * stride] = source[row * source_stride];
     }
 }
 
 static const ngf_kernels NGF_NAME(set) = {
-    NGF_LABEL, NGF_NAME(normals), NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(copy),
+    NGF_LABEL, NGF_NAME(normals), NGF_NAME(words),
+    NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(set_noise), NGF_NAME(copy),
 };
 
 #undef NGF_NAME
 #undef NGF_LABEL
 #undef NGF_TARGET
+#undef NGF_VECTOR

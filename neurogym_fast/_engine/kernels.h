@@ -76,6 +76,7 @@ NGF_INLINE void ngf_box_muller(uint32_t a, uint32_t b, float *first, float *seco
         case 2: { const ptrdiff_t w = 2; STATEMENT; } break;     \
         case 3: { const ptrdiff_t w = 3; STATEMENT; } break;     \
         case 4: { const ptrdiff_t w = 4; STATEMENT; } break;     \
+        case 8: { const ptrdiff_t w = 8; STATEMENT; } break;     \
         case 16: { const ptrdiff_t w = 16; STATEMENT; } break;   \
         case 32: { const ptrdiff_t w = 32; STATEMENT; } break;   \
         default: { const ptrdiff_t w = width; STATEMENT; }       \
@@ -88,16 +89,22 @@ typedef struct {
     const char *name;
     /* Write `blocks` blocks of a trial's noise, starting with block number `first`. */
     void (*normals)(const uint32_t *key, uint64_t trial, uint32_t first, ptrdiff_t blocks, float *out);
+    /* Write the NGF_BLOCK words of the NGF_LANES counters from this one on. */
+    void (*words)(const uint32_t *key, const uint32_t *counter, uint32_t *out);
     /* These work on `rows` rows of `width` values, `stride` values apart in `out`. */
-    void (*add)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const double *values);
+    void (*add)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const double *values,
+                ptrdiff_t advance);
     void (*add_noise)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *normals,
                       float mean, float scale);
+    void (*set_noise)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *normals,
+                      float mean, float scale, const float *base);
     void (*copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *source,
                  ptrdiff_t source_stride);
 } ngf_kernels;
 
 #define NGF_NAME(name) ngf_##name##_portable
 #define NGF_LABEL "portable"
+#define NGF_VECTOR 4
 #define NGF_TARGET
 #include "kernel_set.h"
 
@@ -105,11 +112,13 @@ typedef struct {
 #define NGF_X86
 #define NGF_NAME(name) ngf_##name##_avx2
 #define NGF_LABEL "avx2"
+#define NGF_VECTOR 8
 #define NGF_TARGET __attribute__((target("avx2")))
 #include "kernel_set.h"
 
 #define NGF_NAME(name) ngf_##name##_avx512
 #define NGF_LABEL "avx512"
+#define NGF_VECTOR 16
 #if defined(__clang__)
 #define NGF_TARGET __attribute__((target("avx512f,avx512vl,avx512dq,avx512bw"), min_vector_width(512)))
 #else

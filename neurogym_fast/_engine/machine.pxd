@@ -3,7 +3,8 @@ from libc.stdint cimport int64_t
 
 from .evaluate cimport Processor, Status
 from .program cimport Code, Leaf
-from .render cimport Painter, Scratch, Target
+from .render cimport Painter, Target
+from .sketch cimport Scratch
 
 cpdef enum Field:
     # The fields of a cursor, which says where a column stands. Its state is that from before TRIAL.
@@ -27,6 +28,7 @@ cdef class Machine:
     cdef Target targets[2]        # where `draw` puts ob and gt
     cdef int64_t[:, ::1] cursors  # a row for each column
     cdef double[:, ::1] state     # likewise
+    cdef int64_t sketched[3]      # the two widths, and the revision of the code, that the sketches are for
     cdef const Leaf *leaf         # of the trial that `begin` evaluated
     cdef int64_t length           # its steps
 

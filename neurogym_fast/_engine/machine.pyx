@@ -7,7 +7,8 @@ from libc.stdlib cimport free
 
 from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
 from .program cimport Code, Store
-from .render cimport Target, paint, prepare_noise, reserve
+from .render cimport Target, paint, prepare_noise
+from .sketch cimport SKETCHES, reserve
 from .stream cimport active_kernels, connect, start_trial
 
 import numpy as np
@@ -41,9 +42,14 @@ cdef class Machine:
         free(self.registers.data)
         free(self.painter.canvas.data)
         free(self.painter.noise.data)
+        for i in range(SKETCHES):
+            free(self.painter.book.sketches[i].memory.data)
 
     cdef int load(self, Code code, columns) except -1:
         self.leaf = NULL
+        if code is not self.code or self.sketched[2] != code.revision:  # its arrays may have moved
+            self.painter.book.era += 1
+            self.sketched[2] = code.revision
         self.code, self.cursors, self.state = code, columns.cursors, columns.state
         if self.cursors.shape[1] != FIELDS or self.state.shape[0] != self.cursors.shape[0]:
             raise ValueError("The cursors do not match the state.")
@@ -99,11 +105,15 @@ cdef class Machine:
         cdef const Target *target
         cdef Status status
         cdef int i
+        self.painter.length = self.length
         if rows == self.length and self.cpu.position.normals_drawn > 0:  # one long run is quickest
             if not prepare_noise(&self.painter, &self.cpu, 0, self.cpu.position.normals_drawn):
                 return NO_MEMORY
         for i in range(2):
             target = &self.targets[i]
+            if target.width != self.sketched[i]:
+                self.painter.book.era += 1
+                self.sketched[i] = target.width
             status = paint(&self.painter, &self.cpu, self.code.strokes, &self.leaf.layers[i], first, rows,
                            target, target.data + step * target.row_stride + column * target.column_stride)
             if status != DONE:

@@ -40,6 +40,9 @@ cpdef enum Check:
 cpdef enum Brush:
     SET, INCREASE, NOISE, SCALE
 
+cdef enum:
+    MOST_KEYS = 8
+
 
 cdef struct Instruction:
     unsigned char op, check, steps
@@ -53,14 +56,17 @@ cdef struct Stroke:
     int32_t start, stop       # operands: rows
     int32_t channel           # operand
     int32_t width
-    int32_t value             # operand: `rows` rows of `width` values, or for noise (place, mean, scale)
+    int32_t value             # operand: `rows` rows of `width` values, or the place in the noise
     int32_t rows              # 1 when all rows get the same values
+    int32_t mean, scale       # operands, for noise
 
 
 cdef struct Layer:
     # How a leaf paints `ob` or `gt`.
     int32_t first, count      # its strokes
     bint single               # whether the task's array is float32; otherwise it is painted in doubles
+    int32_t keys[<int>MOST_KEYS]  # the registers that decide the strokes' rows and first channels
+    int32_t key_count         # -1 if there are more
 
 
 cdef struct Leaf:
@@ -94,6 +100,7 @@ cdef class Code:
     cdef readonly Py_ssize_t instruction_count, constant_count, leaf_count
     cdef Py_ssize_t stroke_count, store_count, loop_count
     cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
+    cdef int64_t revision  # rises before constants, registers or leaves grow, and so may move
     cdef list ufuncs
 
     cdef int touch(self, int64_t address, int64_t extent) except -1

@@ -46,6 +46,7 @@ cdef class Code:
     cdef int touch(self, int64_t address, int64_t extent) except -1:
         if extent < 0 or (address < 0 and ~address + extent > self.constant_count):
             raise ValueError(f"Operand {address} of {extent} values lies outside the constants.")
+        self.revision += 1
         if address >= 0:
             self.register_count = max(self.register_count, address + extent)
         return 0
@@ -53,6 +54,7 @@ cdef class Code:
     def add_constants(self, const double[::1] values):
         """Append constants, and return the address of the first."""
         cdef Py_ssize_t first = self.constant_count, count = values.shape[0]
+        self.revision += 1
         self.constants = <double *>grown(self.constants, first, count, sizeof(double))
         if count:
             memcpy(self.constants + first, &values[0], count * sizeof(double))
@@ -151,19 +153,28 @@ cdef class Code:
 
     cdef Layer add_layer(self, strokes, bint single) except *:
         cdef Stroke item
-        cdef Layer layer = Layer(self.stroke_count, len(strokes), single)
+        cdef Layer layer
+        layer.first, layer.count, layer.single = self.stroke_count, len(strokes), single
+        keys = set()
         for stroke in strokes:
             item.brush, item.scattered, item.start, item.stop, item.channel, item.width = stroke[:6]
-            item.value, item.rows = stroke[6:]
+            item.value, item.rows, item.mean, item.scale = stroke[6:]
             if item.brush > SCALE or item.rows < 1:
                 raise ValueError(f"Malformed stroke {stroke}.")
             self.touch(item.start, 1)
             self.touch(item.stop, 1)
             self.touch(item.channel, item.width if item.scattered else 1)
-            self.touch(item.value, 3 if item.brush == NOISE else <int64_t>item.rows * item.width)
+            self.touch(item.mean, 1)
+            self.touch(item.scale, 1)
+            self.touch(item.value, 1 if item.brush == NOISE else <int64_t>item.rows * item.width)
             self.strokes = <Stroke *>grown(self.strokes, self.stroke_count, 1, sizeof(Stroke))
             self.strokes[self.stroke_count] = item
             self.stroke_count += 1
+            keys |= {item.start, item.stop, -1 if item.scattered else item.channel}
+        keys = [key for key in keys if key >= 0]
+        layer.key_count = len(keys) if len(keys) <= MOST_KEYS else -1
+        for i in range(layer.key_count):
+            layer.keys[i] = keys[i]
         return layer
 
     def add_leaf(self, int32_t length, ob, gt, list stores not None, outputs, int32_t unchecked):

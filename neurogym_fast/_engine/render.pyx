@@ -3,15 +3,15 @@
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t
-from libc.stdlib cimport free, malloc
 from libc.string cimport memset
 
-from .evaluate cimport DONE, FAULT, NO_MEMORY, at
+from .evaluate cimport DONE, FAULT, NO_MEMORY
 from .kernels cimport NGF_BLOCK
-from .program cimport INCREASE, NOISE, SCALE, SET
+from .program cimport INCREASE, NOISE, SET
+from .sketch cimport Band, Patch, Sketch, draw_sketch, page_for, reserve
 
 cdef enum:
-    ROWS_PER_STROKE = 6  # with fewer, finding the bands costs more than it saves
+    NARROW = 4  # channels that are too few for a vector loop
 
 ctypedef fused real:
     float
@@ -22,14 +22,6 @@ ctypedef fused stored:
     double
     int32_t
     int64_t
-
-
-cdef bint reserve(Scratch *scratch, int64_t size) noexcept nogil:
-    if size > scratch.size or scratch.data == NULL:
-        free(scratch.data)
-        scratch.data = malloc(size + size // 2 + 1)
-        scratch.size = 0 if scratch.data == NULL else size + size // 2
-    return scratch.data != NULL
 
 
 cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil:
@@ -44,70 +36,67 @@ cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, i
     return True
 
 
-cdef Status apply(Painter *painter, const Processor *cpu, const Stroke *stroke, real *canvas,
-                  int64_t stride, int64_t first, int64_t count) noexcept nogil:
-    # `canvas` holds `count` rows of the trial, from row `first`.
-    cdef double start = at(cpu, stroke.start)[0], stop = at(cpu, stroke.stop)[0]
-    if not 0 <= start <= stop < 1e15:
+cdef inline Status find_noise(Painter *painter, const Processor *cpu, const Patch *patch, int64_t top,
+                              int64_t rows, const float **noise) noexcept nogil:
+    if not 0 <= patch.values[0] < 1e15:
         return FAULT
-    cdef int64_t top = max(<int64_t>start, first), rows = min(<int64_t>stop, first + count) - top
-    cdef int64_t skipped = top - <int64_t>start, width = stroke.width, row, i, channel, place, advance = 0
+    cdef int64_t place = <int64_t>patch.values[0] + (top - patch.start) * patch.width
+    cdef int64_t offset = place - painter.first_block * NGF_BLOCK
+    if offset < 0 or offset + rows * patch.width > painter.block_count * NGF_BLOCK:
+        if not prepare_noise(painter, cpu, place, rows * patch.width):
+            return NO_MEMORY
+        offset = place - painter.first_block * NGF_BLOCK
+    noise[0] = <float *>painter.noise.data + offset
+    return DONE
+
+
+cdef inline real brushed(int brush, real old, double value) noexcept nogil:
+    return <real>(old + value if brush == INCREASE else value if brush == SET else old * value)
+
+
+cdef Status apply(Painter *painter, const Processor *cpu, const Patch *patch, real *canvas, int64_t stride,
+                  int64_t first, int64_t last) noexcept nogil:
+    # `canvas` holds rows [first, last) of the trial.
+    cdef int64_t top = max(patch.start, first), rows = min(patch.stop, last) - top
+    cdef int64_t width = patch.width, row, i, place, advance = 0
+    cdef const double *values = patch.values
+    cdef const float *noise = NULL
+    cdef real *out = canvas + (top - first) * stride + patch.left
+    cdef int brush = patch.brush
+    cdef Status status
     if rows <= 0:
         return DONE
-    cdef const double *channels = at(cpu, stroke.channel)
-    cdef const double *values = at(cpu, stroke.value)
-    cdef const float *noise = NULL
-    for i in range(width if stroke.scattered else 1):
-        if not 0 <= channels[i] <= stride - (1 if stroke.scattered else width):
-            return FAULT
-    if stroke.brush == NOISE:
-        if not 0 <= values[0] < 1e15:
-            return FAULT
-        place = <int64_t>values[0] + skipped * width
-        if not prepare_noise(painter, cpu, place, rows * width):
-            return NO_MEMORY
-        noise = <float *>painter.noise.data + place - painter.first_block * NGF_BLOCK
-    elif stroke.rows > 1:
-        if skipped + rows > stroke.rows:
-            return FAULT
-        values, advance = values + skipped * width, width
+    if brush == NOISE:
+        status = find_noise(painter, cpu, patch, top, rows, &noise)
+        if status != DONE:
+            return status
+    elif patch.varies:
+        values, advance = values + (top - patch.start) * width, width
 
-    cdef real *out = canvas + (top - first) * stride
-    if not stroke.scattered:
-        out += <int64_t>channels[0]
-        if stroke.brush == SET and width == 1:
-            for row in range(rows):
-                out[row * stride] = <real>values[row * advance]
-            return DONE
+    if patch.channels == NULL:
         if real is float:
-            if stroke.brush == NOISE:
-                painter.kernels.add_noise(out, stride, rows, width, noise, values[1], values[2])
+            if brush == NOISE:
+                painter.kernels.add_noise(out, stride, rows, width, noise, patch.mean[0], patch.scale[0])
                 return DONE
-            if stroke.brush == INCREASE and advance == 0:
-                painter.kernels.add(out, stride, rows, width, values)
+            if brush == INCREASE:
+                painter.kernels.add(out, stride, rows, width, values, advance)
                 return DONE
-        if stroke.brush == SET or stroke.brush == INCREASE:
-            for _ in range(rows):
-                if stroke.brush == SET:
-                    for i in range(width):
-                        out[i] = <real>values[i]
-                else:
-                    for i in range(width):
-                        out[i] = <real>(out[i] + values[i])
+        if brush != NOISE and width > NARROW:
+            for row in range(rows):
+                for i in range(width):
+                    out[i] = brushed(brush, out[i], values[i])
                 out, values = out + stride, values + advance
             return DONE
     for i in range(width):
-        channel = <int64_t>channels[i] if stroke.scattered else i
+        if patch.channels != NULL and not 0 <= patch.channels[i] <= stride - 1:
+            return FAULT
+        place = i if patch.channels == NULL else <int64_t>patch.channels[i]
         for row in range(rows):
-            place = row * stride + channel
-            if stroke.brush == NOISE:
-                out[place] += <real>values[1] + <real>noise[row * width + i] * <real>values[2]
-            elif stroke.brush == INCREASE:
-                out[place] = <real>(out[place] + values[row * advance + i])
-            elif stroke.brush == SCALE:
-                out[place] = <real>(out[place] * values[row * advance + i])
+            if brush == NOISE:
+                out[place] += <real>patch.mean[0] + <real>noise[row * width + i] * <real>patch.scale[0]
             else:
-                out[place] = <real>values[row * advance + i]
+                out[place] = brushed(brush, out[place], values[row * advance + i])
+            place += stride
     return DONE
 
 
@@ -125,13 +114,22 @@ cdef inline void convert(const real *canvas, int64_t step, stored *out, int64_t 
             out[row * stride + i] = <stored>canvas[row * step + i]
 
 
+cdef inline bint has_type(const Target *target, const real *like) noexcept nogil:
+    return target.type_number == (cnp.NPY_FLOAT if sizeof(like[0]) == 4 else cnp.NPY_DOUBLE)
+
+
+cdef inline void copy_rows(Painter *painter, real *out, int64_t stride, int64_t rows, int64_t width,
+                           const real *source, int64_t step) noexcept nogil:
+    cdef int64_t words = sizeof(source[0]) // 4
+    painter.kernels.copy(<float *>out, stride * words, rows, width * words, <float *>source, step * words)
+
+
 cdef inline void deliver(Painter *painter, const real *canvas, int64_t step, int64_t rows,
                          const Target *target, char *out) noexcept nogil:
     # Copy rows that lie `step` values apart in `canvas`. With 0, one row is repeated.
-    cdef int64_t words = sizeof(canvas[0]) // 4
-    if target.type_number == (cnp.NPY_FLOAT if words == 1 else cnp.NPY_DOUBLE):
-        painter.kernels.copy(<float *>out, target.row_stride // 4, rows, target.width * words,
-                             <float *>canvas, step * words)
+    if has_type(target, canvas):
+        copy_rows(painter, <real *>out, target.row_stride // <int64_t>sizeof(real), rows, target.width, canvas,
+                  step)
     elif target.type_number == cnp.NPY_INT64:
         convert(canvas, step, <int64_t *>out, rows, target)
     elif target.type_number == cnp.NPY_FLOAT:
@@ -142,43 +140,80 @@ cdef inline void deliver(Painter *painter, const real *canvas, int64_t step, int
         convert(canvas, step, <int32_t *>out, rows, target)
 
 
-cdef Status paint_as(real *canvas, Painter *painter, const Processor *cpu, const Stroke *strokes,
-                     int64_t count, int64_t first, int64_t rows, const Target *target,
-                     char *out) noexcept nogil:
-    # Rows of a time-major batch lie far apart, so they are painted in cache and then copied out.
-    # A long trial goes band by band: between two ends of strokes, rows without noise are all alike.
-    cdef int64_t i, painted, stop, last = first + rows, row_bytes = target.width * sizeof(real)
-    cdef double start, end
-    cdef bint varies, by_bands = rows >= ROWS_PER_STROKE * count
+cdef inline Status paint_band(real *canvas, Painter *painter, const Processor *cpu, const Band *band,
+                              int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
+    # The steady patches go on one row, `base`. Rows of a time-major batch lie far apart, so those that
+    # take several passes are painted in cache, and then copied out.
+    cdef const Patch *patch
+    cdef const float *noise = NULL
+    cdef int64_t i, j, width = target.width
+    cdef real *base = canvas + rows * width
     cdef Status status
-    if not reserve(&painter.canvas, rows * row_bytes):
-        return NO_MEMORY
-    canvas = <real *>painter.canvas.data
-    while first < last:
-        stop, varies = last, not by_bands
-        for i in range(count if by_bands else 0):
-            start, end = at(cpu, strokes[i].start)[0], at(cpu, strokes[i].stop)[0]
-            if first < start < stop:
-                stop = <int64_t>start
-            elif start <= first < end:
-                stop = <int64_t>end if end < stop else stop
-                varies |= strokes[i].brush == NOISE or strokes[i].rows > 1
-        stop = max(stop, first + 1)
-        painted = stop - first if varies else 1
-        memset(canvas, 0, painted * row_bytes)
-        for i in range(count):
-            status = apply(painter, cpu, strokes + i, canvas, target.width, first, painted)
+    if width <= NARROW:
+        memset(base, 0, NARROW * sizeof(real))
+    else:
+        memset(base, 0, width * sizeof(real))
+    for i in range(band.steady):
+        patch = band.patches[i]
+        if patch.channels == NULL and patch.width <= NARROW:
+            for j in range(min(patch.width, NARROW)):
+                base[patch.left + j] = brushed(patch.brush, base[patch.left + j], patch.values[j])
+        else:
+            status = apply(painter, cpu, patch, base, width, first, first + 1)
             if status != DONE:
                 return status
-        deliver(painter, canvas, target.width if varies else 0, stop - first, target, out)
-        out += (stop - first) * target.row_stride
-        first = stop
+    if band.count == band.steady:
+        deliver(painter, base, 0, rows, target, out)
+        return DONE
+
+    patch = band.patches[band.steady]
+    if real is float:
+        if band.count == band.steady + 1 and patch.brush == NOISE and patch.channels == NULL:
+            if width <= 4 * NARROW and has_type(target, base) and patch.start <= first <= patch.stop - rows:
+                status = find_noise(painter, cpu, patch, first, rows, &noise)
+                if status == DONE:
+                    if patch.width < width:
+                        deliver(painter, base, 0, rows, target, out)
+                    painter.kernels.set_noise(<float *>out + patch.left, target.row_stride // 4, rows,
+                                              patch.width, noise, patch.mean[0], patch.scale[0],
+                                              base + patch.left)
+                return status
+    copy_rows(painter, canvas, width, rows, width, base, 0)
+    for i in range(band.steady, band.count):
+        status = apply(painter, cpu, band.patches[i], canvas, width, first, first + rows)
+        if status != DONE:
+            return status
+    deliver(painter, canvas, width, rows, target, out)
+    return DONE
+
+
+cdef inline Status paint_bands(real *canvas, Painter *painter, const Processor *cpu, const Band *band,
+                               int64_t first, int64_t last, const Target *target, char *out) noexcept nogil:
+    cdef int64_t rows
+    cdef Status status
+    while band.stop <= first:
+        band += 1
+    while first < last:
+        rows = min(band.stop, last) - first
+        status = paint_band(canvas, painter, cpu, band, first, rows, target, out)
+        if status != DONE:
+            return status
+        first, band, out = first + rows, band + 1, out + rows * target.row_stride
     return DONE
 
 
 cdef Status paint(Painter *painter, const Processor *cpu, const Stroke *strokes, const Layer *layer,
                   int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
-    strokes += layer.first
+    cdef Sketch *sketch = page_for(&painter.book, cpu, layer)
+    cdef Status status
+    if sketch.era == 0:
+        status = draw_sketch(sketch, cpu, strokes + layer.first, layer.count, painter.length, target.width)
+        if status != DONE:
+            return status
+        sketch.era = painter.book.era
+    if not reserve(&painter.canvas, ((rows + 1) * target.width + NARROW) * (4 if layer.single else 8)):
+        return NO_MEMORY
+    cdef void *canvas = painter.canvas.data
     if layer.single:
-        return paint_as(<float *>NULL, painter, cpu, strokes, layer.count, first, rows, target, out)
-    return paint_as(<double *>NULL, painter, cpu, strokes, layer.count, first, rows, target, out)
+        return paint_bands(<float *>canvas, painter, cpu, sketch.bands, first, first + rows, target, out)
+    return paint_bands(<double *>canvas, painter, cpu, sketch.bands, first, first + rows, target, out)

@@ -13,7 +13,8 @@ from libc.string cimport memcpy, memset
 from .evaluate cimport DONE, FAULT, Status, at
 from .machine cimport Machine, target_of
 from .program cimport Code
-from .render cimport Scratch, Target, reserve
+from .render cimport Target
+from .sketch cimport Scratch, reserve
 
 cnp.import_array()
 

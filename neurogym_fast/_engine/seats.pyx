@@ -12,8 +12,8 @@ from libc.string cimport memcpy
 from .evaluate cimport DONE, NO_MEMORY, Status, at
 from .machine cimport Machine, target_of
 from .program cimport Code
-from .render cimport Scratch, reserve
 from .rules cimport Scene, StepRule
+from .sketch cimport Scratch, reserve
 
 import numpy as np
 from gymnasium.error import ResetNeeded

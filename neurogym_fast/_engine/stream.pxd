@@ -18,6 +18,7 @@ cdef struct Position:
 
 cdef const ngf_kernels *active_kernels() noexcept nogil
 cdef void connect(bitgen_t *bits, Position *position) noexcept nogil
+cdef void read_units(Position *position, int64_t count, double *out) noexcept nogil
 cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil
 
 

@@ -88,12 +88,14 @@ class Canvas:
             where = s.take(channels, 0) if is_run else channels
             if isinstance(value, Noise):
                 dtype = self.value.dtype
-                parts = [value.place, *(s.node(numeric.cast(s, v, dtype)) for v in (value.mean, value.scale))]
-                node, rows = s.graph.join(parts), 1
+                noise = [
+                    s.graph.address(s.node(numeric.cast(s, v, dtype))) for v in (value.mean, value.scale)
+                ]
+                node, rows = value.place, 1
             else:
-                node, rows = s.node(value), len(witness(value))
+                node, rows, noise = s.node(value), len(witness(value)), [0, 0]
             operands = [s.graph.address(s.node(s.settled(item))) for item in (start, stop, where)]
-            laid_out.append((brush, not is_run, *operands, width, s.graph.address(node), rows))
+            laid_out.append((brush, not is_run, *operands, width, s.graph.address(node), rows, *noise))
         return laid_out
 
 

@@ -25,11 +25,12 @@ class Aliased(Unplannable):
 class Node:
     """`n` doubles that the machine can compute."""
 
-    __slots__ = ("address", "args", "check", "continuous", "extra", "known", "n", "op", "steps")
+    __slots__ = ("address", "args", "check", "continuous", "extra", "home", "known", "n", "op", "steps")
 
     def __init__(self, op: int, args: tuple["Node", ...], n: int, extra: int, check: int, steps: int) -> None:
         self.op, self.args, self.n, self.extra, self.check, self.steps = op, args, n, extra, check, steps
         self.address: Any = None  # set once its instruction is laid out
+        self.home = 0  # its first register, once it has some
         self.known = False  # a branch has fixed its value on this path
         self.continuous = False  # it takes a new value in every trial, so no branch can list its cases
 
@@ -118,24 +119,40 @@ class Graph:
             node = stack.pop()
             if node.address is None:
                 missing = [arg for arg in node.args if arg.address is None]
+                if missing and node.op == JOIN:
+                    self._house_parts(node)
                 if missing:
                     stack += [node, *missing]
                 else:
                     self._lay_out(node)
         return wanted.address
 
+    def _house(self, node: Node) -> int:
+        if not node.home:
+            node.home = self._registers
+            self._registers += max(node.n, 1)
+            if self._registers > MAX_REGISTERS:
+                raise Unplannable("its intermediate arrays take too much memory")
+        return node.home
+
+    def _house_parts(self, joined: Node) -> None:
+        """Have the parts that are still to be computed written straight to their places."""
+        place = self._house(joined)
+        for part in joined.args:
+            if part.address is None and part.n and not part.home:
+                part.home = place
+            place += part.n
+
     def _lay_out(self, node: Node) -> None:
         operands = [arg.address for arg in node.args]
         if node.op == PART:
             node.address = operands[0] + (node.extra if operands[0] >= 0 else -node.extra)
             return
-        out = node.address = self._registers
-        self._registers += max(node.n, 1)
-        if self._registers > MAX_REGISTERS:
-            raise Unplannable("its intermediate arrays take too much memory")
+        out = node.address = self._house(node)
         if node.op == JOIN:
             for arg in node.args:
-                self.pending.append((Op.COPY, 0, 0, out, arg.address, 0, 0, arg.n, 0))
+                if arg.address != out:
+                    self.pending.append((Op.COPY, 0, 0, out, arg.address, 0, 0, arg.n, 0))
                 out += arg.n
         elif node.op == CHANGE:
             original, values, places = operands

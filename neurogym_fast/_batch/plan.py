@@ -1,5 +1,6 @@
 """A task's plan: the paths through `new_trial` that trials have taken so far, compiled for the machine."""
 
+import gc
 import warnings
 from collections import Counter
 from collections.abc import Callable
@@ -93,8 +94,15 @@ class Plan:
 
     def extend(self, key: tuple[int, ...], row: int, trial: int) -> None:
         """Add the path that this trial takes, or raise NeedsLoop."""
-        while not self._trace(key, row, trial):
-            pass
+        # A trace makes thousands of objects that live until its end, which collections would only scan.
+        collects = gc.isenabled()
+        gc.disable()
+        try:
+            while not self._trace(key, row, trial):
+                pass
+        finally:
+            if collects:
+                gc.enable()
 
     def explain_fault(self, key: tuple[int, ...], row: int, trial: int) -> None:
         """Raise NeedsLoop for a trial that the machine could not finish, with the line if Python raises."""

@@ -3,7 +3,7 @@
 
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memcmp
 
 from types import CellType
@@ -48,6 +48,12 @@ cdef bint is_unchanged(container, before) except -1:
     return True
 
 
+cdef object namespace_of(cls):
+    """The dict behind a class's `__dict__`, which is quicker to read. Built-in classes may not show it."""
+    cdef PyObject *found = (<PyTypeObject *>cls).tp_dict
+    return cls.__dict__ if found == NULL else <object>found
+
+
 cdef class Watch:
     """Remembers which objects some containers hold, and the bytes of some arrays."""
 
@@ -64,13 +70,14 @@ cdef class Watch:
     def add_entry(self, owner, name):
         """Watch one name in a dict or a class."""
         if (id(owner), name) not in self.entries:
-            namespace = owner.__dict__ if isinstance(owner, type) else owner
+            namespace = namespace_of(owner) if isinstance(owner, type) else owner
             self.entries[id(owner), name] = owner, namespace, name, namespace.get(name, ABSENT)
 
     def has_changed(self):
         for entry in self.entries.values():
             _, namespace, name, before = <tuple>entry
-            if namespace.get(name, ABSENT) is not before:
+            now = (<dict>namespace).get(name, ABSENT) if type(namespace) is dict else namespace.get(name, ABSENT)
+            if now is not before:
                 return True
         return bool(self.containers and self.changes())
 

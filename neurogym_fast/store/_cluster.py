@@ -7,6 +7,7 @@ dies, and writes the same bytes.
 
 import contextlib
 import logging
+import math
 import pickle
 import pkgutil
 import signal
@@ -14,6 +15,7 @@ import site
 import sys
 import sysconfig
 import threading
+import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from functools import lru_cache, partial
@@ -145,7 +147,7 @@ def write_on_cluster(
     draw = partial(_draw, job, task, threads, __version__)
     drawing: deque[tuple[int, Any, Any]] = deque()
     writing: deque[Any] = deque()
-    news = threading.Event()
+    news, recount = threading.Event(), -math.inf
 
     def submit(name: str, number: int, *call: Any) -> Any:
         future = client.submit(*call, key=f"{name}-{folder.scratch.name[-32:]}-{number}", priority=-number)
@@ -154,7 +156,9 @@ def write_on_cluster(
 
     try:
         while first < job.shards or drawing or writing:
-            room = _SHARDS_PER_WORKER * max(1, len(client.nthreads())) - len(drawing) - len(writing)
+            if time.monotonic() > recount:
+                workers, recount = max(1, len(client.nthreads())), time.monotonic() + 1
+            room = _SHARDS_PER_WORKER * workers - len(drawing) - len(writing)
             for number in range(first, min(first + room, job.shards)):
                 shard = submit("draw", number, draw, number)
                 drawing.append((number, shard, submit("measure", number, _measure, shard)))

@@ -19,7 +19,7 @@ from neurogym_fast.store._chunks import CHUNK_BYTES, TEXT, Array, Folder, Joiner
 Table = dict[tuple[str, str], np.ndarray]
 """Columns by group and key. The groups are "lengths", "starts", "ends", "info", "json" and "missing"."""
 
-_MOST_ROWS = 2**14
+_MOST_ROWS = 2**16
 _REPEATING = int, str, np.integer
 
 
@@ -46,6 +46,9 @@ def _as_json(values: np.ndarray) -> np.ndarray:
     def text(value: Any) -> str:
         return json.dumps(plain(value, is_condition=True))
 
+    if values.ndim == 1 and set(map(type, items := values.tolist())) <= {int, str}:
+        places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+        return np.array(list(map(text, places)), str)[list(map(places.__getitem__, items))]
     known = lru_cache(None, typed=True)(text)
     return np.array([known(v) if isinstance(v, _REPEATING) else text(v) for v in values], str)
 

@@ -105,7 +105,7 @@ def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
         t.plan.lookups[cls] = True  # its instances are ordinary
     shared = class_attribute(t, cls, name)
     try:
-        if not hasattr(type(shared), "__set__"):
+        if shared is MISSING or not hasattr(type(shared), "__set__"):
             value = t.heap.read(instance, name)
             if value is not MISSING:
                 return value
@@ -155,7 +155,7 @@ def _store(t: Any, instance: Any, name: str, value: Any) -> None:
     shared = class_attribute(t, type(instance), name)
     if type(shared) is property:
         call(t, shared.fset, (instance, value), {})
-    elif hasattr(type(shared), "__set__"):
+    elif shared is not MISSING and hasattr(type(shared), "__set__"):
         call(t, type(shared).__set__, (shared, instance, value), {})
     elif isinstance(instance, (list, dict)) and vars(instance) is not instance:
         raise Unplannable(f"it sets an attribute of a {type(instance).__name__}. Keep the value on self")

@@ -38,7 +38,7 @@ def text(value):
 
 def summary_line(target, results):
     found, ours_failed, other_failed = figures(target, results)
-    unit = "×" if target.cases[0].other else " MB"
+    unit = "×" if target.cases[0].other else target.unit
     bound = f"≥ {target.at_least}" if target.at_least else f"≤ {target.at_most}" if target.at_most else ""
     title, figure, verdict = target.title, "", "not measured"
     if found:

@@ -37,7 +37,7 @@ class Target:
     """A bound on the figures of some cases.
 
     A case's figure is the other's time over ours, or with `at_most` ours over the other's. Without an
-    other it is the `field` of our result. `summary` is "mean" (geometric) or "worst". Targets with a
+    other it is the `field` of the one result, in `unit`. `summary` is "mean" (geometric) or "worst". Targets with a
     `label` are in the plot.
     """
 
@@ -47,6 +47,7 @@ class Target:
     at_most: float | None = None
     summary: str = "worst"
     field: str = "value"
+    unit: str = " MB"
     label: str = ""
 
 
@@ -138,7 +139,7 @@ def first_batch(scope):
         title = f"Construction and first batch, dt={dt}"
         for name, tasks, bound in [("the yang19 schedule", ["yang19"], 10), ("single tasks", FIRST_TASKS, 1)]:
             yield Target(
-                f"{title}: {name}", scope.against_neurogym("first_batch", tasks, share=0, dt=dt), bound
+                f"{title}: {name}", scope.against_neurogym("first_batch", tasks, dt=dt), bound
             )
 
 
@@ -253,6 +254,17 @@ def store(scope):
         yield Target("`generate` on two Dask workers against one, 2,000,000 trials of yang19", cases, 1.5)
 
 
+def training(scope):
+    for units in (64, 256):
+        title = f"Training the example's network of {units} units on yang19"
+        batches = 20 if scope.smoke else 200
+        cases = scope.against_neurogym("training", ["yang19"], share=0, dt=100, units=units, batches=batches)
+        yield Target(f"{title}: end to end", cases)
+        for name, side in [("here", "ours"), ("with NeuroGym", "other")]:
+            alone = [Case(case.name, getattr(case, side)) for case in cases]
+            yield Target(f"{title}: time spent on data, {name}", alone, field="data", unit="%")
+
+
 def jax(scope):
     # Our id and keywords, their class and keywords, their periods, and the number of inputs.
     decision = {"fixation": 100, "stimulus": 2000, "response": 100}
@@ -296,6 +308,6 @@ ROWS = {
     for row in [
         *(dataset, small, limit, by_hand, jax, users, variants, changing),
         *(first_batch, scaling, memory, threads, eager, imports),
-        *(whole_trials, vector, store),
+        *(whole_trials, vector, store, training),
     ]
 }

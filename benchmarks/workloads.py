@@ -197,6 +197,23 @@ def vector(task, count):
     return Job(call, len(actions) * count, lambda: {"engine": getattr(envs, "engine", None)})
 
 
+def training(task, dt, units, batches):
+    """Train the network of the examples, from building the tasks on."""
+    import torch
+    from rnn import RNN, train
+
+    torch.manual_seed(0)
+    torch.optim.Adam(RNN(1, 1, 1).parameters())  # imports are not part of it
+    notes = {}
+
+    def call():
+        data = make_dataset(task, dt=dt)
+        network = RNN(data.env.observation_space.shape[0], units, data.env.action_space.n)
+        notes["data"] = 100 * train(network, data, batches, log=len)
+
+    return Job(call, batches, lambda: notes)
+
+
 def jitted(task, dt, shape, durations, **kwargs):
     import brainstate
     import brainunit

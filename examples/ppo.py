@@ -1,9 +1,8 @@
 """Train Stable-Baselines3's PPO on PerceptualDecisionMaking, from reward alone.
 
-    pip install 'neurogym_fast[sb3]'
     python examples/ppo.py
 
-The policy has no memory, so it sees the last few observations at once.
+The policy has no memory, so it sees the last few observations at once. It needs the extra `sb3`.
 """
 
 import argparse
@@ -46,6 +45,7 @@ def evaluate(model: PPO, trials: int = 4000, seed: int = 1) -> float:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--steps", type=int, default=500_000, help="the steps to train for")
+    parser.add_argument("--quick", action="store_true", help="train for a few seconds only")
+    steps = 60_000 if parser.parse_args().quick else 500_000
     torch.set_num_threads(1)  # the network is too small to gain from more
-    print(f"Correct on {evaluate(train(parser.parse_args().steps)):.1%} of new trials.")
+    print(f"Correct on {evaluate(train(steps)):.1%} of new trials.")

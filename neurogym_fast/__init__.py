@@ -22,14 +22,18 @@ from neurogym_fast.utils import spaces
 
 if TYPE_CHECKING:
     from neurogym_fast.config import Config
+    from neurogym_fast.store import generate as generate
+    from neurogym_fast.store import open_dataset as open_dataset
     from neurogym_fast.trials.batch import TrialBatch
     from neurogym_fast.trials.dataset import TrialDataset
     from neurogym_fast.trials.multitask import make_multitask
     from neurogym_fast.trials.sampling import sample_trials
     from neurogym_fast.utils import info
     from neurogym_fast.utils.data import Dataset
+    from neurogym_fast.vector import make_vec
     from neurogym_fast.wrappers import all_wrappers
 
+# `generate` and `open_dataset` need an extra, so `import *` leaves them out.
 __all__ = [
     "BaseEnv",
     "Config",
@@ -46,6 +50,7 @@ __all__ = [
     "install_as_neurogym",
     "make",
     "make_multitask",
+    "make_vec",
     "register",
     "sample_trials",
     "spaces",

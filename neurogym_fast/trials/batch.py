@@ -62,6 +62,26 @@ class TrialBatch(PeriodMasks):
     def _edges(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
         return self.starts, self.ends
 
+    def at_end(self, values: Any, period: str) -> np.ma.MaskedArray:
+        """Return each trial's values at the last step of a period. Trials without such a step are masked.
+
+        Args:
+            values: An array or a tensor whose first two axes are those of `ob`, such as a network's activity.
+            period: The name of the period.
+        """
+        values = _as_array(values)
+        if values.shape[:2] != self.ob.shape[:2]:
+            raise ValueError(
+                f"values must begin with the axes {self.ob.shape[:2]} of ob, but has shape {values.shape}. "
+                f"This batch has batch_first={self.batch_first}."
+            )
+        missing = ~self._within(period, "at_end or choices").any(int(self.batch_first))
+        steps = np.where(missing, 0, self.ends.get(period, 0) - 1)
+        found = (values if self.batch_first else values.swapaxes(0, 1))[np.arange(len(self)), steps]
+        mask = np.zeros(found.shape, bool)
+        mask[missing] = True
+        return np.ma.MaskedArray(found, mask)
+
     def choices(self, outputs: Any, period: str = "decision") -> np.ma.MaskedArray:
         """Return each trial's action at the last step of a period. Trials without such a step are masked.
 
@@ -69,12 +89,7 @@ class TrialBatch(PeriodMasks):
             outputs: An action for each step, shaped like `gt`, or a score for each action on a further axis.
             period: The name of the period.
         """
-        actions = self._actions(outputs)
-        missing = ~self.period_mask(period).any(int(self.batch_first))
-        steps = np.where(missing, 0, self.ends.get(period, 0) - 1)
-        return np.ma.MaskedArray(
-            (actions if self.batch_first else actions.T)[np.arange(len(self)), steps], missing
-        )
+        return self.at_end(self._actions(outputs), period)
 
     def accuracy(self, outputs: Any, period: Periods = "decision", by: str | None = None) -> Any:
         """Return the share of a period's steps with the right action. Each trial counts the same.

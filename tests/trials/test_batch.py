@@ -39,6 +39,16 @@ def test_choices_are_the_actions_at_the_end_of_a_period(batch):
     assert batch.choices(clock, "probe").filled(-2).tolist() == (batch.ends["probe"] - 1).tolist()
 
 
+def test_any_array_can_be_read_at_the_end_of_a_period(batch):
+    trial_major = batch.ob if batch.batch_first else batch.ob.swapaxes(0, 1)
+    expected = [
+        ob[end - 1].tolist() for ob, end in zip(trial_major, batch.ends["probe"], strict=True) if end > 0
+    ]
+    found = batch.at_end(batch.ob, "probe")
+    assert 0 < len(expected) < len(batch)
+    assert found.compressed().reshape(len(expected), -1).tolist() == expected
+
+
 def test_a_period_that_this_batch_happens_to_lack_is_no_error():
     batch = next(batch for batch in ngym.TrialDataset(Probe(), seed=0) if "probe" not in batch.starts)
     assert not batch.period_mask("probe").any() and batch.choices(batch.gt, "probe").mask.all()
@@ -51,6 +61,7 @@ def test_a_period_that_this_batch_happens_to_lack_is_no_error():
         (lambda b: b.period_mask("decison"), KeyError, "Did you mean 'decision'"),
         (lambda b: b.loss_weights(grace=100), TypeError, "grace must be a dict by period"),
         (lambda b: b.loss_weights({"wait": -1}), ValueError, r"weights\['wait'\]"),
+        (lambda b: b.at_end(b.lengths, "wait"), ValueError, "must begin with the axes"),
         (lambda b: b.accuracy(b.gt.T), ValueError, "batch_first="),
         (lambda b: b.accuracy(b.gt[..., None]), ValueError, "scores for 1 actions"),
         (lambda b: b.accuracy(b.gt, by="sid"), KeyError, "Did you mean 'side'"),

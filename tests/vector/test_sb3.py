@@ -1,8 +1,5 @@
 """Stable-Baselines3, with the real library."""
 
-import runpy
-from pathlib import Path
-
 import numpy as np
 import pytest
 
@@ -69,8 +66,3 @@ def test_the_adapter_reaches_chosen_single_envs():
     envs = make_vec_env(P, 3, engine="eager")
     envs.set_attr("cohs", [99], indices=1)
     assert [trial["coh"] == 99 for trial in envs.env_method("new_trial")] == [False, True, False]
-
-
-def test_the_example_learns_the_task():
-    example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "ppo.py"))
-    assert example["evaluate"](example["train"](60_000), trials=2000) > 0.65

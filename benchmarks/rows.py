@@ -37,8 +37,8 @@ class Target:
     """A bound on the figures of some cases.
 
     A case's figure is the other's time over ours, or with `at_most` ours over the other's. Without an
-    other it is the `field` of the one result, in `unit`. `summary` is "mean" (geometric) or "worst". Targets with a
-    `label` are in the plot.
+    other it is the `field` of the one result, in `unit`. `summary` is "mean" (geometric) or "worst".
+    Targets with a `label` are in the plot.
     """
 
     title: str
@@ -138,9 +138,7 @@ def first_batch(scope):
     for dt in DTS:
         title = f"Construction and first batch, dt={dt}"
         for name, tasks, bound in [("the yang19 schedule", ["yang19"], 10), ("single tasks", FIRST_TASKS, 1)]:
-            yield Target(
-                f"{title}: {name}", scope.against_neurogym("first_batch", tasks, dt=dt), bound
-            )
+            yield Target(f"{title}: {name}", scope.against_neurogym("first_batch", tasks, dt=dt), bound)
 
 
 def memory(scope):

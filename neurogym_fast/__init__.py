@@ -24,10 +24,10 @@ if TYPE_CHECKING:
     from neurogym_fast.config import Config
     from neurogym_fast.store import generate as generate
     from neurogym_fast.store import open_dataset as open_dataset
-    from neurogym_fast.trials.batch import TrialBatch
-    from neurogym_fast.trials.dataset import TrialDataset
-    from neurogym_fast.trials.multitask import make_multitask
-    from neurogym_fast.trials.sampling import sample_trials
+    from neurogym_fast.trials._batch import TrialBatch
+    from neurogym_fast.trials._dataset import TrialDataset
+    from neurogym_fast.trials._multitask import make_multitask
+    from neurogym_fast.trials._sampling import sample_trials
     from neurogym_fast.utils import info
     from neurogym_fast.utils.data import Dataset
     from neurogym_fast.vector import make_vec
@@ -61,14 +61,14 @@ __getattr__, __dir__ = _lazy_names(
     {
         "Config": "config:Config",
         "Dataset": "utils.data:Dataset",
-        "TrialBatch": "trials.batch:TrialBatch",
-        "TrialDataset": "trials.dataset:TrialDataset",
+        "TrialBatch": "trials._batch:TrialBatch",
+        "TrialDataset": "trials._dataset:TrialDataset",
         "all_wrappers": "wrappers:all_wrappers",
         "generate": "store:generate",
         "info": "utils.info",
-        "make_multitask": "trials.multitask:make_multitask",
+        "make_multitask": "trials._multitask:make_multitask",
         "make_vec": "vector:make_vec",
         "open_dataset": "store:open_dataset",
-        "sample_trials": "trials.sampling:sample_trials",
+        "sample_trials": "trials._sampling:sample_trials",
     },
 )

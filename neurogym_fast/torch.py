@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count
-from neurogym_fast.trials.batch import TrialBatch
-from neurogym_fast.trials.dataset import TrialDataset
-from neurogym_fast.trials.details import StepDetails
+from neurogym_fast.trials._batch import TrialBatch
+from neurogym_fast.trials._dataset import TrialDataset
+from neurogym_fast.trials._details import StepDetails
 from neurogym_fast.utils.data import Dataset
 
 try:

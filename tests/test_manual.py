@@ -58,7 +58,7 @@ def run(command, folder, statuses=(0,)):
 
 
 def run_shell(line, folder):
-    """Run a command in this environment. For those that would install or take minutes, check the arguments."""
+    """Run a command in this environment. Of those that install or take minutes, check the arguments."""
     program, *words = shlex.split(line.replace(".venv/bin/", ""), comments=True)
     match [program, *words]:
         case ["neurogym-fast", *_]:

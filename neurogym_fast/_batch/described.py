@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurogym_fast._batch import columns
-from neurogym_fast._batch.engine import CHECKED, OFFSET, TRIAL, Engine, Group, Spaces
+from neurogym_fast._batch.engine import CHECKED, OFFSET, TRIAL, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan
+from neurogym_fast._batch.settings import Group, Spaces
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.sampler import Sampler
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from neurogym_fast._batch.inspection import running_state, same
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path
+from neurogym_fast._engine.errors import Notices, suggestion
 from neurogym_fast._engine.watch import Watch
 
 _PLAYED = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "rng", "_top", "spec"}
@@ -76,6 +77,28 @@ class HandedOut:
             if path[depth : depth + 1] in (*state, *memory) or path[depth : depth + 2] in state:
                 return True
         return False
+
+
+def edits_for(settings: dict[str, Any], copy: Copy, notices: Notices) -> Edits:
+    """Return the edits that set these attributes in each layer that has them. Dicts are merged."""
+    layers = copy.layers
+    edits: Edits = []
+    for name, value in settings.items():
+        holders = [i for i, layer in enumerate(layers) if name in vars(layer)]
+        if not holders:
+            known = {key for layer in layers for key in vars(layer)}
+            raise AttributeError(f"The task has no attribute {name!r}.{suggestion(name, known)}")
+        merging = isinstance(value, dict) and all(isinstance(vars(layers[i])[name], dict) for i in holders)
+        if not merging:
+            edits += [((i, name), value) for i in holders]
+            continue
+        for key, item in value.items():
+            having = [i for i in holders if key in vars(layers[i])[name]]
+            if not having:
+                known = {key for i in holders for key in vars(layers[i])[name]}
+                notices.warn(f"Unknown key {key!r} in {name}.{suggestion(key, known)}")
+            edits += [((i, name, key), item) for i in having or holders]
+    return edits
 
 
 def _differences(path: Path, now: Any, before: Any) -> Edits:

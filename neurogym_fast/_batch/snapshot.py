@@ -13,10 +13,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._batch.engine import OFFSET, TRIAL, Engine, Group
+from neurogym_fast._batch.engine import OFFSET, TRIAL, Engine
 from neurogym_fast._batch.inspection import running_methods, same
 from neurogym_fast._batch.plain import compressed, expanded, from_plain, pickled, to_plain
 from neurogym_fast._batch.plan import NeedsLoop
+from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path, items_of
 from neurogym_fast._engine.errors import warn
 

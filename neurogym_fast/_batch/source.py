@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._batch.engine import Spaces
 from neurogym_fast._batch.loop import arrays_of
+from neurogym_fast._batch.settings import Spaces
 from neurogym_fast._batch.template import Template
 from neurogym_fast._engine.errors import warn
 from neurogym_fast._engine.layers import layers_in

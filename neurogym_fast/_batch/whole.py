@@ -10,9 +10,10 @@ import numpy as np
 from neurogym_fast._batch import columns, threads
 from neurogym_fast._batch.buffers import Buffers, check_fits
 from neurogym_fast._batch.described import DescribingEngine
-from neurogym_fast._batch.engine import STOPPED, TRIAL, Engine, Group, Spaces
+from neurogym_fast._batch.engine import STOPPED, TRIAL, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
+from neurogym_fast._batch.settings import Group, Spaces
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.sampler import STRETCH, Form, Sampler
 

@@ -59,6 +59,13 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(math.floor(value))
 
 
+def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
+    if value not in allowed:
+        listed = ", ".join(map(repr, allowed))
+        raise ValueError(f"{name} must be one of {listed}, not {value!r}.{suggestion(value, allowed)}")
+    return value
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the first caller outside this package."""
     frame, level = sys._getframe(), 1

@@ -14,7 +14,8 @@ cdef extern from "kernels.h" nogil:
         void (*words)(const uint32_t *, const uint32_t *, uint32_t *) noexcept nogil
         void (*add)(float *, size, size, size, const double *, size) noexcept nogil
         void (*add_noise)(float *, size, size, size, const float *, float, float) noexcept nogil
-        void (*set_noise)(float *, size, size, size, const float *, float, float, const float *) noexcept nogil
+        void (*set_noise)(float *, size, size, size, const float *, float, float,
+                          const float *) noexcept nogil
         void (*copy)(float *, size, size, size, const float *, size) noexcept nogil
 
     void ngf_threefry(const uint32_t *key, const uint32_t *counter, uint32_t *out)

@@ -82,7 +82,7 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Patch *patch, re
                 painter.kernels.add(out, stride, rows, width, values, advance)
                 return DONE
         if brush != NOISE and width > NARROW:
-            for row in range(rows):
+            for _ in range(rows):
                 for i in range(width):
                     out[i] = brushed(brush, out[i], values[i])
                 out, values = out + stride, values + advance
@@ -115,7 +115,7 @@ cdef inline void convert(const real *canvas, int64_t step, stored *out, int64_t 
 
 
 cdef inline bint has_type(const Target *target, const real *like) noexcept nogil:
-    return target.type_number == (cnp.NPY_FLOAT if sizeof(like[0]) == 4 else cnp.NPY_DOUBLE)
+    return target.type_number == <int>(cnp.NPY_FLOAT if sizeof(like[0]) == 4 else cnp.NPY_DOUBLE)
 
 
 cdef inline void copy_rows(Painter *painter, real *out, int64_t stride, int64_t rows, int64_t width,
@@ -128,8 +128,8 @@ cdef inline void deliver(Painter *painter, const real *canvas, int64_t step, int
                          const Target *target, char *out) noexcept nogil:
     # Copy rows that lie `step` values apart in `canvas`. With 0, one row is repeated.
     if has_type(target, canvas):
-        copy_rows(painter, <real *>out, target.row_stride // <int64_t>sizeof(real), rows, target.width, canvas,
-                  step)
+        copy_rows(painter, <real *>out, target.row_stride // <int64_t>sizeof(real), rows, target.width,
+                  canvas, step)
     elif target.type_number == cnp.NPY_INT64:
         convert(canvas, step, <int64_t *>out, rows, target)
     elif target.type_number == cnp.NPY_FLOAT:

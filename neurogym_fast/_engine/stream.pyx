@@ -122,7 +122,7 @@ cdef struct Switch:
     # The source of bits behind a NumPy generator, which can be changed after NumPy has taken hold.
     bitgen_t *source
     bitgen_t *elsewhere   # if not NULL, the source for all threads but `thread`
-    long thread
+    unsigned long thread
     bint used
 
 
@@ -135,7 +135,7 @@ cdef inline bitgen_t *source_of(void *state) noexcept nogil:
 
 
 cdef extern from "pythread.h" nogil:
-    long thread_ident "PyThread_get_thread_ident"()
+    unsigned long thread_ident "PyThread_get_thread_ident"()
 
 
 cdef uint32_t switch_word(void *state) noexcept nogil:

@@ -76,7 +76,10 @@ cdef class Watch:
     def has_changed(self):
         for entry in self.entries.values():
             _, namespace, name, before = <tuple>entry
-            now = (<dict>namespace).get(name, ABSENT) if type(namespace) is dict else namespace.get(name, ABSENT)
+            if type(namespace) is dict:
+                now = (<dict>namespace).get(name, ABSENT)
+            else:
+                now = namespace.get(name, ABSENT)
             if now is not before:
                 return True
         return bool(self.containers and self.changes())

@@ -23,8 +23,8 @@ from neurogym_fast.store._progress import Progress, size_text
 from neurogym_fast.store._reader import StoredDataset
 from neurogym_fast.store._shards import Job, Shard, write_here
 from neurogym_fast.store._table import plain
+from neurogym_fast.trials._multitask import make_multitask
 from neurogym_fast.trials._source import TrialSource
-from neurogym_fast.trials.multitask import make_multitask
 from neurogym_fast.utils._task_names import build, full_name
 
 # These fix which stream each trial comes from, so changing one changes the content for every seed.

@@ -13,8 +13,8 @@ import numpy as np
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.store import _manifest
 from neurogym_fast.store._chunks import TEXT, Array, StoreError, checksum
+from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._packed import PackedTrials
-from neurogym_fast.trials.batch import TrialBatch
 
 _BLOCK_BYTES, _BUFFER_BYTES = 2**21, 2**26
 _CHUNKS_KEPT = 8  # for each array

@@ -5,10 +5,10 @@ from neurogym_fast._lazy import lazy_names as _lazy_names
 __getattr__, __dir__ = _lazy_names(
     __name__,
     {
-        "TrialBatch": "trials.batch:TrialBatch",
-        "StepDetails": "trials.details:StepDetails",
-        "TrialDataset": "trials.dataset:TrialDataset",
-        "make_multitask": "trials.multitask:make_multitask",
-        "sample_trials": "trials.sampling:sample_trials",
+        "TrialBatch": "trials._batch:TrialBatch",
+        "StepDetails": "trials._details:StepDetails",
+        "TrialDataset": "trials._dataset:TrialDataset",
+        "make_multitask": "trials._multitask:make_multitask",
+        "sample_trials": "trials._sampling:sample_trials",
     },
 )

@@ -9,7 +9,7 @@ import numpy as np
 
 from neurogym_fast._batch.columns import concatenated
 from neurogym_fast._engine.errors import check_count
-from neurogym_fast.trials.batch import TrialBatch
+from neurogym_fast.trials._batch import TrialBatch
 
 
 @dataclass(eq=False)

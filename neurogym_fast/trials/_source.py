@@ -4,19 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.engine import Group
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._batch.whole import Job, Taken, WholeTrials
 from neurogym_fast._engine.errors import Notices, check_count
 from neurogym_fast._engine.sampler import Form
+from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._conditions import Conditions, check_names
+from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.trials._packed import PackedTrials, padded_length
 from neurogym_fast.trials._periods import common_dt, timed_periods
-from neurogym_fast.trials.batch import TrialBatch
-from neurogym_fast.trials.multitask import _as_env
 
 _WHOLE_TRIALS = 1  # sets these streams apart from others that are spawned from the same seed
 
@@ -50,7 +50,7 @@ class TrialSource:
         plan: bool = True,
     ) -> None:
         self.threads = None if threads is None else check_count("threads", threads)
-        env = _as_env(env, env_kwargs)
+        env = as_env(env, env_kwargs)
         check_source(env)
         self.original = Copy.of(env).clone()
         generators = Generators()

@@ -13,7 +13,7 @@ import gymnasium as gym
 from neurogym_fast._engine.errors import suggestion
 from neurogym_fast.envs import registration
 from neurogym_fast.envs.collections import _COLLECTIONS
-from neurogym_fast.trials.multitask import _as_env
+from neurogym_fast.trials._multitask import as_env
 
 
 def names_a_file(name: str) -> bool:
@@ -39,7 +39,7 @@ def build(name: str, kwargs: dict[str, Any]) -> Any:
     if names_a_file(name):
         return creator_in_file(name)(**kwargs)
     full_name(name)  # a misspelt collection gets its own hint
-    return _as_env(name, kwargs)
+    return as_env(name, kwargs)
 
 
 def creator_in_file(name: str) -> Callable[..., Any]:

@@ -13,18 +13,19 @@ from neurogym_fast._batch import snapshot
 from neurogym_fast._batch import threads as _threads
 from neurogym_fast._batch.buffers import Buffers, check_fits
 from neurogym_fast._batch.described import DescribedStreams
-from neurogym_fast._batch.edits import Edits, HandedOut, group_by_edits
-from neurogym_fast._batch.engine import TRIAL, Engine, Group
+from neurogym_fast._batch.edits import HandedOut, edits_for, group_by_edits
+from neurogym_fast._batch.engine import TRIAL, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
-from neurogym_fast._engine.errors import Notices, check_count, suggestion
+from neurogym_fast._engine.errors import Notices, check_choice, check_count
 from neurogym_fast._engine.layers import first_with
+from neurogym_fast.trials._details import StepDetails
+from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.trials._periods import common_dt, timed_periods
-from neurogym_fast.trials.details import StepDetails
-from neurogym_fast.trials.multitask import _as_env
 
 __all__ = ["Dataset"]
 
@@ -81,8 +82,8 @@ class Dataset:
         self.batch_first = batch_first
         self._given_cache_len = None if cache_len is None else check_count("cache_len", cache_len)
         self._given_threads = None if threads is None else check_count("threads", threads)
-        self._restart = _one_of("restart", restart, ("auto", "batch", "never"))
-        self._may_plan = _one_of("engine", engine, ("auto", "eager")) == "auto"
+        self._restart = check_choice("restart", restart, ("auto", "batch", "never"))
+        self._may_plan = check_choice("engine", engine, ("auto", "eager")) == "auto"
         self._lock = _threads.Lock()
         self._details = bool(details)
         self._periods: frozenset[str] = frozenset()
@@ -90,7 +91,7 @@ class Dataset:
         self._generators = Generators()
         self._i_batch = 0
 
-        env = _as_env(env, env_kwargs)
+        env = as_env(env, env_kwargs)
         check_source(env)
         self._original = Copy.of(env).clone()
         self._handed_out: dict[int, HandedOut] = {}
@@ -292,25 +293,7 @@ class Dataset:
         schedule, each task that has the attribute gets it.
         """
         self._apply_edits()
-        edits: Edits = []
-        for name, value in settings.items():
-            layers = self._original.layers
-            holders = [i for i, layer in enumerate(layers) if name in vars(layer)]
-            if not holders:
-                known = {key for layer in layers for key in vars(layer)}
-                raise AttributeError(f"The task has no attribute {name!r}.{suggestion(name, known)}")
-            merging = isinstance(value, dict) and all(
-                isinstance(vars(layers[i])[name], dict) for i in holders
-            )
-            if not merging:
-                edits += [((i, name), value) for i in holders]
-                continue
-            for key, item in value.items():
-                having = [i for i in holders if key in vars(layers[i])[name]]
-                if not having:
-                    known = {key for i in holders for key in vars(layers[i])[name]}
-                    self._notices.warn(f"Unknown key {key!r} in {name}.{suggestion(key, known)}")
-                edits += [((i, name, key), item) for i in having or holders]
+        edits = edits_for(settings, self._original, self._notices)
         for each in (self._original, *(handed_out.copy for handed_out in self._handed_out.values())):
             for path, value in edits:
                 each.set(path, each.transplant(value, self._original, {}))
@@ -368,10 +351,3 @@ class _Envs(Sequence[Any]):
         envs = list(self)
         envs[index] = env
         self._dataset.envs = envs
-
-
-def _one_of(name: str, value: Any, allowed: tuple[str, ...]) -> str:
-    if value not in allowed:
-        listed = ", ".join(map(repr, allowed))
-        raise ValueError(f"{name} must be one of {listed}, not {value!r}.{suggestion(value, allowed)}")
-    return value

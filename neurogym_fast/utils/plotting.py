@@ -14,8 +14,8 @@ from neurogym_fast._engine.errors import check_count, check_number, unknown_name
 from neurogym_fast._engine.layers import inner_envs
 from neurogym_fast.config.components import PlotConfig
 from neurogym_fast.envs.registration import make
-from neurogym_fast.trials.batch import TrialBatch
-from neurogym_fast.trials.multitask import _as_env
+from neurogym_fast.trials._batch import TrialBatch
+from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
@@ -125,7 +125,7 @@ def plot_trials(
         raise ValueError(
             f"trials must be a count, or positions among the batch's {len(batch)}, not {trials!r}."
         )
-    timeline = timeline_of_trials(batch, chosen.tolist(), outputs, _as_env(env, None))
+    timeline = timeline_of_trials(batch, chosen.tolist(), outputs, as_env(env, None))
     drawing = draw(timeline, name, legend=legend, traces=ob_traces, fig_kwargs=fig_kwargs, config=plot_config)
     return finish(drawing, fname)
 

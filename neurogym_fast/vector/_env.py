@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._engine.errors import check_choice, check_count
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast.envs.registration import make
 from neurogym_fast.vector._columns import Columns
@@ -85,8 +85,7 @@ class TrialVectorEnv(VectorEnv):
         self._max_steps = _limit("max_episode_steps", max_episode_steps)
         self._max_trials = _limit("max_episode_trials", max_episode_trials)
         self._same_step = _is_same_step(autoreset_mode)
-        if engine not in ("auto", "compiled", "eager"):
-            raise ValueError(f"engine must be 'auto', 'compiled' or 'eager', not {engine!r}.")
+        check_choice("engine", engine, ("auto", "compiled", "eager"))
         first = build()
         if _IS_OLD:
             super().__init__(count, first.observation_space, first.action_space)  # type: ignore[call-arg]

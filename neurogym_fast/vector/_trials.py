@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch import threads
-from neurogym_fast._batch.engine import CHECKED, Engine, Group
+from neurogym_fast._batch.engine import CHECKED, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan
+from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.trace import Trace

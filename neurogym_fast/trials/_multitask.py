@@ -35,15 +35,15 @@ def make_multitask(
     return ScheduleEnvs(envs, RandomSchedule(len(envs)) if schedule is None else schedule, env_input)
 
 
-def _is_collection(name: Any) -> bool:
+def is_collection(name: Any) -> bool:
     return isinstance(name, str) and name in _COLLECTIONS
 
 
-def _as_env(env: Any, env_kwargs: dict[str, Any] | None) -> Any:
+def as_env(env: Any, env_kwargs: dict[str, Any] | None) -> Any:
     """Return the env for an id, a collection's name, a list of tasks or an env."""
     if env_kwargs is not None and not isinstance(env_kwargs, dict):
         raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}.")
-    if _is_collection(env) or isinstance(env, list | tuple):
+    if is_collection(env) or isinstance(env, list | tuple):
         return make_multitask(env, **env_kwargs or {})
     if isinstance(env, str):
         return make(env, **env_kwargs or {})

@@ -11,10 +11,10 @@ from neurogym_fast._batch.template import Copy, items_of
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.envs import registration
 from neurogym_fast.envs.collections import get_collection
+from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._conditions import Conditions
+from neurogym_fast.trials._multitask import as_env, is_collection
 from neurogym_fast.trials._source import TrialSource
-from neurogym_fast.trials.batch import TrialBatch
-from neurogym_fast.trials.multitask import _as_env, _is_collection
 
 __all__ = ["sample_trials"]
 
@@ -75,7 +75,7 @@ def _source_for(env: Any, env_kwargs: dict[str, Any] | None) -> _Kept:
     """Take out the kept source for an env that is the same in all its settings, or else make one."""
     recipe = _recipe(env, env_kwargs)
     if recipe is None:  # a user's `__init__` can depend on anything, so only what it builds can be compared
-        env, env_kwargs = _as_env(env, env_kwargs), None
+        env, env_kwargs = as_env(env, env_kwargs), None
         layers = Copy.of(env).layers if isinstance(env, gym.Env) else []
     for i, kept in enumerate(_recent.kept):
         if same(recipe, kept.recipe) and (recipe or _are_alike(layers, kept.source.original.layers)):
@@ -91,7 +91,7 @@ def _source_for(env: Any, env_kwargs: dict[str, Any] | None) -> _Kept:
 def _recipe(env: Any, env_kwargs: Any) -> Any:
     if not isinstance(env, str) or not _is_plain(env_kwargs):
         return None
-    specs = [registration._find(name) for name in (get_collection(env) if _is_collection(env) else [env])]
+    specs = [registration._find(name) for name in (get_collection(env) if is_collection(env) else [env])]
     if all(
         str(spec.entry_point).startswith("neurogym_fast.") and spec.namespace == "neurogym_fast"
         for spec in specs

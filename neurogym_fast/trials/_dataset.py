@@ -8,10 +8,10 @@ import gymnasium as gym
 
 from neurogym_fast._batch import snapshot
 from neurogym_fast._batch.threads import Lock, one_at_a_time
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._engine.errors import check_choice, check_count
+from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._conditions import Conditions
 from neurogym_fast.trials._source import TrialSource
-from neurogym_fast.trials.batch import TrialBatch
 
 __all__ = ["TrialDataset"]
 
@@ -49,8 +49,7 @@ class TrialDataset:
         engine: Literal["auto", "eager"] = "auto",
         **conditions: Any,
     ) -> None:
-        if engine not in ("auto", "eager"):
-            raise ValueError(f"engine must be 'auto' or 'eager', not {engine!r}.")
+        check_choice("engine", engine, ("auto", "eager"))
         if "seq_len" in conditions:
             raise TypeError(
                 "A TrialDataset never cuts trials, so it has no seq_len. Pass length to pad them."

@@ -4,6 +4,7 @@ site_dir: build/manual
 strict: true
 use_directory_urls: false
 exclude_docs: _hooks/
+extra_css: [manual.css]
 hooks: [docs/_hooks/gallery.py]
 
 theme:
@@ -27,12 +28,14 @@ plugins:
         python:
           options:
             force_inspection: true # the docstrings of compiled methods are in no Python file
+            extensions: [docs/_hooks/stubs.py]
             docstring_options: { warn_missing_types: false }
             filters: ["!^_"]
             heading_level: 3
             merge_init_into_class: true
             separate_signature: true
             show_bases: false
+            show_labels: false
             show_root_heading: true
             show_root_full_path: false
             show_source: false

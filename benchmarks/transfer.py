@@ -2,7 +2,8 @@
 
     python examples/yang19.py && python benchmarks/transfer.py yang19.pt
 
-The same code draws and scores NeuroGym's trials in the peer's environment. Ours come from `sample_trials`.
+NeuroGym's trials are drawn and scored in its own environment. The exit status is 1 if a task whose labels
+are the same in both packages differs by more than two points.
 """
 
 import argparse
@@ -18,6 +19,7 @@ import torch
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "examples"))
 TRIALS, ROUNDS, MOST_POINTS = 10_000, 40, 2
+RELABELLED = ("yang19.dmc-v0", "yang19.dnmc-v0")  # see docs/task-changes.md
 
 
 def scores(path):
@@ -77,7 +79,8 @@ def main():
     for task, here, there in zip(rows.FIRST_TASKS[1:], *found, strict=True):
         print(f"| {task} | {here:.1f} | {there:.1f} | {there - here:+.1f} |")
     print(f"| mean | {np.mean(found[0]):.1f} | {np.mean(found[1]):.1f} | |")
-    return bool(np.abs(np.subtract(*found)).max() > MOST_POINTS)
+    gaps = zip(rows.FIRST_TASKS[1:], np.subtract(*found), strict=True)
+    return any(abs(gap) > MOST_POINTS for task, gap in gaps if task not in RELABELLED)
 
 
 if __name__ == "__main__":

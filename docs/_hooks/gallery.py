@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -25,7 +26,7 @@ FAMILIES = {
 
 
 def picture(env: Any) -> bytes:
-    env.reset(seed=0, options={"no_step": True})
+    env.reset(seed=1, options={"no_step": True})
     if len(env.observation_space.shape) == 3:
         frames = env.unwrapped.ob
         figure, panels = plt.subplots(1, 5, figsize=(8, 2), layout="constrained")
@@ -34,7 +35,7 @@ def picture(env: Any) -> bytes:
             panel.set(title=f"{step * env.dt:g} ms", xticks=[], yticks=[])
     else:
         has_labels = getattr(env.unwrapped, "gt", None) is not None
-        length = {"num_trials": 2, "def_act": np.zeros(env.action_space.shape, env.action_space.dtype)[()]}
+        length = {"num_trials": 3, "def_act": np.zeros(env.action_space.shape, env.action_space.dtype)[()]}
         figure = plot_env(
             env,
             **length if has_labels else {"num_steps": 60},
@@ -43,7 +44,7 @@ def picture(env: Any) -> bytes:
             fig_kwargs={"figsize": (8, 4)},
         )
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=90)
+    figure.savefig(png, format="png", dpi=90, bbox_inches="tight")
     plt.close(figure)
     return png.getvalue()
 
@@ -61,6 +62,18 @@ def shown(value: Any) -> str:
     return "drawn by the task" if is_function else f"`{' '.join(repr(value).split())}`".replace("|", "\\|")
 
 
+def defaults(task: str, builder: Any, cls: Any) -> dict[str, Any]:
+    """Return the arguments of a task. A collection's function sets some of those of its class."""
+    signature = inspect.signature(cls.__init__)
+    with mock.patch.object(cls, "__init__", autospec=True, side_effect=cls.__init__) as constructor:
+        ngym.make(task)
+    given = signature.bind(*constructor.call_args.args, **constructor.call_args.kwargs)
+    given.apply_defaults()
+    own = {} if builder is cls else inspect.signature(builder).parameters
+    found = {name: parameter.default for name, parameter in own.items()} | given.arguments
+    return {name: value for name, value in found.items() if name not in ("self", "args", "kwargs")}
+
+
 def entry(task: str, env: Any) -> Iterator[str]:
     builder, inner = load_env_creator(_find(task).entry_point), env.unwrapped
     yield from [f"### {task}", "", described(builder)[0], "", f"![Trials of {task}](gallery/{task}.png)", ""]
@@ -71,15 +84,9 @@ def entry(task: str, env: Any) -> Iterator[str]:
         yield f"Rewards: {', '.join(f'{name} {shown(value)}' for name, value in inner.rewards.items())}."
 
     yield from ["", "| Argument | Default | Meaning |", "|---|---|---|"]
-    # A collection's function passes its keywords on to a class, and sets some of them itself.
-    own = inspect.signature(builder.__init__ if inspect.isclass(builder) else builder).parameters
-    parameters = {**own, **inspect.signature(type(inner).__init__).parameters, **own}
     meanings = described(type(inner))[1] | described(builder)[1]
-    for name, parameter in parameters.items():
-        if name != "self" and parameter.kind is not parameter.VAR_KEYWORD:
-            is_passed_on = name not in own and name not in ("timing", "rewards", "sigma")
-            default = getattr(inner, name, parameter.default) if is_passed_on else parameter.default
-            yield f"| `{name}` | {shown(default)} | {meanings.get(name, '')} |"
+    for name, default in defaults(task, builder, type(inner)).items():
+        yield f"| `{name}` | {shown(default)} | {meanings.get(name, '')} |"
     yield ""
 
 

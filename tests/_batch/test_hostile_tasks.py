@@ -8,6 +8,7 @@ import pytest
 from planning import assert_looped, assert_planned, compare, task_from
 
 import neurogym_fast as ngym
+from neurogym_fast.envs.native.gonogo import GoNogo
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
 
@@ -182,6 +183,21 @@ def test_change_outside_the_task_applies_from_the_next_batch(change, monkeypatch
         exec(change, names)
 
     assert_planned(build, between=between)
+
+
+@pytest.mark.parametrize("name", ["_new_trial", "add_ob"])
+def test_patching_a_built_in_task_applies_from_the_next_batch(name, monkeypatch):
+    original = getattr(GoNogo, name)
+
+    def between(data, number):
+        def patched(self, *args, **kwargs):
+            result = original(self, *args, **kwargs)
+            self.ob[0, 1] = number
+            return result
+
+        monkeypatch.setattr(GoNogo, name, patched if number else original)
+
+    assert_planned(GoNogo, between=between)
 
 
 def test_global_that_one_task_changes_reaches_the_other_within_a_batch():

@@ -25,7 +25,9 @@ _CONTAINERS = (list, dict, set, tuple, np.ndarray)
 
 @cache
 def is_stable(module: Any) -> bool:
-    """Whether a module's names can be trusted not to change."""
+    """Whether a module's names can be trusted not to change. Users patch tasks and wrappers, ours too."""
+    if str(module).startswith(("neurogym_fast.envs", "neurogym_fast.wrappers", "neurogym_fast.utils")):
+        return False
     return str(module).partition(".")[0] in (
         "neurogym_fast",
         "numpy",

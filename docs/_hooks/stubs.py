@@ -1,0 +1,20 @@
+"""A Griffe extension that reads the constructors of step rules from their stub. Inspection cannot."""
+
+from pathlib import Path
+from typing import Any
+
+import griffe
+
+from neurogym_fast._engine import rules
+
+STUB = Path(rules.__file__).with_name("rules.pyi")
+
+
+class StubConstructors(griffe.Extension):
+    def on_class_members(self, *, node: Any, cls: griffe.Class, **kwargs: Any) -> None:
+        if cls.module.path != rules.__name__:
+            return
+        stub = griffe.visit("rules", STUB, STUB.read_text(encoding="utf-8")).classes
+        bases = [stub[base.__name__] for base in node.obj.__mro__ if base.__name__ in stub]
+        found = [base["__init__"] for base in bases if "__init__" in base.members]
+        cls.set_member("__init__", found[0] if found else griffe.Function("__init__"))

@@ -25,6 +25,7 @@ EXTRAS = {
     "README.md": ["zarr"],
     "cli.md": ["zarr"],
     "storage.md": ["zarr", "distributed"],
+    "examples.md": ["torch"],
     "trials.md": ["torch"],
     "monitor.md": ["sb3_contrib"],
     "reinforcement-learning.md": ["stable_baselines3"],
@@ -48,6 +49,11 @@ class SLURMCluster(LocalCluster):
 """,
 }
 SMALLER = {'"/scratch/yang19.zarr", 100_000_000': '"cluster.zarr", 1000'}
+
+
+def skip_without(modules):
+    if missing := [name for name in modules if importlib.util.find_spec(name) is None]:
+        pytest.skip(f"needs {', '.join(missing)}")
 
 
 def run(command, folder, statuses=(0,)):
@@ -88,9 +94,7 @@ def settings_of(config):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_code_blocks_run(page, tmp_path):
-    for extra in EXTRAS.get(page.name, []):
-        if importlib.util.find_spec(extra) is None:
-            pytest.skip(f"needs {extra}")
+    skip_without(EXTRAS.get(page.name, []))
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
     script = ""
@@ -117,7 +121,7 @@ def test_code_blocks_run(page, tmp_path):
 
 
 def test_the_manual_builds_and_shows_every_task(tmp_path):
-    pytest.importorskip("mkdocs")
+    skip_without(["mkdocs", "torch", "zarr", "stable_baselines3"])
     run(["-m", "mkdocs", "build", "--strict", "--site-dir", tmp_path], ROOT)
     tasks = ngym.all_envs(psychopy=True, contrib=True, collections=True)
     assert sorted(picture.stem for picture in (tmp_path / "gallery").iterdir()) == tasks

@@ -1,4 +1,4 @@
-"""The pytest side of run.py: makes the planned measurements, each when it is given the turn."""
+"""The pytest side of run.py: runs the planned slices of measurements, each when it is given the turn."""
 
 import json
 import os
@@ -10,6 +10,8 @@ import pytest
 
 PLAN = json.loads(Path("plan.json").read_text())
 TURN, DONE = map(int, os.environ["NGYM_TURNS"].split())
+CORES = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else None
+jobs = {}  # that have had some of their slices
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -26,11 +28,12 @@ def take_turn():
 
 
 def window(job, seconds):
-    """Call the job for at least `seconds`, so that refills and planning fall inside the timed span."""
-    calls, end = 0, time.perf_counter() + seconds
-    while calls == 0 or time.perf_counter() < end:
+    """Call the job until it has run for `seconds` in all. Refills and planning fall inside the timed span."""
+    calls, start = 0, time.perf_counter()
+    while job.spent + time.perf_counter() - start < seconds or job.spent == calls == 0:
         job.call()
         calls += 1
+    job.spent += time.perf_counter() - start
     return {"units": calls * job.units, **job.notes()}
 
 
@@ -43,11 +46,17 @@ def attempt(function, *args, **kwargs):
 
 @pytest.mark.parametrize("number", range(len(PLAN)))
 def test_workload(benchmark, number):
-    workload, arguments = PLAN[number][0], json.loads(PLAN[number][1])
-    seconds = arguments.pop("seconds", 0)
-    module, _, name = workload.rpartition(".")
-    job = attempt(lambda: getattr(import_module(module or "workloads"), name)(**arguments))
-    is_result = isinstance(job, dict)  # an error, or a figure from a process of its own
+    workload, text, progress = PLAN[number]
+    arguments = json.loads(text)
+    seconds, (module, _, name) = arguments.pop("seconds") * progress, workload.rpartition(".")
+    if CORES:  # cores of a virtual machine differ in speed, so all that has one thread gets the same one
+        os.sched_setaffinity(0, CORES if module or "threads" in arguments else {min(CORES)})
+    if (workload, text) not in jobs:
+        jobs[workload, text] = attempt(
+            lambda: getattr(import_module(module or "workloads"), name)(**arguments)
+        )
+    job = jobs[workload, text] if progress < 1 else jobs.pop((workload, text))
+    is_result = isinstance(job, dict)  # an error, or a figure that the workload has measured itself
     benchmark.extra_info.update(
         benchmark.pedantic(lambda: job if is_result else attempt(window, job, seconds))
     )

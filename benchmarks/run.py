@@ -4,11 +4,12 @@
     python benchmarks/run.py --row eager --task yang19.go     # a part, into .benchmarks/
     python benchmarks/run.py --smoke                          # only checks that each row runs
 
-Each library runs under pytest-benchmark in its own process and environment. The processes take turns,
-one measurement at a time, so both numbers of a ratio come from the same few seconds.
+Each library runs under pytest-benchmark in its own process and environment. The processes take turns
+in short slices, so both numbers of a ratio meet the same load on the machine.
 """
 
 import argparse
+import itertools
 import json
 import os
 import subprocess
@@ -24,6 +25,7 @@ REQUIREMENTS = {
     rows.NEUROGYM: ["neurogym==2.3.1", "torch==2.13.0"],
     rows.BRAINTOOLS: ["braintools==0.3.0", "jax==0.10.2"],
 }
+SLICES = 10
 ONE_THREAD = {
     "OMP_NUM_THREADS": "1",
     "OPENBLAS_NUM_THREADS": "1",
@@ -47,12 +49,14 @@ def build_peer(library):
 
 
 class Side:
-    """One library's pytest process. It makes its next measurement when it is given a turn."""
+    """One library's pytest process. It runs its next slice when it is given a turn."""
 
-    def __init__(self, library, python, measures, scratch):
-        self.measures, self.folder = measures, scratch / library
+    def __init__(self, library, python, slices, scratch):
+        self.measures, self.folder = [m for m, _ in slices], scratch / library
         self.folder.mkdir()
-        (self.folder / "plan.json").write_text(json.dumps([(m.workload, m.arguments) for m in measures]))
+        (self.folder / "plan.json").write_text(
+            json.dumps([(m.workload, m.arguments, part) for m, part in slices])
+        )
         (turn, self.turn), (self.done, done) = os.pipe(), os.pipe()
         command = [python, "-m", "pytest", "-q", "-c", HERE / "pytest.ini", HERE / "bench_workloads.py"]
         with (self.folder / "log.txt").open("w") as log:
@@ -84,26 +88,44 @@ class Side:
         self.process.wait()
         data = json.loads((self.folder / "results.json").read_text())
         found = {}
-        for entry in data["benchmarks"]:
-            info = entry["extra_info"]
-            if "units" in info:
-                info["value"] = entry["stats"]["total"] / info["units"]
-            found[self.measures[entry["params"]["number"]]] = info
+        for entry in sorted(data["benchmarks"], key=lambda entry: entry["params"]["number"]):
+            info, whole = entry["extra_info"], found.setdefault(self.measures[entry["params"]["number"]], {})
+            if info.get("units"):
+                info["units"] += whole.get("units", 0)
+                info["seconds"] = whole.get("seconds", 0) + entry["stats"]["total"]
+                info["value"] = info["seconds"] / info["units"]
+            if info.get("units") != 0:
+                whole |= info
         return found, data["machine_info"]
 
 
+def in_slices(measures):
+    """Yield each measurement with the part of its window to reach, with neighbours interleaved."""
+    for _, group in itertools.groupby(measures, lambda m: m.neighbours):
+        for turn, m in itertools.product(range(1, SLICES + 1), list(group)):
+            if turn == SLICES or json.loads(m.arguments)["seconds"]:
+                yield m, turn / SLICES
+
+
 def measure(wanted, pythons):
-    wanted = [m for m in dict.fromkeys(wanted) if pythons[m.library]]
+    slices = list(in_slices(m for m in dict.fromkeys(wanted) if pythons[m.library]))
     results, machine = {}, {}
     with tempfile.TemporaryDirectory() as scratch:
         sides = {
             library: Side(
-                library, pythons[library], [m for m in wanted if m.library == library], Path(scratch)
+                library,
+                pythons[library],
+                [each for each in slices if each[0].library == library],
+                Path(scratch),
             )
-            for library in dict.fromkeys(m.library for m in wanted)
+            for library in dict.fromkeys(m.library for m, _ in slices)
         }
-        for number, item in enumerate(wanted, 1):
-            print(f"[{number}/{len(wanted)}] {item.library} {item.workload} {item.arguments}", flush=True)
+        for number, (item, progress) in enumerate(slices, 1):
+            if progress == 1:
+                print(
+                    f"[{number / len(slices):.0%}] {item.library} {item.workload} {item.arguments}",
+                    flush=True,
+                )
             sides[item.library].take_turn()
         for side in sides.values():
             found, machine = side.finish()

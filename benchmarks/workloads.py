@@ -31,6 +31,7 @@ class Job:
     call: Callable
     units: int = 1  # the steps or trials of one call
     notes: Callable = dict
+    spent: float = 0  # seconds so far
 
 
 def make(task, **kwargs):

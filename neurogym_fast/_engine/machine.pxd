@@ -28,7 +28,8 @@ cdef class Machine:
     cdef Target targets[2]        # where `draw` puts ob and gt
     cdef int64_t[:, ::1] cursors  # a row for each column
     cdef double[:, ::1] state     # likewise
-    cdef int64_t sketched[3]      # the two widths, and the revision of the code, that the sketches are for
+    cdef int64_t revision         # of the code that the painter's sketches are for
+    cdef int64_t widths[2]        # of the targets, likewise
     cdef const Leaf *leaf         # of the trial that `begin` evaluated
     cdef int64_t length           # its steps
 

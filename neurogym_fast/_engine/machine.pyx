@@ -47,9 +47,9 @@ cdef class Machine:
 
     cdef int load(self, Code code, columns) except -1:
         self.leaf = NULL
-        if code is not self.code or self.sketched[2] != code.revision:  # its arrays may have moved
+        if code is not self.code or self.revision != code.revision:  # its arrays may have moved
             self.painter.book.era += 1
-            self.sketched[2] = code.revision
+            self.revision = code.revision
         self.code, self.cursors, self.state = code, columns.cursors, columns.state
         if self.cursors.shape[1] != FIELDS or self.state.shape[0] != self.cursors.shape[0]:
             raise ValueError("The cursors do not match the state.")
@@ -111,9 +111,9 @@ cdef class Machine:
                 return NO_MEMORY
         for i in range(2):
             target = &self.targets[i]
-            if target.width != self.sketched[i]:
+            if target.width != self.widths[i]:
                 self.painter.book.era += 1
-                self.sketched[i] = target.width
+                self.widths[i] = target.width
             status = paint(&self.painter, &self.cpu, self.code.strokes, &self.leaf.layers[i], first, rows,
                            target, target.data + step * target.row_stride + column * target.column_stride)
             if status != DONE:

@@ -26,8 +26,6 @@ ctypedef fused stored:
 
 cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil:
     cdef int64_t block = first // NGF_BLOCK, stop = (first + count + NGF_BLOCK - 1) // NGF_BLOCK
-    if painter.first_block <= block and stop <= painter.first_block + painter.block_count:
-        return True
     if not reserve(&painter.noise, (stop - block) * NGF_BLOCK * sizeof(float)):
         return False
     painter.kernels.normals(cpu.position.key, cpu.position.trial, block, stop - block,

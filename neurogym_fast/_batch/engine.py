@@ -79,22 +79,23 @@ class Engine(Settings):
 
     def fill(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
         """Write each column's next steps to arrays indexed by step and column. `cut` drops the rest."""
-        flat = [array.reshape(*array.shape[:2], -1) for array in (ob, gt)]
 
         def begin() -> None:
             self.cursors[:, FILLED] = 0
             for row in self._rests:
                 self.cursors[row, FILLED] = min(len(self._rests[row][0]), len(ob))
 
-        def on_machine(code: Any, rows: np.ndarray) -> int:
-            return threads.machine().fill(code, self, rows, flat[0], flat[1], cut)
+        def on_machine(plan: Plan, rows: np.ndarray) -> int:
+            if thread_count > 1 and len(rows) > 1:
+                return threads.fill(thread_count, plan.carry, self, rows, ob, gt, cut)
+            return threads.machine().fill(plan.carry, self, rows, ob, gt, cut)
 
         def in_python(group: Group, row: int) -> None:
             rest = fill_column(self._trials(group, row), ob[:, row], gt[:, row])
             if rest and not cut:
                 self._rests[row] = rest
 
-        if self._run(self.groups, begin, on_machine, in_python, thread_count):
+        if self._run(self.groups, begin, on_machine, in_python) and self._rests:
             for row in list(self._rests):
                 rest = fill_column(iter([self._rests.pop(row)]), ob[:, row], gt[:, row])
                 if rest and not cut:
@@ -151,15 +152,15 @@ class Engine(Settings):
                 group.plans[0].clear()
 
     def _advance(self, groups: list[Group], goals: np.ndarray) -> None:
-        def on_machine(code: Any, rows: np.ndarray) -> int:
-            return threads.machine().skip(code, self, rows, goals)
+        def on_machine(plan: Plan, rows: np.ndarray) -> int:
+            return threads.machine().skip(plan.code, self, rows, goals)
 
         def in_python(group: Group, row: int) -> None:
             while self.cursors[row, TRIAL] < goals[row]:
                 length = self.cursors[row, OFFSET] + len(self._next_trial(group, row)[0])
                 self.cursors[row, LONGEST] = max(self.cursors[row, LONGEST], length)
 
-        self._run(groups, lambda: None, on_machine, in_python, 1)
+        self._run(groups, self.slots.save, on_machine, in_python)
 
     def _settle(self) -> None:
         """Turn the trials that columns are in the middle of into arrays, which need no plan."""
@@ -172,29 +173,31 @@ class Engine(Settings):
         self,
         groups: list[Group],
         begin: Callable[[], None],
-        on_machine: Callable[[Any, np.ndarray], int],
+        on_machine: Callable[[Plan, np.ndarray], int],
         in_python: Callable[[Group, int], None],
-        thread_count: int,
     ) -> bool:
         """Carry out a job for the columns of `groups`. Return whether the machine did it alone."""
         was_planned = not self.looped
         if was_planned:
             cursors, rests = self.cursors.copy(), dict(self._rests)
-            self.slots.saved[:] = self.slots.values
+            self.slots.is_saved.fill(False)
 
         def undo() -> None:
-            self.cursors[:], self.slots.values[:], self._rests = cursors, self.slots.saved, dict(rests)
+            self.cursors[:], self._rests = cursors, dict(rests)
+            self.slots.roll_back()
 
         while not self.looped:
             begin()
             try:
                 for group in groups:
-                    self._run_planned(group, on_machine, thread_count)
+                    if on_machine(plan := self._plan(group), group.rows):
+                        self._finish_stopped(plan, group, on_machine)
                 return True
             except _StartOver:
                 undo()
             except NeedsLoop as failure:
                 undo()
+                self.slots.save()  # Python changes rows without saving them
                 self._fall_back(failure)
             except BaseException:
                 undo()
@@ -211,15 +214,12 @@ class Engine(Settings):
             raise
         return False
 
-    def _run_planned(
-        self, group: Group, on_machine: Callable[[Any, np.ndarray], int], thread_count: int
+    def _finish_stopped(
+        self, plan: Plan, group: Group, on_machine: Callable[[Plan, np.ndarray], int]
     ) -> None:
-        plan = self._plan(group)
-        if not threads.share(lambda rows: on_machine(plan.code, rows), group.rows, thread_count):
-            return
         self._stale = False
         for row in group.rows[self.cursors[group.rows, STOPPED] != Status.DONE].reshape(-1, 1):
-            while on_machine(plan.code, row):
+            while on_machine(plan, row):
                 self._resolve(plan, int(row[0]), self.cursors[row[0], STOPPED])
                 if self._stale:
                     raise _StartOver

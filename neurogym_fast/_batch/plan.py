@@ -18,6 +18,7 @@ from neurogym_fast._batch.trace.heap import COPIES, is_among, is_output
 from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._batch.trace.trace import Reached, Trace
 from neurogym_fast._batch.trace.values import Sym, Table, find
+from neurogym_fast._engine.carry import Carry
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast._engine.program import Code, Op
 from neurogym_fast._engine.watch import Watch
@@ -79,6 +80,7 @@ class Plan:
 
     def clear(self) -> None:
         self.code = Code()
+        self.carry = Carry(self.code)
         self.constants = Constants(self.code)
         self.watch = Watch()
         self.outside: dict[int, Any] = {}
@@ -247,7 +249,8 @@ class Plan:
     def _add(self, t: Trace, last: tuple[int, ...]) -> None:
         """Append the part of a trace that the plan does not have yet."""
         taken: tuple[float, ...] = ()
-        for run, value in [*t.graph.runs, ([*t.graph.pending, last], 0.0)]:
+        runs = [*t.graph.runs, ([*t.graph.pending, last], 0.0)]
+        for run, value in runs:
             known = self._runs.get(taken)
             if known is None:
                 first = self.code.add_instructions(run)
@@ -258,3 +261,5 @@ class Plan:
                 raise Unplannable("the machine and Python disagree about which way a branch goes")
             taken += (value,)
         self._assumed |= t.heap.assumed
+        if last[0] == Op.LEAF:
+            self.carry.add_leaf([instruction for run, _ in runs for instruction in run])

@@ -73,12 +73,14 @@ class State:
     Attributes:
         values: The present values.
         initial: The values before the first trial, with the user's edits.
-        saved: The values when the present batch began.
+        saved: The values when the present batch began, in the rows that `is_saved` marks. The others
+            have not changed since.
         changed: The paths of the containers in which trials change something.
     """
 
     def __init__(self, rows: int) -> None:
         self.values, self.initial, self.saved = (np.zeros((rows, 8)) for _ in range(3))
+        self.is_saved = np.zeros(rows, bool)
         self.slots: dict[Path, Slot] = {}
         self.records: dict[Any, Record] = {}
         self.lost: set[Path] = set()  # outputs of a trial, such as `ob`, which need no slot
@@ -86,6 +88,14 @@ class State:
         self.key_orders: dict[Path, set[tuple[Any, ...]]] = {}  # in which paths write to each container
         self.ordered: set[Path] = set()  # the dicts whose order of added keys some path depends on
         self._width = 0
+
+    def save(self) -> None:
+        """Save all rows, for a job in which the machine does not save each as it comes to it."""
+        self.saved[:] = self.values
+        self.is_saved.fill(True)
+
+    def roll_back(self) -> None:
+        self.values[self.is_saved] = self.saved[self.is_saved]
 
     def _place(self, value: float = 0) -> int:
         if self._width == self.values.shape[1]:

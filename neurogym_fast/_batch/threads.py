@@ -4,21 +4,30 @@ import functools
 import os
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
+from neurogym_fast._engine.carry import Carry
+from neurogym_fast._engine.crew import Crew
 from neurogym_fast._engine.machine import Machine
 
 _BYTES_PER_THREAD = 1 << 20  # with less to write, waking a thread costs more than it saves
 _PARTS_PER_THREAD = 4
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_local = threading.local()
 _pools: list[ThreadPoolExecutor] = []
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_pools.clear)  # a child has none of its parent's threads
+
+
+class _Local(threading.local):
+    def __init__(self) -> None:
+        self.machine = Machine()
+
+
+_local = _Local()
 
 
 class Lock:
@@ -44,8 +53,6 @@ def one_at_a_time(method: _Method) -> _Method:
 
 def machine() -> Machine:
     """Return this thread's machine."""
-    if not hasattr(_local, "machine"):
-        _local.machine = Machine()
     return _local.machine
 
 
@@ -54,22 +61,46 @@ def automatic_count(batch_bytes: int) -> int:
     return max(1, min(cores, batch_bytes // _BYTES_PER_THREAD))
 
 
-def share(work: Callable[[np.ndarray], int], columns: np.ndarray, threads: int) -> int:
-    """Call `work` on parts of `columns` that cover them all, and return the sum of the results."""
+def _pool() -> ThreadPoolExecutor:
+    if not _pools:
+        _pools.append(ThreadPoolExecutor(256, thread_name_prefix="neurogym_fast"))  # it starts them on demand
+    return _pools[0]
+
+
+def fill(threads: int, carry: Carry, columns: Any, which: np.ndarray, *batch: Any) -> int:
+    """Run `Machine.fill` on several threads. One that cannot start leaves its share to the others."""
+    crew = Crew(len(which), min(threads, len(which)))
+    job = [carry, columns, which, *batch, crew]
+
+    def work(member: int) -> None:
+        if own := job[:]:
+            machine().fill(*own, member)
+
+    try:
+        for member in range(1, crew.members):
+            _pool().submit(work, member)
+        work(0)
+    finally:
+        stopped = crew.close()
+        job.clear()  # a helper that is still to start must not keep the batch alive
+    return stopped
+
+
+def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int) -> None:
+    """Call `work` on parts of `columns` that cover them all."""
     threads = min(threads, len(columns))
     if threads <= 1:
         return work(columns)
     size = -(-len(columns) // (threads * _PARTS_PER_THREAD))
     parts = iter([columns[first : first + size] for first in range(0, len(columns), size)])
 
-    def drain() -> int:
-        return sum(map(work, parts))
+    def drain() -> None:
+        for part in parts:
+            work(part)
 
-    if not _pools:
-        _pools.append(ThreadPoolExecutor(256, thread_name_prefix="neurogym_fast"))  # it starts them on demand
-    helpers = [_pools[0].submit(drain) for _ in range(threads - 1)]
+    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
     try:
-        total = drain()
+        drain()
     finally:
-        done = [helper.result() for helper in helpers if not helper.cancel()]
-    return total + sum(done)
+        for helper in wait([helper for helper in helpers if not helper.cancel()]).done:
+            helper.result()

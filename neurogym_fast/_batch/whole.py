@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurogym_fast._batch import columns, threads
-from neurogym_fast._batch.buffers import Buffers, check_fits
 from neurogym_fast._batch.described import DescribingEngine
 from neurogym_fast._batch.engine import STOPPED, TRIAL, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
 from neurogym_fast._batch.settings import Group, Spaces
+from neurogym_fast._engine.buffers import Buffers
+from neurogym_fast._engine.errors import check_fits
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.sampler import STRETCH, Form, Sampler
 
@@ -98,13 +99,13 @@ class WholeTrials(DescribingEngine):
         taken: list[Taken] = []
         looped: list[Any] = []
 
-        def on_machine(code: Any, rows: np.ndarray) -> int:
-            status = self.cursors[0, STOPPED] = self._on_machine(job, code, taken)
+        def on_machine(plan: Plan, rows: np.ndarray) -> int:
+            status = self.cursors[0, STOPPED] = self._on_machine(job, plan.code, taken)
             return status != Status.DONE
 
         self._job = job
         try:
-            if self._run(self.groups, lambda: None, on_machine, lambda *_: self._loop(job, looped), 1):
+            if self._run(self.groups, self.slots.save, on_machine, lambda *_: self._loop(job, looped)):
                 return taken[0]
         finally:
             self._job = None
@@ -153,12 +154,15 @@ class WholeTrials(DescribingEngine):
         """Return uninitialised arrays."""
         if self._check_fits(axes) > _LARGE:
             return [np.empty((*axes, *shape), dtype) for shape, dtype in self.spaces]
-        arrays = []
+        # The first axis has room to spare. Blocks whose size changes with each call would fragment the heap.
+        arrays, rows = [], axes[0]
         for i, (shape, dtype) in enumerate(self.spaces):
-            buffers = _local.buffers[i]
-            if buffers is None or (buffers.shape, buffers.dtype) != ((*axes, *shape), dtype):
-                buffers = _local.buffers[i] = Buffers((*axes, *shape), dtype)
-            arrays.append(buffers.take())
+            kept, rest = _local.buffers[i], (axes[1], *shape)
+            if not (
+                kept and (kept.shape[1:], kept.dtype) == (rest, dtype) and rows <= kept.shape[0] <= 2 * rows
+            ):
+                kept = _local.buffers[i] = Buffers((rows + rows // 16, *rest), dtype)
+            arrays.append(kept.take()[:rows])
         return arrays
 
     def _check_fits(self, axes: tuple[int, int]) -> int:
@@ -176,7 +180,7 @@ class WholeTrials(DescribingEngine):
     def _paint(self, job: Job, code: Any, states: np.ndarray, arrays: list[np.ndarray]) -> None:
         offsets = np.cumsum(job.lengths) - job.lengths
 
-        def work(stretches: np.ndarray) -> int:
+        def work(stretches: np.ndarray) -> None:
             first, stop = int(stretches[0]) * STRETCH, min(job.count, (int(stretches[-1]) + 1) * STRETCH)
             own = SimpleNamespace(
                 key=self.key, cursors=np.zeros_like(self.cursors[:1]), state=states[stretches[:1]]
@@ -187,7 +191,6 @@ class WholeTrials(DescribingEngine):
                 raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
             if status != Status.DONE:
                 raise NeedsLoop(0, "A trial writes to steps or channels that it does not have.")
-            return 0
 
         threads.share(
             work, np.arange(len(states)), job.thread_count or threads.automatic_count(arrays[0].nbytes)

@@ -66,6 +66,17 @@ def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     return value
 
 
+def check_fits(nbytes: int, what: str) -> None:
+    """Raise MemoryError now, where the system would otherwise kill the process when the pages are touched."""
+    if hasattr(os, "sysconf") and nbytes > (
+        memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    ):
+        raise MemoryError(
+            f"{what} takes {nbytes / 1e9:,.1f} GB, but this machine has {memory / 1e9:,.1f} GB. "
+            "Lower batch_size or seq_len."
+        )
+
+
 def warn(message: str) -> None:
     """Warn, pointing at the first caller outside this package."""
     frame, level = sys._getframe(), 1

@@ -259,6 +259,11 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
         out[0] = b[0]
         reduce(cpu.loops + now.extra, a, n, out)
         n = 1
+    elif op == p.RUNNING_SUM:
+        total = -0.0
+        for i in range(n):
+            total += a[i]
+            out[i] = total
     elif op == p.SELECT:
         for i in range(n):
             out[i] = b[i] if a[i] != 0 else c[i]

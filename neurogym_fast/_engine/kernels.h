@@ -17,6 +17,12 @@
 #define NGF_INLINE static inline __attribute__((always_inline))
 #endif
 
+#if defined(__GNUC__) /* a short loop that is unrolled first does not vectorise */
+#define NGF_KEEP_LOOP _Pragma("GCC unroll 1")
+#else
+#define NGF_KEEP_LOOP
+#endif
+
 #define NGF_LANES 16 /* counters in a block of noise; each gives four normals */
 #define NGF_BLOCK (4 * NGF_LANES)
 
@@ -89,8 +95,10 @@ typedef struct {
     const char *name;
     /* Write `blocks` blocks of a trial's noise, starting with block number `first`. */
     void (*normals)(const uint32_t *key, uint64_t trial, uint32_t first, ptrdiff_t blocks, float *out);
-    /* Write the NGF_BLOCK words of the NGF_LANES counters from this one on. */
-    void (*words)(const uint32_t *key, const uint32_t *counter, uint32_t *out);
+    /* Write the four words of each counter from this one on, up to a whole block beyond `groups` of them. */
+    void (*words)(const uint32_t *key, const uint32_t *counter, ptrdiff_t groups, uint32_t *out);
+    /* Turn pairs of words into `count` uniform draws from [0, 1). */
+    void (*units)(const uint32_t *words, ptrdiff_t count, double *out);
     /* These work on `rows` rows of `width` values, `stride` values apart in `out`. */
     void (*add)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const double *values,
                 ptrdiff_t advance);

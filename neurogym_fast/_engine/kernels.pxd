@@ -11,7 +11,8 @@ cdef extern from "kernels.h" nogil:
     ctypedef struct ngf_kernels:
         const char *name
         void (*normals)(const uint32_t *, uint64_t, uint32_t, size, float *) noexcept nogil
-        void (*words)(const uint32_t *, const uint32_t *, uint32_t *) noexcept nogil
+        void (*words)(const uint32_t *, const uint32_t *, size, uint32_t *) noexcept nogil
+        void (*units)(const uint32_t *, size, double *) noexcept nogil
         void (*add)(float *, size, size, size, const double *, size) noexcept nogil
         void (*add_noise)(float *, size, size, size, const float *, float, float) noexcept nogil
         void (*set_noise)(float *, size, size, size, const float *, float, float,

@@ -1,6 +1,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
+from .carry cimport Carry
 from .evaluate cimport Processor, Status
 from .program cimport Code, Leaf
 from .render cimport Painter, Target
@@ -28,6 +29,7 @@ cdef class Machine:
     cdef Target targets[2]        # where `draw` puts ob and gt
     cdef int64_t[:, ::1] cursors  # a row for each column
     cdef double[:, ::1] state     # likewise
+    cdef object cursor_array, state_array
     cdef int64_t revision         # of the code that the painter's sketches are for
     cdef int64_t widths[2]        # of the targets, likewise
     cdef const Leaf *leaf         # of the trial that `begin` evaluated
@@ -36,6 +38,7 @@ cdef class Machine:
     cdef int load(self, Code code, columns) except -1
     cdef int check_column(self, int64_t column) except -1
     cdef Status begin(self, int64_t column, bint trusting) noexcept nogil
+    cdef Status accept(self, int64_t column, bint trusting) noexcept nogil
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
-    cdef Status fill_column(self, int64_t column, int64_t steps, bint cut) noexcept nogil
+    cdef Status fill_column(self, Carry carry, int64_t column, int64_t steps, bint cut) noexcept nogil

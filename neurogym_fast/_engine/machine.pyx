@@ -4,7 +4,10 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
+from libc.string cimport memcpy
 
+from .carry cimport Carry
+from .crew cimport Crew, Stint
 from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
 from .program cimport Code, Store
 from .render cimport Target, paint, prepare_noise
@@ -19,17 +22,31 @@ DTYPES = (np.dtype(np.float32), np.dtype(np.float64), np.dtype(np.int32), np.dty
 
 
 cdef Target target_of(cnp.ndarray array, int64_t steps, int64_t columns) except *:
-    """Describe an array indexed by step, column and channel."""
+    """Describe an array indexed by step and column. The further axes hold the channels."""
+    cdef int64_t width = 1
+    cdef int axis
     cdef int type_number = cnp.PyArray_TYPE(array), size = cnp.PyArray_ITEMSIZE(array)
     if cnp.PyArray_ISSIGNED(array):  # a platform can have two names for one size
         type_number = cnp.NPY_INT64 if size == 8 else type_number
     if type_number not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE, cnp.NPY_INT32, cnp.NPY_INT64):
         raise ValueError(f"Cannot render into an array of {array.dtype}.")
-    if array.ndim != 3 or array.shape[0] < steps or array.shape[1] < columns:
+    if array.ndim < 2 or array.shape[0] < steps or array.shape[1] < columns:
         raise ValueError(f"Cannot render {steps} steps of {columns} columns into {(<object>array).shape}.")
-    if not cnp.PyArray_ISBEHAVED(array) or (array.shape[2] > 1 and array.strides[2] != size):
+    cdef bint is_usable = cnp.PyArray_ISBEHAVED(array)
+    for axis in range(array.ndim - 1, 1, -1):
+        is_usable &= array.shape[axis] <= 1 or array.strides[axis] == width * size
+        width *= array.shape[axis]
+    if not is_usable:
         raise ValueError("The renderer needs a writable array with contiguous rows.")
-    return Target(array.data, array.strides[0], array.strides[1], array.shape[2], type_number)
+    return Target(array.data, array.strides[0], array.strides[1], width, type_number)
+
+
+cdef void *data_of(cnp.ndarray array, int type_number, int64_t size) except? NULL:
+    """Return the memory of a contiguous array. A typed memoryview would cost as much as several trials."""
+    if array is None or not (cnp.PyArray_ISCARRAY(array) and cnp.PyArray_SIZE(array) == size
+                             and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), type_number)):
+        raise ValueError("An array of the engine has the wrong size, dtype or layout.")
+    return array.data
 
 
 cdef class Machine:
@@ -50,7 +67,11 @@ cdef class Machine:
         if code is not self.code or self.revision != code.revision:  # its arrays may have moved
             self.painter.book.era += 1
             self.revision = code.revision
-        self.code, self.cursors, self.state = code, columns.cursors, columns.state
+        self.code, cursors, state = code, columns.cursors, columns.state
+        if cursors is not self.cursor_array or state is not self.state_array or state is None:
+            self.cursor_array = None
+            self.cursors, self.state = cursors, state
+            self.cursor_array, self.state_array = cursors, state
         if self.cursors.shape[1] != FIELDS or self.state.shape[0] != self.cursors.shape[0]:
             raise ValueError("The cursors do not match the state.")
         if self.state.shape[1] < max(code.slot_count, 1):
@@ -76,10 +97,12 @@ cdef class Machine:
         if self.code.instruction_count == 0:
             return UNKNOWN_PATH
         start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
-        self.painter.block_count = 0
         cdef Status status = evaluate(&self.cpu, &self.state[column, 0])
-        if status != DONE:
-            return status
+        return self.accept(column, trusting) if status == DONE else status
+
+    cdef Status accept(self, int64_t column, bint trusting) noexcept nogil:
+        cdef int64_t *cursor = &self.cursors[column, 0]
+        self.painter.block_count = 0
         self.leaf = self.code.leaves + self.cpu.leaf
         cdef double length = at(&self.cpu, self.leaf.length)[0]
         if not cursor[<int>OFFSET] < length < 1e12:
@@ -120,12 +143,19 @@ cdef class Machine:
                 return status
         return DONE
 
-    cdef Status fill_column(self, int64_t column, int64_t steps, bint cut) noexcept nogil:
+    cdef Status fill_column(self, Carry carry, int64_t column, int64_t steps, bint cut) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         cdef int64_t rows
         cdef Status status
+        cdef bint is_recalled
+        if cursor[<int>OFFSET] < 0 or cursor[<int>FILLED] < 0:
+            return FAULT
         while cursor[<int>FILLED] < steps:
-            status = self.begin(column, False)
+            is_recalled = False
+            if cursor[<int>OFFSET]:
+                start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
+                is_recalled = carry.recall(&self.cpu, &self.state[column, 0], column)
+            status = self.accept(column, False) if is_recalled else self.begin(column, False)
             if status != DONE:
                 return status
             rows = min(self.length - cursor[<int>OFFSET], steps - cursor[<int>FILLED])
@@ -136,26 +166,47 @@ cdef class Machine:
             cursor[<int>OFFSET] += rows
             if cut or cursor[<int>OFFSET] == self.length:
                 self.finish(column)
+            elif not is_recalled:
+                carry.keep(&self.cpu, &self.state[column, 0], column)
         return DONE
 
-    def fill(self, Code code not None, columns, const int64_t[::1] which, ob, gt, bint cut):
-        """Fill the columns `which` of `ob` and `gt`, which are indexed by step, column and channel.
+    def fill(self, Carry carry not None, columns, which, ob, gt, bint cut, Crew crew=None, int member=0):
+        """Fill the columns `which` of `ob` and `gt`, whose first axes are step and column.
 
-        With `cut`, the last trial is dropped where the batch ends. Returns how many columns stopped early.
+        With `cut`, the last trial is dropped where the batch ends. Before a column's state first changes,
+        it goes to `columns.slots.saved`. Returns how many columns stopped early, or tells that to `crew`.
         """
-        cdef int64_t i, steps = len(ob), stopped = 0, width = 0
-        cdef Status status
-        self.load(code, columns)
-        for i in range(which.shape[0]):
-            self.check_column(which[i])
-            width = max(width, which[i] + 1)
+        cdef int64_t i, steps = len(ob), count = len(which), stopped = 0, width = 0
+        cdef const int64_t *rows = <int64_t *>data_of(which, cnp.NPY_INT64, count)
+        cdef Stint stint = Stint(0, count)
+        if crew is not None and not (0 <= member < crew.members and crew.count == count):
+            raise ValueError("The crew is for another job.")
+        self.load(carry.code, columns)
+        saved, is_saved = columns.slots.saved, columns.slots.is_saved
+        cdef int64_t slots = self.state.shape[1]
+        cdef double *copies = <double *>data_of(saved, cnp.NPY_DOUBLE, self.state.shape[0] * slots)
+        cdef char *copied = <char *>data_of(is_saved, cnp.NPY_BOOL, self.state.shape[0])
+        for i in range(count):
+            if not 0 <= rows[i] < self.cursors.shape[0]:
+                raise IndexError(f"There is no column {rows[i]}.")
+            width = max(width, rows[i] + 1)
         self.targets[0] = target_of(ob, steps, width)
         self.targets[1] = target_of(gt, steps, width)
+        if crew is not None and crew.is_closed:
+            return 0
+        carry.prepare(self.cursors.shape[0])
         with nogil:
-            for i in range(which.shape[0]):
-                status = self.fill_column(which[i], steps, cut)
-                self.cursors[which[i], <int>STOPPED] = status
-                stopped += status != DONE
+            while crew is None or crew.claim(member, &stint):
+                for i in range(stint.first, stint.stop):
+                    if not copied[rows[i]]:
+                        memcpy(copies + rows[i] * slots, &self.state[rows[i], 0], slots * sizeof(double))
+                        copied[rows[i]] = True
+                    self.cursors[rows[i], <int>STOPPED] = self.fill_column(carry, rows[i], steps, cut)
+                    stopped += self.cursors[rows[i], <int>STOPPED] != DONE
+                if crew is None:
+                    break
+                crew.report(stopped)
+                stopped = 0
         return stopped
 
     def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):

@@ -18,6 +18,7 @@ cpdef enum Op:
     MAP           # arithmetic `extra` on n values; bits 0 and 1 of `steps` say whether a and b are arrays
     UFUNC         # the same through NumPy's loop number `extra`
     REDUCE        # NumPy's loop number `extra` over n values at a, starting from b
+    RUNNING_SUM   # out[i] = a[0] + ... + a[i], added in that order
     SELECT        # out[i] = b[i] if a[i] else c[i]
     COPY          # out[:n] = a[:n]
     ROW           # out[:n] = row b of the `extra` rows at a

@@ -2,8 +2,10 @@
 """The compiled form of a plan. See program.pxd."""
 
 cimport numpy as cnp
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport free
 from libc.string cimport memcpy
+
+from .growing cimport grown
 
 import numpy as np
 
@@ -13,20 +15,6 @@ cdef extern from "numpy/ufuncobject.h":
     ctypedef struct PyUFuncObject:
         void **functions
         void **data
-
-
-cdef void *grown(void *items, Py_ssize_t count, Py_ssize_t more, size_t size) except NULL:
-    """Make room for `more` items after `count`. Capacities are powers of two, so need no record."""
-    cdef Py_ssize_t capacity = 16
-    while capacity < count:
-        capacity *= 2
-    if items != NULL and count + more <= capacity:
-        return items
-    while capacity < count + more:
-        capacity *= 2
-    if capacity >= 2 ** 30 or (items := realloc(items, capacity * size)) == NULL:
-        raise MemoryError("The plan does not fit in memory.")
-    return items
 
 
 cdef class Code:
@@ -103,7 +91,7 @@ cdef class Code:
                 a, b = n if item.steps & 1 else 1, n if item.steps & 2 else 1
             elif item.op == REDUCE or item.op == REQUIRE:
                 written, a = 1, n
-            elif item.op == SELECT or item.op == COPY:
+            elif item.op == SELECT or item.op == COPY or item.op == RUNNING_SUM:
                 a = n
                 b = c = n if item.op == SELECT else 1
             elif item.op == ROW:

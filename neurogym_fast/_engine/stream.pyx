@@ -83,15 +83,14 @@ cdef double next_unit(void *state) noexcept nogil:
 
 cdef void read_units(Position *position, int64_t count, double *out) noexcept nogil:
     # What `count` calls of next_unit give. A pass takes the current group's last words and whole new groups.
-    cdef uint32_t words[4 + NGF_BLOCK]
+    cdef uint32_t words[4 + 4 * NGF_BLOCK]
     cdef int64_t i, groups
     while count >= 8:
-        groups = min(count // 2, NGF_BLOCK // 4)
-        active.words(position.key, position.counter, words + 4)
+        groups = min(count // 2, NGF_BLOCK)
+        active.words(position.key, position.counter, groups, words + 4)
         for i in range(4):
             words[i], position.words[i] = position.words[i], words[4 * groups + i]
-        for i in range(2 * groups):
-            out[i] = as_unit(<uint64_t>words[position.used + 2 * i] << 32 | words[position.used + 2 * i + 1])
+        active.units(words + position.used, 2 * groups, out)
         position.counter[0] += groups
         count, out = count - 2 * groups, out + 2 * groups
     for i in range(count):

@@ -6,9 +6,13 @@ from cpython.dict cimport PyDict_Next
 from cpython.object cimport PyObject, PyTypeObject
 from libc.string cimport memcmp
 
-from types import CellType
+from types import CellType, FunctionType
 
 cnp.import_array()
+
+cdef extern from "Python.h":
+    ctypedef struct TypeWithTag "PyTypeObject":
+        unsigned int tp_version_tag
 
 cdef object ABSENT = object()
 
@@ -54,13 +58,45 @@ cdef object namespace_of(cls):
     return cls.__dict__ if found == NULL else <object>found
 
 
+cdef class Names:
+    """Some names in one dict or class, with the objects that they stand for."""
+
+    cdef object owner, namespace
+    cdef dict values
+    cdef unsigned int version  # of a class, when the names were last found unchanged
+
+    def __cinit__(self, owner):
+        self.owner, self.values = owner, {}
+        self.namespace = namespace_of(owner) if isinstance(owner, type) else owner
+
+    cdef object now(self, name):
+        if type(self.namespace) is dict:
+            return (<dict>self.namespace).get(name, ABSENT)
+        if type(self.namespace) is FunctionType:
+            return getattr(self.namespace, name)
+        return self.namespace.get(name, ABSENT)
+
+    cdef bint has_changed(self) except -1:
+        # Python resets a class's tag to 0 at any assignment, and never gives out the same one again.
+        cdef unsigned int version = 0
+        if isinstance(self.owner, type):
+            version = (<TypeWithTag *><PyObject *>self.owner).tp_version_tag
+            if version == self.version != 0:
+                return False
+        for name, before in self.values.items():
+            if self.now(name) is not before:
+                return True
+        self.version = version
+        return False
+
+
 cdef class Watch:
     """Remembers which objects some containers hold, and the bytes of some arrays."""
 
-    cdef dict containers, entries
+    cdef dict containers, owners
 
     def __cinit__(self):
-        self.containers, self.entries = {}, {}
+        self.containers, self.owners = {}, {}
 
     def add(self, container, label=None):
         """Watch a dict, list, set, cell or array, but not what is inside its items."""
@@ -68,19 +104,16 @@ cdef class Watch:
             self.containers[id(container)] = container, snapshot_of(container), label
 
     def add_entry(self, owner, name):
-        """Watch one name in a dict or a class."""
-        if (id(owner), name) not in self.entries:
-            namespace = namespace_of(owner) if isinstance(owner, type) else owner
-            self.entries[id(owner), name] = owner, namespace, name, namespace.get(name, ABSENT)
+        """Watch one name in a dict or a class, or an attribute of a function."""
+        cdef Names names = self.owners.get(id(owner))
+        if names is None:
+            names = self.owners[id(owner)] = Names(owner)
+        if name not in names.values:
+            names.values[name] = names.now(name)
 
     def has_changed(self):
-        for entry in self.entries.values():
-            _, namespace, name, before = <tuple>entry
-            if type(namespace) is dict:
-                now = (<dict>namespace).get(name, ABSENT)
-            else:
-                now = namespace.get(name, ABSENT)
-            if now is not before:
+        for names in self.owners.values():
+            if (<Names>names).has_changed():
                 return True
         return bool(self.containers and self.changes())
 

@@ -11,7 +11,6 @@ import numpy as np
 
 from neurogym_fast._batch import snapshot
 from neurogym_fast._batch import threads as _threads
-from neurogym_fast._batch.buffers import Buffers, check_fits
 from neurogym_fast._batch.described import DescribedStreams
 from neurogym_fast._batch.edits import HandedOut, edits_for, group_by_edits
 from neurogym_fast._batch.engine import TRIAL, Engine
@@ -21,7 +20,8 @@ from neurogym_fast._batch.outside import OutsideDraws
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
-from neurogym_fast._engine.errors import Notices, check_choice, check_count
+from neurogym_fast._engine.buffers import Buffers
+from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast.trials._details import StepDetails
 from neurogym_fast.trials._multitask import as_env

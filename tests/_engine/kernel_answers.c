@@ -16,7 +16,7 @@ int main(void) {
     while (fread(question, sizeof question, 1, stdin) == 1) { /* a key and a counter */
         ngf_threefry(question, question + 4, answer);
         fwrite(answer, 4, 4, stdout);
-        set->words(question, question + 4, answer);
+        set->words(question, question + 4, 1, answer);
         fwrite(answer, 4, 4, stdout);
     }
     set->normals(key, (1ull << 32) + 5, 0, BLOCKS, normals);

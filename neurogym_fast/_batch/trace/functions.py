@@ -334,7 +334,10 @@ def _by_model(function: Any, model: Any) -> None:
     """Let NumPy compute `function` on few-valued arguments, and otherwise interpret `model`."""
 
     def form(t: Any, *args: Any, **kwargs: Any) -> Any:
-        def lower(result: Any, *_: Any) -> Any:
+        def lower(result: Any, *gathered: Any) -> Any:
+            direct = numeric.lower_cumsum(t, result, gathered[0]) if function is np.cumsum and args else None
+            if direct is not None:
+                return direct
             modelled = t.gather(t.call(model, args, kwargs))
             own = witness(t.typed(modelled))
             agrees = signature(own) == signature(result) and np.array_equal(own, result, equal_nan=True)

@@ -7,7 +7,7 @@ captured variables) may only be read, and are watched for changes between batche
 
 import builtins
 from collections.abc import Iterator
-from functools import cache, partial
+from functools import cache
 from types import CellType, FunctionType
 from typing import Any
 
@@ -47,13 +47,6 @@ def is_among(path: Path, assumed: set[Path]) -> bool:
     return path in assumed or (*path[:-1], ...) in assumed
 
 
-class _Attributes:
-    """An object's attributes, in the form in which a watch reads names."""
-
-    def __init__(self, owner: Any) -> None:
-        self.get = partial(getattr, owner)
-
-
 class Heap:
     """One trace's view of the heap.
 
@@ -82,10 +75,10 @@ class Heap:
         """Note a call of a function, which assigns to these attributes."""
         self.plan.stored_names.update(stored)
         if id(function) not in self._new and function not in self.plan.lookups:
-            attributes = self.plan.lookups[function] = _Attributes(function)
+            self.plan.lookups[function] = True
             if not is_stable(function.__globals__.get("__name__")):
                 for name in ("__code__", "__defaults__"):  # reloading a module in a notebook replaces them
-                    self.plan.watch.add_entry(attributes, name)
+                    self.plan.watch.add_entry(function, name)
                 self.adopt(function.__kwdefaults__)
 
     def new(self, value: Any) -> Any:

@@ -357,6 +357,13 @@ def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any =
     return Reg(result, graph.join(parts))
 
 
+def lower_cumsum(s: Symbols, result: np.ndarray, array: Any) -> Reg | None:
+    """Lower the running sum of one row of doubles."""
+    if type(array) is not Reg or result.ndim != 1 or not result.dtype == dtype_of(array) == np.float64:
+        return None
+    return Reg(result, s.graph.node(Op.RUNNING_SUM, array.node, n=result.size))
+
+
 def lower_rearrangement(s: Symbols, function: Any, result: Any, data: Any, *others: Any) -> Any:
     """Lower a function that only moves the elements of `data`, by running it on their positions."""
     if find(Sym, others) or not is_numeric(result):

@@ -1,0 +1,62 @@
+# cython: auto_pickle=False
+"""Memory for batches. It is reused only after the caller has dropped every view of it."""
+
+cimport cython
+cimport numpy as cnp
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
+
+import math
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "numpy/arrayobject.h":
+    PyTypeObject PyArray_Type
+    object PyArray_NewFromDescr(PyTypeObject *, void *, int, cnp.npy_intp *, cnp.npy_intp *, void *, int,
+                                PyObject *)
+
+cdef enum:
+    SMALL = 1 << 16  # malloc already reuses blocks of this size
+    KEPT = 2
+
+
+@cython.no_gc
+cdef class Lease:
+    """The base of a batch's array. Fresh pages from the system would cost more than filling them."""
+
+    cdef cnp.ndarray memory
+    cdef list free
+
+    def __dealloc__(self):
+        if self.free is not None and len(self.free) < KEPT:
+            self.free.append(self.memory)
+
+
+cdef class Buffers:
+    """Hands out uninitialised arrays of one shape and dtype."""
+
+    cdef readonly tuple shape
+    cdef readonly object dtype, nbytes
+    cdef list free
+
+    def __cinit__(self, tuple shape not None, cnp.dtype dtype not None):
+        self.shape, self.dtype, self.free = shape, dtype, []
+        self.nbytes = math.prod(shape) * dtype.itemsize
+
+    def __reduce__(self):
+        return Buffers, (self.shape, self.dtype)
+
+    def take(self):
+        cdef cnp.ndarray memory = self.free.pop() if self.free else np.empty(self.shape, self.dtype)
+        if cnp.PyArray_NBYTES(memory) < SMALL:
+            return memory
+        cdef Lease lease = Lease.__new__(Lease)
+        lease.memory, lease.free = memory, self.free
+        cdef object dtype = memory.descr
+        Py_INCREF(dtype)  # the new array takes this reference
+        array = PyArray_NewFromDescr(&PyArray_Type, <void *>dtype, memory.ndim, memory.shape, NULL,
+                                     memory.data, cnp.NPY_ARRAY_CARRAY, NULL)
+        cnp.set_array_base(array, lease)
+        return array

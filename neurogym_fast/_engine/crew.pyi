@@ -1,0 +1,6 @@
+class Crew:
+    count: int
+    members: int
+    is_closed: bool
+    def __init__(self, count: int, members: int) -> None: ...
+    def close(self) -> int: ...

@@ -64,7 +64,7 @@ def task_from(body, prepare="pass", module="", **settings):
     return names["Task"](**settings)
 
 
-def compare(build, batches=3, between=None, keywords=None, batch_size=4, seq_len=90, **settings):
+def compare(build, batches=3, between=None, keywords=None, batch_size=9, seq_len=90, **settings):
     """Assert that both engines give the same batches, and return the Dataset that was free to plan.
 
     Each engine gets its own env from `build`. `between(dataset, number)` runs before each batch, and

@@ -87,7 +87,7 @@ class Engine(Settings):
 
         def on_machine(plan: Plan, rows: np.ndarray) -> int:
             if thread_count > 1 and len(rows) > 1:
-                return threads.fill(thread_count, plan.carry, self, rows, ob, gt, cut)
+                return threads.fill(min(thread_count, len(rows)), plan.carry, self, rows, ob, gt, cut)
             return threads.machine().fill(plan.carry, self, rows, ob, gt, cut)
 
         def in_python(group: Group, row: int) -> None:

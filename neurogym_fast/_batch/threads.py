@@ -9,17 +9,19 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from neurogym_fast._engine.carry import Carry
-from neurogym_fast._engine.crew import Crew
+from neurogym_fast._engine import crew
 from neurogym_fast._engine.machine import Machine
 
 _BYTES_PER_THREAD = 1 << 20  # with less to write, waking a thread costs more than it saves
 _PARTS_PER_THREAD = 4
 _Method = TypeVar("_Method", bound=Callable[..., Any])
+_MOST_HELPERS = 255
 _pools: list[ThreadPoolExecutor] = []
+_idle: list[crew.Helper] = []
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pools.clear)  # a child has none of its parent's threads
+if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
+    os.register_at_fork(after_in_child=_pools.clear)
+    os.register_at_fork(after_in_child=_idle.clear)
 
 
 class _Local(threading.local):
@@ -61,29 +63,24 @@ def automatic_count(batch_bytes: int) -> int:
     return max(1, min(cores, batch_bytes // _BYTES_PER_THREAD))
 
 
-def _pool() -> ThreadPoolExecutor:
-    if not _pools:
-        _pools.append(ThreadPoolExecutor(256, thread_name_prefix="neurogym_fast"))  # it starts them on demand
-    return _pools[0]
-
-
-def fill(threads: int, carry: Carry, columns: Any, which: np.ndarray, *batch: Any) -> int:
-    """Run `Machine.fill` on several threads. One that cannot start leaves its share to the others."""
-    crew = Crew(len(which), min(threads, len(which)))
-    job = [carry, columns, which, *batch, crew]
-
-    def work(member: int) -> None:
-        if own := job[:]:
-            machine().fill(*own, member)
-
+def _helper() -> crew.Helper:
     try:
-        for member in range(1, crew.members):
-            _pool().submit(work, member)
-        work(0)
+        return _idle.pop()
+    except IndexError:
+        helper = crew.Helper()
+    threading.Thread(target=helper.serve, name="neurogym_fast", daemon=True).start()
+    return helper
+
+
+def fill(threads: int, *job: Any) -> int:
+    """Run `Machine.fill` on several threads."""
+    helpers = []
+    try:
+        for _ in range(min(threads - 1, _MOST_HELPERS)):
+            helpers.append(_helper())
+        return crew.fill(machine(), tuple(helpers), *job)
     finally:
-        stopped = crew.close()
-        job.clear()  # a helper that is still to start must not keep the batch alive
-    return stopped
+        _idle.extend(reversed(helpers))
 
 
 def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int) -> None:
@@ -98,7 +95,9 @@ def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int)
         for part in parts:
             work(part)
 
-    helpers = [_pool().submit(drain) for _ in range(threads - 1)]
+    if not _pools:  # it starts them on demand
+        _pools.append(ThreadPoolExecutor(_MOST_HELPERS, thread_name_prefix="neurogym_fast"))
+    helpers = [_pools[0].submit(drain) for _ in range(threads - 1)]
     try:
         drain()
     finally:

@@ -18,8 +18,9 @@ cdef extern from "numpy/arrayobject.h":
                                 PyObject *)
 
 cdef enum:
-    SMALL = 1 << 16  # malloc already reuses blocks of this size
+    SMALL = 1 << 14  # malloc is as quick for these
     KEPT = 2
+    LINE = 64        # of the cache. Threads then share none, when each has 16 columns at a time.
 
 
 @cython.no_gc
@@ -48,10 +49,14 @@ cdef class Buffers:
     def __reduce__(self):
         return Buffers, (self.shape, self.dtype)
 
+    cdef cnp.ndarray aligned(self):
+        cdef cnp.ndarray block = np.empty(self.nbytes + LINE, np.uint8)
+        return np.ndarray(self.shape, self.dtype, block, -<size_t>block.data % LINE)
+
     def take(self):
-        cdef cnp.ndarray memory = self.free.pop() if self.free else np.empty(self.shape, self.dtype)
-        if cnp.PyArray_NBYTES(memory) < SMALL:
-            return memory
+        if self.nbytes < SMALL:
+            return np.empty(self.shape, self.dtype)
+        cdef cnp.ndarray memory = self.free.pop() if self.free else self.aligned()
         cdef Lease lease = Lease.__new__(Lease)
         lease.memory, lease.free = memory, self.free
         cdef object dtype = memory.descr

@@ -91,7 +91,7 @@ cdef class Carry:
         return [extent for extent in found if extent[0] > 0]  # register 0 is unused
 
     cdef int prepare(self, int64_t columns) except -1:
-        """Make room for this many columns. It never lets go of the GIL, since other threads call it too."""
+        """Make room for this many columns."""
         cdef int64_t i, most = 0
         if self.leaf_count != self.code.leaf_count:
             raise ValueError("The carry does not know all leaves of its code.")

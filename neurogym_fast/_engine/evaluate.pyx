@@ -33,6 +33,8 @@ cdef enum:
 
 cdef inline double modulo(double a, double b) noexcept nogil:
     cdef double rest
+    if -b <= a < 2 * b < EXACT:  # an angle within a turn of its range
+        return a + (b if a < 0 else -b if a >= b else 0.0)
     if 0 <= a < EXACT and 1 <= b < EXACT and b == <int64_t>b:  # exact, and far quicker than fmod
         rest = a - <int64_t>(a / b) * b
         return rest if rest >= 0 else rest + b
@@ -153,6 +155,8 @@ cdef void map_arithmetic(int op, int steps, const double *a, const double *b, do
         each(p.EQUAL, steps, a, b, out, n)
     elif op == p.NOT_EQUAL:
         each(p.NOT_EQUAL, steps, a, b, out, n)
+    elif op == p.MODULO:
+        each(p.MODULO, steps, a, b, out, n)
     elif op == p.SINGLE:
         each(p.SINGLE, steps, a, b, out, n)
     else:

@@ -36,7 +36,8 @@ NGF_TARGET static void NGF_NAME(words)(const uint32_t *key, const uint32_t *__re
     for (uint32_t first = 0; first < groups; first += NGF_VECTOR, out += 4 * NGF_VECTOR) {
         NGF_KEEP_LOOP
         for (int lane = 0; lane < NGF_VECTOR; lane++) {
-            uint32_t x0 = counter[0] + first + (uint32_t)lane, x1 = counter[1], x2 = counter[2], x3 = counter[3];
+            uint32_t x0 = counter[0] + first + (uint32_t)lane, x1 = counter[1];
+            uint32_t x2 = counter[2], x3 = counter[3];
             NGF_THREEFRY();
             out[4 * lane] = x0, out[4 * lane + 1] = x1, out[4 * lane + 2] = x2, out[4 * lane + 3] = x3;
         }
@@ -47,7 +48,8 @@ NGF_TARGET static void NGF_NAME(words)(const uint32_t *key, const uint32_t *__re
 NGF_TARGET static void NGF_NAME(units)(const uint32_t *__restrict words, ptrdiff_t count,
                                        double *__restrict out) {
     for (ptrdiff_t i = 0; i < count; i++) {
-        uint64_t high = 0x4130000000000000u | words[2 * i], low = 0x3FE0000000000000u | words[2 * i + 1] >> 11;
+        uint64_t high = 0x4130000000000000u | words[2 * i];
+        uint64_t low = 0x3FE0000000000000u | words[2 * i + 1] >> 11;
         double coarse, fine; /* 2^20 + 2^-32 high, and 2^-1 + 2^-53 low */
         memcpy(&coarse, &high, 8);
         memcpy(&fine, &low, 8);
@@ -121,9 +123,13 @@ NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t ro
     }
 }
 
+#include "plane_set.h"
+
 static const ngf_kernels NGF_NAME(set) = {
     NGF_LABEL, NGF_NAME(normals), NGF_NAME(words), NGF_NAME(units),
     NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(set_noise), NGF_NAME(copy),
+    NGF_NAME(plane_set), NGF_NAME(plane_change), NGF_NAME(plane_noise), NGF_NAME(plane_values),
+    NGF_NAME(turn),
 };
 
 #undef NGF_NAME

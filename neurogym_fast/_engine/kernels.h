@@ -19,12 +19,27 @@
 
 #if defined(__GNUC__) /* a short loop that is unrolled first does not vectorise */
 #define NGF_KEEP_LOOP _Pragma("GCC unroll 1")
+#define NGF_UNROLL _Pragma("GCC unroll 16")
 #else
 #define NGF_KEEP_LOOP
+#define NGF_UNROLL
 #endif
 
 #define NGF_LANES 16 /* counters in a block of noise; each gives four normals */
 #define NGF_BLOCK (4 * NGF_LANES)
+#define NGF_NARROW 8 /* the most channels that are painted as planes */
+
+NGF_INLINE uint32_t ngf_bits(float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, 4);
+    return bits;
+}
+
+NGF_INLINE float ngf_float(uint32_t bits) {
+    float value;
+    memcpy(&value, &bits, 4);
+    return value;
+}
 
 /* Threefry-4x32 with 13 rounds: Salmon, Moraes, Dror and Shaw (2011), "Parallel random numbers: as easy
  * as 1, 2, 3". It encrypts the counter x0..x3 in place under the extended key k[0..4]. */
@@ -53,12 +68,10 @@ static inline void ngf_threefry(const uint32_t *key, const uint32_t *counter, ui
 /* Box-Muller on two random words, with polynomials accurate to float32 rounding. */
 NGF_INLINE void ngf_box_muller(uint32_t a, uint32_t b, float *first, float *second) {
     /* u lies in (0, 1]; its smallest value, 2^-32, gives a radius of 6.66. */
-    float u = ((float)(int32_t)(a >> 1) + 0.5f) * 0x1p-31f, mantissa;
-    uint32_t bits;
-    memcpy(&bits, &u, 4);
+    float u = ((float)(int32_t)(a >> 1) + 0.5f) * 0x1p-31f;
+    uint32_t bits = ngf_bits(u);
     int32_t exponent = (int32_t)(bits - 0x3f3504f3u) >> 23; /* so the mantissa is within sqrt(2) of 1 */
-    bits -= (uint32_t)exponent << 23;
-    memcpy(&mantissa, &bits, 4);
+    float mantissa = ngf_float(bits - ((uint32_t)exponent << 23));
     /* log m = 2 atanh s */
     float s = (mantissa - 1.0f) / (mantissa + 1.0f), s2 = s * s;
     float series = ((s2 * (-4.0f / 7) - 4.0f / 5) * s2 - 4.0f / 3) * s2 - 4.0f;
@@ -68,9 +81,7 @@ NGF_INLINE void ngf_box_muller(uint32_t a, uint32_t b, float *first, float *seco
     float x = ((float)((int32_t)b >> 8) + 0.5f) * (0.785398163f * 0x1p-23f), x2 = x * x;
     float sine = (((x2 * -1.95152959e-4f + 8.33216087e-3f) * x2 - 1.66666546e-1f) * x2) * x + x;
     float cosine = ((x2 * -1.35978231e-3f + 4.16562946e-2f) * x2 - 4.99998948e-1f) * x2 + 1.0f;
-    memcpy(&bits, &radius, 4);
-    bits ^= b << 31;
-    memcpy(&radius, &bits, 4);
+    radius = ngf_float(ngf_bits(radius) ^ b << 31);
     *first = radius * (b & 2 ? sine : cosine);
     *second = radius * (b & 2 ? cosine : sine);
 }
@@ -108,6 +119,17 @@ typedef struct {
                       float mean, float scale, const float *base);
     void (*copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *source,
                  ptrdiff_t source_stride);
+    /* These work on steps [first, stop) of planes, which are a multiple of NGF_LANES long. */
+    void (*plane_set)(uint32_t *plane, int32_t first, int32_t stop, uint32_t bits);
+    void (*plane_change)(uint32_t *plane, int32_t first, int32_t stop, double factor, double amount);
+    /* `normals` and `values` are rows of `width`. NGF_LANES rows of normals are read beyond either end. */
+    void (*plane_noise)(uint32_t *const *planes, ptrdiff_t width, int32_t first, int32_t stop,
+                        const float *normals, float mean, float scale);
+    void (*plane_values)(uint32_t *const *planes, ptrdiff_t width, int32_t first, int32_t stop,
+                         const double *values, int adds);
+    /* Write at least NGF_LANES planes, `pitch` apart, as rows `stride` bytes apart. `widens` to int64. */
+    void (*turn)(char *out, ptrdiff_t stride, const uint32_t *planes, ptrdiff_t pitch, ptrdiff_t count,
+                 ptrdiff_t steps, int widens);
 } ngf_kernels;
 
 #define NGF_NAME(name) ngf_##name##_portable
@@ -117,6 +139,7 @@ typedef struct {
 #include "kernel_set.h"
 
 #if defined(__x86_64__) && defined(__GNUC__)
+#include <immintrin.h>
 #define NGF_X86
 #define NGF_NAME(name) ngf_##name##_avx2
 #define NGF_LABEL "avx2"

@@ -1,4 +1,4 @@
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 ctypedef Py_ssize_t size
 
@@ -7,6 +7,8 @@ cdef extern from "kernels.h" nogil:
     enum:
         NGF_BLOCK
         NGF_FOR_DRAWS
+        NGF_LANES
+        NGF_NARROW
 
     ctypedef struct ngf_kernels:
         const char *name
@@ -18,6 +20,12 @@ cdef extern from "kernels.h" nogil:
         void (*set_noise)(float *, size, size, size, const float *, float, float,
                           const float *) noexcept nogil
         void (*copy)(float *, size, size, size, const float *, size) noexcept nogil
+        void (*plane_set)(uint32_t *, int32_t, int32_t, uint32_t) noexcept nogil
+        void (*plane_change)(uint32_t *, int32_t, int32_t, double, double) noexcept nogil
+        void (*plane_noise)(uint32_t **, size, int32_t, int32_t, const float *, float, float) noexcept nogil
+        void (*plane_values)(uint32_t **, size, int32_t, int32_t, const double *, int) noexcept nogil
+        void (*turn)(char *, size, const uint32_t *, size, size, size, int) noexcept nogil
 
+    uint32_t ngf_bits(float value)
     void ngf_threefry(const uint32_t *key, const uint32_t *counter, uint32_t *out)
     int ngf_available(const ngf_kernels **sets)

@@ -3,6 +3,7 @@ from libc.stdint cimport int64_t
 
 from .carry cimport Carry
 from .evaluate cimport Processor, Status
+from .planes cimport Tile
 from .program cimport Code, Leaf
 from .render cimport Painter, Target
 from .sketch cimport Scratch
@@ -18,6 +19,14 @@ cpdef enum Field:
     FIELDS
 
 
+cdef struct Batch:
+    const int64_t *which   # the columns to fill
+    double *saved          # the state of each column before the batch, once `is_saved` says so
+    char *is_saved
+    int64_t steps
+    bint cut
+
+
 cdef Target target_of(cnp.ndarray array, int64_t steps, int64_t columns) except *
 
 
@@ -27,9 +36,12 @@ cdef class Machine:
     cdef Scratch registers
     cdef Code code
     cdef Target targets[2]        # where `draw` puts ob and gt
+    cdef Tile turned[2]           # through which it does so, while they have a column
     cdef int64_t[:, ::1] cursors  # a row for each column
     cdef double[:, ::1] state     # likewise
-    cdef object cursor_array, state_array
+    cdef object cursor_array, state_array  # behind those two
+    cdef Batch batch
+    cdef Carry carry
     cdef int64_t revision         # of the code that the painter's sketches are for
     cdef int64_t widths[2]        # of the targets, likewise
     cdef const Leaf *leaf         # of the trial that `begin` evaluated
@@ -41,4 +53,7 @@ cdef class Machine:
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
-    cdef Status fill_column(self, Carry carry, int64_t column, int64_t steps, bint cut) noexcept nogil
+    cdef Status fill_column(self, int64_t column) noexcept nogil
+    cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil
+    cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil
+    cdef int64_t load_batch(self, Carry carry, columns, which, ob, gt, bint cut) except -1

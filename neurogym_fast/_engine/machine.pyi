@@ -4,7 +4,6 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.carry import Carry
-from neurogym_fast._engine.crew import Crew
 from neurogym_fast._engine.program import Code
 
 Field = IntEnum("Field", "TRIAL OFFSET FILLED STOPPED CHECKED LONGEST FIELDS", start=0)
@@ -12,15 +11,7 @@ DTYPES: tuple[np.dtype, ...]
 
 class Machine:
     def fill(
-        self,
-        carry: Carry,
-        columns: Any,
-        which: np.ndarray,
-        ob: np.ndarray,
-        gt: np.ndarray,
-        cut: bool,
-        crew: Crew | None = None,
-        member: int = 0,
+        self, carry: Carry, columns: Any, which: np.ndarray, ob: np.ndarray, gt: np.ndarray, cut: bool
     ) -> int: ...
     def outputs(self) -> np.ndarray: ...
     def skip(self, code: Code, columns: Any, which: np.ndarray, goals: np.ndarray) -> int: ...

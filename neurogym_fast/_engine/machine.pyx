@@ -7,9 +7,9 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy
 
 from .carry cimport Carry
-from .crew cimport Crew, Stint
 from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
-from .program cimport Code, Store
+from .planes cimport FEWEST_COLUMNS, TILE_COLUMNS, begin_column, paint_planes, prepare_tile, turn_tile
+from .program cimport Code, Layer, Store
 from .render cimport Target, paint, prepare_noise
 from .sketch cimport SKETCHES, reserve
 from .stream cimport active_kernels, connect, start_trial
@@ -59,6 +59,8 @@ cdef class Machine:
         free(self.registers.data)
         free(self.painter.canvas.data)
         free(self.painter.noise.data)
+        free(self.turned[0].memory.data)
+        free(self.turned[1].memory.data)
         for i in range(SKETCHES):
             free(self.painter.book.sketches[i].memory.data)
 
@@ -126,6 +128,7 @@ cdef class Machine:
 
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil:
         cdef const Target *target
+        cdef const Layer *layer
         cdef Status status
         cdef int i
         self.painter.length = self.length
@@ -137,76 +140,113 @@ cdef class Machine:
             if target.width != self.widths[i]:
                 self.painter.book.era += 1
                 self.widths[i] = target.width
-            status = paint(&self.painter, &self.cpu, self.code.strokes, &self.leaf.layers[i], first, rows,
-                           target, target.data + step * target.row_stride + column * target.column_stride)
+            layer = &self.leaf.layers[i]
+            if self.turned[i].column != NULL:
+                status = paint_planes(&self.turned[i], &self.painter, &self.cpu, self.code.strokes, layer,
+                                      first, rows, step, target)
+            else:
+                status = paint(&self.painter, &self.cpu, self.code.strokes, layer, first, rows, target,
+                               target.data + step * target.row_stride + column * target.column_stride)
             if status != DONE:
                 return status
         return DONE
 
-    cdef Status fill_column(self, Carry carry, int64_t column, int64_t steps, bint cut) noexcept nogil:
+    cdef Status fill_column(self, int64_t column) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
-        cdef int64_t rows
+        cdef double *state = &self.state[column, 0]
+        cdef int64_t rows, slots = self.state.shape[1]
         cdef Status status
         cdef bint is_recalled
+        if not self.batch.is_saved[column]:
+            memcpy(self.batch.saved + column * slots, state, slots * sizeof(double))
+            self.batch.is_saved[column] = True
         if cursor[<int>OFFSET] < 0 or cursor[<int>FILLED] < 0:
             return FAULT
-        while cursor[<int>FILLED] < steps:
+        while cursor[<int>FILLED] < self.batch.steps:
             is_recalled = False
             if cursor[<int>OFFSET]:
                 start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
-                is_recalled = carry.recall(&self.cpu, &self.state[column, 0], column)
+                is_recalled = self.carry.recall(&self.cpu, state, column)
             status = self.accept(column, False) if is_recalled else self.begin(column, False)
             if status != DONE:
                 return status
-            rows = min(self.length - cursor[<int>OFFSET], steps - cursor[<int>FILLED])
+            rows = min(self.length - cursor[<int>OFFSET], self.batch.steps - cursor[<int>FILLED])
             status = self.draw(cursor[<int>OFFSET], rows, cursor[<int>FILLED], column)
             if status != DONE:
                 return status
             cursor[<int>FILLED] += rows
             cursor[<int>OFFSET] += rows
-            if cut or cursor[<int>OFFSET] == self.length:
+            if self.batch.cut or cursor[<int>OFFSET] == self.length:
                 self.finish(column)
             elif not is_recalled:
-                carry.keep(&self.cpu, &self.state[column, 0], column)
+                self.carry.keep(&self.cpu, state, column)
         return DONE
 
-    def fill(self, Carry carry not None, columns, which, ob, gt, bint cut, Crew crew=None, int member=0):
+    cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil:
+        """If the first columns are empty neighbours, fill each as far as it goes. Return their number."""
+        cdef int64_t number, count = 0
+        cdef int i
+        while count < most and which[count] == which[0] + count:
+            if self.cursors[which[count], <int>FILLED]:
+                break
+            count += 1
+        if count < FEWEST_COLUMNS:
+            return 0
+        for number in range(count):
+            for i in range(2):
+                begin_column(&self.turned[i], &self.targets[i], number)
+            self.fill_column(which[number])
+        for i in range(2):
+            turn_tile(&self.turned[i], self.painter.kernels, &self.targets[i], which[0], count,
+                      self.batch.steps)
+        return count
+
+    cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil:
+        """Fill a range of the loaded batch's columns, and return how many stopped early."""
+        cdef const int64_t *which = self.batch.which
+        cdef int64_t i, tiled = first if self.turned[0].planes or self.turned[1].planes else stop, stopped = 0
+        cdef Status status
+        for i in range(first, stop):
+            if i >= tiled:
+                tiled = i + self.fill_tile(which + i, min(stop - i, TILE_COLUMNS))
+            status = DONE
+            if self.cursors[which[i], <int>FILLED] < self.batch.steps or not self.batch.is_saved[which[i]]:
+                status = self.fill_column(which[i])
+            self.cursors[which[i], <int>STOPPED] = status
+            stopped += status != DONE
+        return stopped
+
+    cdef int64_t load_batch(self, Carry carry, columns, which, ob, gt, bint cut) except -1:
+        """Prepare for `fill_columns`, and return the number of columns. The caller keeps the arrays alive."""
+        cdef int64_t i, count = len(which), width = 0
+        self.load(carry.code, columns)
+        slots, self.carry = columns.slots, carry
+        self.batch = Batch(
+            <int64_t *>data_of(which, cnp.NPY_INT64, count),
+            <double *>data_of(slots.saved, cnp.NPY_DOUBLE, self.state.shape[0] * self.state.shape[1]),
+            <char *>data_of(slots.is_saved, cnp.NPY_BOOL, self.state.shape[0]),
+            len(ob),
+            cut,
+        )
+        for i in range(count):
+            if not 0 <= self.batch.which[i] < self.cursors.shape[0]:
+                raise IndexError(f"There is no column {self.batch.which[i]}.")
+            width = max(width, self.batch.which[i] + 1)
+        for i in range(2):
+            self.targets[i] = target_of(gt if i else ob, self.batch.steps, width)
+            prepare_tile(&self.turned[i], &self.targets[i], self.batch.steps, self.code.mixing[i])
+        carry.prepare(self.cursors.shape[0])
+        return count
+
+    def fill(self, Carry carry not None, columns, which, ob, gt, bint cut):
         """Fill the columns `which` of `ob` and `gt`, whose first axes are step and column.
 
         With `cut`, the last trial is dropped where the batch ends. Before a column's state first changes,
-        it goes to `columns.slots.saved`. Returns how many columns stopped early, or tells that to `crew`.
+        it goes to `columns.slots.saved`. Returns how many columns stopped early.
         """
-        cdef int64_t i, steps = len(ob), count = len(which), stopped = 0, width = 0
-        cdef const int64_t *rows = <int64_t *>data_of(which, cnp.NPY_INT64, count)
-        cdef Stint stint = Stint(0, count)
-        if crew is not None and not (0 <= member < crew.members and crew.count == count):
-            raise ValueError("The crew is for another job.")
-        self.load(carry.code, columns)
-        saved, is_saved = columns.slots.saved, columns.slots.is_saved
-        cdef int64_t slots = self.state.shape[1]
-        cdef double *copies = <double *>data_of(saved, cnp.NPY_DOUBLE, self.state.shape[0] * slots)
-        cdef char *copied = <char *>data_of(is_saved, cnp.NPY_BOOL, self.state.shape[0])
-        for i in range(count):
-            if not 0 <= rows[i] < self.cursors.shape[0]:
-                raise IndexError(f"There is no column {rows[i]}.")
-            width = max(width, rows[i] + 1)
-        self.targets[0] = target_of(ob, steps, width)
-        self.targets[1] = target_of(gt, steps, width)
-        if crew is not None and crew.is_closed:
-            return 0
-        carry.prepare(self.cursors.shape[0])
+        cdef int64_t stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
         with nogil:
-            while crew is None or crew.claim(member, &stint):
-                for i in range(stint.first, stint.stop):
-                    if not copied[rows[i]]:
-                        memcpy(copies + rows[i] * slots, &self.state[rows[i], 0], slots * sizeof(double))
-                        copied[rows[i]] = True
-                    self.cursors[rows[i], <int>STOPPED] = self.fill_column(carry, rows[i], steps, cut)
-                    stopped += self.cursors[rows[i], <int>STOPPED] != DONE
-                if crew is None:
-                    break
-                crew.report(stopped)
-                stopped = 0
+            stopped = self.fill_columns(0, count)
         return stopped
 
     def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):

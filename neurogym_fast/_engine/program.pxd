@@ -41,6 +41,10 @@ cpdef enum Check:
 cpdef enum Brush:
     SET, INCREASE, NOISE, SCALE
 
+cdef enum Mixing:
+    # Whether strokes combine values with those before them, and in which precision.
+    ONLY_SETS, IN_SINGLE, IN_DOUBLE
+
 cdef enum:
     MOST_KEYS = 8
 
@@ -60,6 +64,7 @@ cdef struct Stroke:
     int32_t value             # operand: `rows` rows of `width` values, or the place in the noise
     int32_t rows              # 1 when all rows get the same values
     int32_t mean, scale       # operands, for noise
+    int32_t top, bottom, left  # `start`, `stop` and `channel` as numbers where they are constant, or else -1
 
 
 cdef struct Layer:
@@ -102,7 +107,9 @@ cdef class Code:
     cdef Py_ssize_t stroke_count, store_count, loop_count
     cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
     cdef int64_t revision  # rises before constants, registers or leaves grow, and so may move
+    cdef int mixing[2]     # the most that any leaf does to `ob`, and to `gt`
     cdef list ufuncs
 
     cdef int touch(self, int64_t address, int64_t extent) except -1
-    cdef Layer add_layer(self, strokes, bint single) except *
+    cdef int32_t known(self, int32_t address) noexcept
+    cdef Layer add_layer(self, int side, strokes, bint single) except *

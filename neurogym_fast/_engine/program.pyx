@@ -139,7 +139,12 @@ cdef class Code:
         cases[i], cases[branch.extra + i] = value, target
         branch.n += 1
 
-    cdef Layer add_layer(self, strokes, bint single) except *:
+    cdef int32_t known(self, int32_t address) noexcept:
+        if address < 0 and 0 <= self.constants[~address] < 1e9:
+            return <int32_t>self.constants[~address]
+        return -1
+
+    cdef Layer add_layer(self, int side, strokes, bint single) except *:
         cdef Stroke item
         cdef Layer layer
         layer.first, layer.count, layer.single = self.stroke_count, len(strokes), single
@@ -149,12 +154,16 @@ cdef class Code:
             item.value, item.rows, item.mean, item.scale = stroke[6:]
             if item.brush > SCALE or item.rows < 1:
                 raise ValueError(f"Malformed stroke {stroke}.")
+            if item.brush != SET:
+                self.mixing[side] = max(self.mixing[side], <int>(IN_SINGLE if single else IN_DOUBLE))
             self.touch(item.start, 1)
             self.touch(item.stop, 1)
             self.touch(item.channel, item.width if item.scattered else 1)
             self.touch(item.mean, 1)
             self.touch(item.scale, 1)
             self.touch(item.value, 1 if item.brush == NOISE else <int64_t>item.rows * item.width)
+            item.top, item.bottom = self.known(item.start), self.known(item.stop)
+            item.left = -1 if item.scattered else self.known(item.channel)
             self.strokes = <Stroke *>grown(self.strokes, self.stroke_count, 1, sizeof(Stroke))
             self.strokes[self.stroke_count] = item
             self.stroke_count += 1
@@ -176,8 +185,8 @@ cdef class Code:
         leaf.length, leaf.unchecked = length, unchecked
         leaf.outputs, leaf.output_count = outputs
         self.touch(leaf.outputs, leaf.output_count)
-        leaf.layers[0] = self.add_layer(list(ob[0]), ob[1])
-        leaf.layers[1] = self.add_layer(list(gt[0]), gt[1])
+        leaf.layers[0] = self.add_layer(0, list(ob[0]), ob[1])
+        leaf.layers[1] = self.add_layer(1, list(gt[0]), gt[1])
         leaf.first_store, leaf.store_count = self.store_count, len(stores)
         for store.slot, store.value in stores:
             if store.slot < 0:

@@ -1,9 +1,12 @@
 from libc.stdint cimport int64_t
 
-from .evaluate cimport Processor, Status
-from .kernels cimport ngf_kernels
+from .evaluate cimport DONE, FAULT, NO_MEMORY, Processor, Status
+from .kernels cimport NGF_BLOCK, NGF_LANES, NGF_NARROW, ngf_kernels
 from .program cimport Layer, Stroke
-from .sketch cimport Book, Scratch
+from .sketch cimport Book, Patch, Scratch
+
+cdef enum:
+    MARGIN = NGF_LANES * NGF_NARROW  # floats on both sides of the noise, which a kernel may read
 
 
 cdef struct Target:
@@ -26,3 +29,17 @@ cdef struct Painter:
 cdef Status paint(Painter *painter, const Processor *cpu, const Stroke *strokes, const Layer *layer,
                   int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil
 cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil
+
+
+cdef inline Status find_noise(Painter *painter, const Processor *cpu, const Patch *patch, int64_t top,
+                              int64_t rows, const float **noise) noexcept nogil:
+    if not 0 <= patch.values[0] < 1e15:
+        return FAULT
+    cdef int64_t place = <int64_t>patch.values[0] + (top - patch.start) * patch.width
+    cdef int64_t offset = place - painter.first_block * NGF_BLOCK
+    if offset < 0 or offset + rows * patch.width > painter.block_count * NGF_BLOCK:
+        if not prepare_noise(painter, cpu, place, rows * patch.width):
+            return NO_MEMORY
+        offset = place - painter.first_block * NGF_BLOCK
+    noise[0] = <float *>painter.noise.data + MARGIN + offset
+    return DONE

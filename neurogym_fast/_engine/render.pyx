@@ -6,7 +6,6 @@ from libc.stdint cimport int32_t
 from libc.string cimport memset
 
 from .evaluate cimport DONE, FAULT, NO_MEMORY
-from .kernels cimport NGF_BLOCK
 from .program cimport INCREASE, NOISE, SET
 from .sketch cimport Band, Patch, Sketch, draw_sketch, page_for, reserve
 
@@ -26,26 +25,12 @@ ctypedef fused stored:
 
 cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil:
     cdef int64_t block = first // NGF_BLOCK, stop = (first + count + NGF_BLOCK - 1) // NGF_BLOCK
-    if not reserve(&painter.noise, (stop - block) * NGF_BLOCK * sizeof(float)):
+    if not reserve(&painter.noise, ((stop - block) * NGF_BLOCK + 2 * MARGIN) * sizeof(float)):
         return False
     painter.kernels.normals(cpu.position.key, cpu.position.trial, block, stop - block,
-                            <float *>painter.noise.data)
+                            <float *>painter.noise.data + MARGIN)
     painter.first_block, painter.block_count = block, stop - block
     return True
-
-
-cdef inline Status find_noise(Painter *painter, const Processor *cpu, const Patch *patch, int64_t top,
-                              int64_t rows, const float **noise) noexcept nogil:
-    if not 0 <= patch.values[0] < 1e15:
-        return FAULT
-    cdef int64_t place = <int64_t>patch.values[0] + (top - patch.start) * patch.width
-    cdef int64_t offset = place - painter.first_block * NGF_BLOCK
-    if offset < 0 or offset + rows * patch.width > painter.block_count * NGF_BLOCK:
-        if not prepare_noise(painter, cpu, place, rows * patch.width):
-            return NO_MEMORY
-        offset = place - painter.first_block * NGF_BLOCK
-    noise[0] = <float *>painter.noise.data + offset
-    return DONE
 
 
 cdef inline real brushed(int brush, real old, double value) noexcept nogil:

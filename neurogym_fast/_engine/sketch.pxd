@@ -3,12 +3,12 @@
 # That depends only on the strokes' rows and first channels, which most tasks repeat from trial to trial.
 # So sketches are kept. They hold no values: they point to the registers, which each trial fills anew.
 
-from libc.stdint cimport int64_t, uint64_t
-from libc.stdlib cimport free, malloc
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from .evaluate cimport Processor, Status
-from .program cimport MOST_KEYS, Layer, Stroke
+from .evaluate cimport Processor, Status, at
+from .program cimport MOST_KEYS, NOISE, Layer, Stroke
 
 cdef enum:
     SKETCH_BITS = 9
@@ -27,7 +27,7 @@ cdef struct Patch:
     int64_t width
     const double *channels     # NULL if they are all from left to right; otherwise still unchecked
     const double *values
-    const double *mean
+    const double *mean         # these two only for noise
     const double *scale
     int brush
     bint varies                # from row to row
@@ -60,9 +60,38 @@ cdef Status draw_sketch(Sketch *sketch, const Processor *cpu, const Stroke *stro
 cdef inline bint reserve(Scratch *scratch, int64_t size) noexcept nogil:
     if size > scratch.size or scratch.data == NULL:
         free(scratch.data)
-        scratch.data = malloc(size + size // 2 + 1)
+        scratch.data = calloc(size + size // 2 + 1, 1)
         scratch.size = 0 if scratch.data == NULL else size + size // 2
     return scratch.data != NULL
+
+
+cdef inline int64_t position_at(const Processor *cpu, int32_t known, int32_t address) noexcept nogil:
+    # Return a row or a channel, or -1 if it is out of range.
+    if known >= 0:
+        return known
+    cdef double value = at(cpu, address)[0]
+    return <int64_t>value if 0 <= value < 1e15 else -1
+
+
+cdef inline bint place_stroke(const Processor *cpu, const Stroke *stroke, int64_t width,
+                              Patch *patch) noexcept nogil:
+    # Return whether the stroke fits rows of this width. One without rows always does.
+    patch.start = position_at(cpu, stroke.top, stroke.start)
+    patch.stop = position_at(cpu, stroke.bottom, stroke.stop)
+    if not 0 <= patch.start <= patch.stop:
+        return False
+    patch.values, patch.brush, patch.width = at(cpu, stroke.value), stroke.brush, stroke.width
+    patch.varies = stroke.brush == NOISE or stroke.rows > 1
+    if stroke.brush == NOISE:
+        patch.mean, patch.scale = at(cpu, stroke.mean), at(cpu, stroke.scale)
+    if stroke.scattered:
+        patch.channels, patch.left, patch.right = at(cpu, stroke.channel), 0, width
+    else:
+        patch.channels, patch.left = NULL, position_at(cpu, stroke.left, stroke.channel)
+        patch.right = patch.left + stroke.width
+        if patch.left < 0 or patch.right > width:
+            return patch.start == patch.stop
+    return stroke.rows == 1 or patch.stop - patch.start <= stroke.rows
 
 
 cdef inline Sketch *page_for(Book *book, const Processor *cpu, const Layer *layer) noexcept nogil:

@@ -3,8 +3,7 @@
 
 from libc.stdint cimport INT64_MAX
 
-from .evaluate cimport DONE, FAULT, NO_MEMORY, at
-from .program cimport NOISE
+from .evaluate cimport DONE, FAULT, NO_MEMORY
 
 cdef enum:
     # Each band goes through its patches anew, so many patches in a short trial make a single band.
@@ -16,33 +15,11 @@ cdef int64_t list_patches(const Processor *cpu, const Stroke *strokes, int64_t c
                           Patch *patches) noexcept nogil:
     # Return their number, or -1 for a stroke that does not fit.
     cdef Patch *patch = patches
-    cdef const Stroke *stroke
-    cdef const double *channels
-    cdef double start, stop
     cdef int64_t i
     for i in range(count):
-        stroke = strokes + i
-        start, stop = at(cpu, stroke.start)[0], at(cpu, stroke.stop)[0]
-        channels = at(cpu, stroke.channel)
-        if not 0 <= start <= stop < 1e15:
+        if not place_stroke(cpu, strokes + i, width, patch):
             return -1
-        patch.start, patch.stop = <int64_t>start, <int64_t>stop
-        if patch.start == patch.stop:
-            continue
-        if stroke.rows > 1 and patch.stop - patch.start > stroke.rows:
-            return -1
-        if stroke.scattered:
-            patch.channels, patch.left, patch.right = channels, 0, width
-        elif 0 <= channels[0] <= width - stroke.width:
-            patch.channels, patch.left = NULL, <int64_t>channels[0]
-            patch.right = patch.left + stroke.width
-        else:
-            return -1
-        patch.values = at(cpu, stroke.value)
-        patch.mean, patch.scale = at(cpu, stroke.mean), at(cpu, stroke.scale)
-        patch.brush, patch.width = stroke.brush, stroke.width
-        patch.varies = stroke.brush == NOISE or stroke.rows > 1
-        patch += 1
+        patch += patch.start < patch.stop
     return patch - patches
 
 

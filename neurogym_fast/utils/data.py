@@ -160,8 +160,11 @@ class Dataset:
         """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
         return self.__next__(**kwargs)
 
-    @_threads.one_at_a_time
     def __next__(self, **kwargs: Any) -> tuple[Any, ...]:
+        with self._lock.lock:
+            return self._next_batch(kwargs)
+
+    def _next_batch(self, kwargs: dict[str, Any]) -> tuple[Any, ...]:
         if self._i_batch >= self.max_batch:
             self._i_batch = 0
             raise StopIteration

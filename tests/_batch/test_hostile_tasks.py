@@ -273,3 +273,26 @@ def test_source_that_cannot_follow_the_seed_gets_one_warning(draw, source):
         ngym.Dataset(build(), batch_size=2, seq_len=400)()
         warnings.filterwarnings("ignore", "The task draws from")
         assert_looped(build, "Draw from self.rng")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_late_fall_back_undoes_the_state_of_columns_that_had_run_ahead(threads):
+    body = """
+    self.count += 1
+    self.show(self.count)
+    if self.count > 30 and rng.rand() < 0.002:
+        self.seen.append(1)
+    """
+    assert_looped(
+        lambda: task_from(body, "self.count, self.seen = 0, []"), "append", batch_size=200, threads=threads
+    )
+
+
+def test_each_of_many_changes_to_a_class_applies_from_the_next_batch():
+    env = task_from("self.show(self.level)")
+    type(env).level = 0
+    data = ngym.Dataset(env, batch_size=2, seq_len=4, seed=0)
+    for level in range(1, 6):
+        assert [data()[0][0, 0, 0] for _ in range(3)] == [level - 1] * 3
+        type(env).level = level
+    assert data.engine == "planned"

@@ -202,7 +202,7 @@ def test_batches_equal_those_of_the_loop_or_both_raise():
         pick = case.random.choice
         drawn, whole = pick([False, True]), pick([False, False, True])
         columns, steps = (
-            case.rarely(pick([1, 3, 8]), 70, 0, -1, 2**62),
+            case.rarely(pick([1, 3, 8, 17]), 70, 0, -1, 2**62),
             case.rarely(pick([1, 7, 40]), 0, 2**62),
         )
         more = {"seed": 0, "threads": pick([1, 3]), "batch_first": pick([False, True])}

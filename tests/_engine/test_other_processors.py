@@ -36,6 +36,18 @@ def test_the_kernels_give_the_known_answers_on_aarch64(tmp_path):
         canvas[:, :width] = normals[:200].reshape(5, 40)[:, :width] + np.arange(width) / 7
         canvas[:, :width] += np.float32(0.3) + normals[: 5 * width].reshape(5, width) * np.float32(0.7)
         canvas[0, :width] = normals[1 : width + 1] + (np.float32(0.3) + normals[:width] * np.float32(0.7))
+    tiles = np.zeros((8, 23, 16), np.float32)
+    for width, rows in enumerate(tiles, 1):
+        rows[1:20, 0] = 0.5
+        rows[2:21, 0] = rows[2:21, 0].astype(float) * 3 + 0.1
+        rows[5:15, :width] += np.arange(10 * width).reshape(10, width) / 7
+        rows[3:22, :width] += np.float32(0.3) + normals[1000:][: 19 * width].reshape(19, width) * np.float32(
+            0.7
+        )
+    high, low = normals[:64].view(np.uint32).astype(np.uint64).reshape(32, 2).T
+    units = ((high << 32 | low) >> 11) * 2.0**-53
     answers = np.uint32([answer * 2 for _, _, answer in KNOWN_ANSWERS])
-    expected = np.concatenate([array.ravel().view(np.uint32) for array in (answers, normals, canvases)])
+    expected = np.concatenate(
+        [array.ravel().view(np.uint32) for array in (answers, normals, canvases, tiles, units)]
+    )
     np.testing.assert_array_equal(found, expected)

@@ -30,3 +30,15 @@ def test_padding_never_cuts_a_trial():
     assert TRIALS.padded(True, 20).ob.shape == (30, 20, 5)
     with pytest.raises(ValueError, match="length=5, and trials are never cut"):
         TRIALS.padded(length=5)
+
+
+def test_packed_trials_of_slightly_different_sizes_reuse_one_block_of_memory():
+    source = TrialSource("yang19.dm1-v0", threads=2)
+    sizes, addresses = set(), set()
+    for stream in range(8):
+        ob = source.packed(0, stream, 2000).ob
+        sizes.add(len(ob))
+        addresses.add(ob.ctypes.data)
+        del ob
+    assert len(sizes) > 1
+    assert len(addresses) == 1

@@ -218,11 +218,12 @@ class Engine(Settings):
         self, plan: Plan, group: Group, on_machine: Callable[[Plan, np.ndarray], int]
     ) -> None:
         self._stale = False
-        for row in group.rows[self.cursors[group.rows, STOPPED] != Status.DONE].reshape(-1, 1):
-            while on_machine(plan, row):
-                self._resolve(plan, int(row[0]), self.cursors[row[0], STOPPED])
-                if self._stale:
-                    raise _StartOver
+        with self.generators.diverting_global():
+            for row in group.rows[self.cursors[group.rows, STOPPED] != Status.DONE].reshape(-1, 1):
+                while on_machine(plan, row):
+                    self._resolve(plan, int(row[0]), int(self.cursors[row[0], STOPPED]))
+                    if self._stale:
+                        raise _StartOver
 
     def _resolve(self, plan: Plan, row: int, status: int) -> None:
         """Deal with what made the machine stop at a column's current trial."""

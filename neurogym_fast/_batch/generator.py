@@ -146,7 +146,11 @@ class Generators:
     def diverting_global(self) -> Iterator[None]:
         """Let this thread's `np.random` calls read the stream. The user's own sequence does not move."""
         with _global_lock:
-            original, before = _numpy_random.get_bit_generator(), np.random.get_state(legacy=False)
+            original = _numpy_random.get_bit_generator()
+            if original is self._global:
+                yield
+                return
+            before = np.random.get_state(legacy=False)
             self._global.stand_in_for(original)
             _numpy_random.set_bit_generator(self._global)
             try:

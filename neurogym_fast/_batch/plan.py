@@ -85,6 +85,7 @@ class Plan:
         self.watch = Watch()
         self.outside: dict[int, Any] = {}
         self.lookups: dict[Any, Any] = {}  # what traces have learnt about classes
+        self.interpreted: set[Any] = set()  # functions that have no form of the tracer's own
         self.leaves: list[Leaf] = []
         self._assumed: set[Path] = set()
         self._paths: Counter[int] = Counter()
@@ -142,6 +143,8 @@ class Plan:
             raise NeedsLoop(
                 t.unit, f"{name} runs in the per-trial loop. {place}{what.rstrip('.')}."
             ) from error
+        finally:
+            vars(t).clear()  # its parts refer back to it, and would wait for the collector
         return True
 
     def _interpret(self, t: Trace) -> tuple[Any, Any, dict[Any, Any]] | None:

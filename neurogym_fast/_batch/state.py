@@ -99,8 +99,8 @@ class State:
 
     def _place(self, value: float = 0) -> int:
         if self._width == self.values.shape[1]:
-            more = ((0, 0), (0, max(8, self._width // 32 * 8)))
-            self.values, self.initial, self.saved = (np.pad(m, more) for m in self._matrices)
+            more = np.zeros((len(self.values), max(8, self._width // 32 * 8)))
+            self.values, self.initial, self.saved = (np.concatenate((m, more), 1) for m in self._matrices)
         for matrix in self._matrices:
             matrix[:, self._width] = value
         self._width += 1

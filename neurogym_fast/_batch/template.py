@@ -44,6 +44,8 @@ def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
 
 
 def get_from(container: Any, key: Any) -> Any:
+    if type(container) is dict:
+        return container.get(key, MISSING)
     if isinstance(container, (list, tuple)):
         return container[key] if type(key) is int and key < len(container) else MISSING
     return (container if isinstance(container, dict) else getattr(container, "__dict__", {})).get(

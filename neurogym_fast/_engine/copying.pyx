@@ -8,7 +8,7 @@ from functools import partial
 from types import CellType, FunctionType, MethodType
 
 import numpy as np
-from gymnasium import Env
+from gymnasium import Env, spaces
 
 cnp.import_array()
 
@@ -17,6 +17,7 @@ cdef set ATOMS = {
 }
 cdef object STORE_GLOBAL = opmap["STORE_GLOBAL"]
 cdef dict PLAIN_CLASSES = {}
+cdef tuple SPACES = (spaces.Space, spaces.Box, spaces.Discrete)  # their hooks only upgrade old pickles
 
 
 cdef bint is_plain_class(cls) except -1:
@@ -24,8 +25,9 @@ cdef bint is_plain_class(cls) except -1:
     known = PLAIN_CLASSES.get(cls)
     if known is None:
         hooks = ("__deepcopy__", "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__slots__")
+        bases = [base for base in cls.__mro__[:-1] if base not in SPACES]
         known = PLAIN_CLASSES[cls] = cls.__new__ is object.__new__ and cls.__dictoffset__ != 0 and not any(
-            [base.__dict__.get(hook) for base in cls.__mro__[:-1] for hook in hooks]
+            [base.__dict__.get(hook) for base in bases for hook in hooks]
         )
     return known
 
@@ -52,6 +54,8 @@ cpdef object deep_copy(value, dict memo):
         found = remember(value, [], memo)
         for item in <list>value:
             found.append(deep_copy(item, memo))
+    elif cls is tuple and ATOMS.issuperset(map(type, <tuple>value)):
+        found = value
     elif cls is cnp.ndarray and not value.dtype.hasobject:
         found = remember(value, value.copy("K"), memo)
     elif is_plain_class(cls):

@@ -248,6 +248,20 @@ cdef double draw_poisson(bitgen_t *bits, double mean) noexcept nogil:
     return count
 
 
+cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, double excluded,
+                     double *out) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < count and options[i] == excluded:
+        i += 1
+    if i == count:
+        return False
+    i = draw_upto(bits, count - 1)
+    while options[i] == excluded:
+        i = draw_upto(bits, count - 1)
+    out[0] = i
+    return True
+
+
 cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, const double *b,
                        double *out) noexcept nogil:
     # Return false for a fault.
@@ -309,6 +323,8 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
     elif op == p.POISSON:
         for i in range(n):
             out[i] = draw_poisson(&cpu.bits, a[0])
+    elif op == p.OTHER:
+        return draw_other(&cpu.bits, a, now.extra, b[0], out)
     elif op == p.NORMALS:
         if not 0 <= a[0] < EXACT:
             return False

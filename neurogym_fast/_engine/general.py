@@ -103,6 +103,14 @@ def trunc_exp(rng: Any, vmean: float, vmin: float = 0, vmax: float = np.inf) -> 
     return truncated_exponential(rng, vmean, vmin, vmax)
 
 
+def choose_other(rng: Any, options: Any, excluded: Any) -> Any:
+    """Draw from `options` until the draw is not `excluded`. A plan needs no path for each further try."""
+    while (drawn := rng.choice(options)) == excluded:
+        if all(option == excluded for option in options):
+            raise ValueError(f"There is nothing but {excluded} to choose from.")
+    return drawn
+
+
 def check_timing_form(period: Any, timing: Any) -> None:
     """Raise unless `timing` is a sequence of durations or a (distribution, arguments) pair."""
     if isinstance(timing, (str, dict)) or not hasattr(timing, "__getitem__") or len(timing) == 0:

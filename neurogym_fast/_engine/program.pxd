@@ -26,6 +26,7 @@ cpdef enum Op:
     SCATTER       # out[b[i]] = a[i], where out has `extra` values
     REQUIRE       # a fault unless all n values at a are true
     UNIT, UP_TO, PERMUTATION, WEIGHTED, EXPONENTIAL, TRUNCATED, POLAR, BINOMIAL, POISSON  # n draws
+    OTHER         # out = a drawn place among the `extra` values at a, drawn again while its value is b
     RESERVE       # out = the place in the noise, which then advances by a
     NORMALS       # out[:n] = the noise from place a
     LOAD          # out = the column's state number `extra`

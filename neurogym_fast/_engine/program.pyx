@@ -96,7 +96,7 @@ cdef class Code:
                 b = c = n if item.op == SELECT else 1
             elif item.op == ROW:
                 a = n * item.extra
-            elif item.op == GATHER or item.op == WEIGHTED:
+            elif item.op == GATHER or item.op == WEIGHTED or item.op == OTHER:
                 a, b = item.extra, n if item.op == GATHER else 1
             elif item.op == SCATTER:
                 written, a, b = item.extra, n, n

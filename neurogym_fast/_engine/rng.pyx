@@ -19,8 +19,10 @@ from .draws cimport (
     weights_total,
 )
 
+import os
+
 import numpy as np
-from numpy.random import RandomState
+from numpy.random import MT19937, RandomState, SeedSequence
 
 cnp.import_array()
 
@@ -145,17 +147,27 @@ cdef object quick_choice(bitgen_t *bits, a, size, replace, p):
     return population[index]
 
 
+class _Entropy(SeedSequence):
+    """Fresh words from the system. Stretching a few into MT19937's 624 would double the cost of a task."""
+
+    def generate_state(self, n_words, dtype=np.uint32):
+        return np.frombuffer(bytearray(os.urandom(n_words * np.dtype(dtype).itemsize)), dtype)
+
+
 class FastRandomState(RandomState):
     """`numpy.random.RandomState`, draw for draw, with quick `choice`, `randint`, `uniform` and `rand`."""
 
     def __init__(self, seed=None):
         if isinstance(seed, int) and seed > WORD:
             seed = [seed >> shift & WORD for shift in range(0, seed.bit_length(), 32)]
-        RandomState.__init__(self, seed)
+        is_source = hasattr(seed, "capsule")
+        RandomState.__init__(self, seed if is_source else MT19937(_Entropy()))
+        if seed is not None and not is_source:
+            RandomState.seed(self, seed)
         self._bits = _Bits(self._bit_generator)
 
     def __reduce__(self):
-        return FastRandomState, (0,), self.get_state(legacy=False)
+        return FastRandomState, (), self.get_state(legacy=False)
 
     def choice(self, a, size=None, replace=True, p=None):
         """Draw from a population, as `RandomState.choice` does."""

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from planning import assert_planned, compare, task_from
 
+import neurogym_fast as ngym
+
 # A draw of few values, a rare one, an integer that only the machine computes, a float, and arrays.
 DRAWS = """
 i, rare, k = rng.randint(4), rng.choice(2, p=[0.95, 0.05]), int(rng.rand() * 5) - 2
@@ -263,3 +265,20 @@ def test_common_idiom_takes_one_path(body):
 @pytest.mark.parametrize("body", EITHER)
 def test_idiom_that_may_fall_back_equals_the_loop(body):
     compare(build(body))
+
+
+@pytest.mark.parametrize(
+    "options", ["np.arange(3)", "np.array([1, 1, 0, 1])", "[0, 1, 2]", "np.arange(2000)"]
+)
+def test_choosing_another_gives_the_draws_of_the_loop(options):
+    body = f"first = rng.randint(3); self.show(first, choose_other(rng, {options}, first), rng.rand())"
+    data = assert_planned(lambda: task_from(body, module="from neurogym_fast._engine.general import *"))
+    assert len(data._engine.groups[0].plans[0].leaves) == 1 or options.startswith("[")
+
+
+@pytest.mark.parametrize("engine", ["auto", "eager"])
+def test_choosing_another_from_nothing_else_raises(engine):
+    body = "choose_other(rng, np.array([1, 1]), int(self.num_tr > 20))"
+    env = task_from(body, module="from neurogym_fast._engine.general import *")
+    with pytest.raises(ValueError, match="nothing but 1"):
+        ngym.Dataset(env, batch_size=2, seq_len=400, engine=engine)()

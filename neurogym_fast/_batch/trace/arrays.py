@@ -18,6 +18,7 @@ from neurogym_fast._batch.trace.values import (
     positions_in,
     read_only,
     root_of,
+    shape_of,
     signature,
     witness,
 )
@@ -36,7 +37,7 @@ def as_key(s: Symbols, position: Any, length: int) -> Any:
 
 def select(s: Symbols, array: Any, index: Any) -> Any:
     """Return `array[index]` for gathered values."""
-    shape = np.shape(witness(array))
+    shape = shape_of(array)
     if shape and not isinstance(array, Reg):
         if type(index) is tuple and index and type(index[0]) is Reg and type(index[0].value) is not bool:
             index = (as_key(s, index[0], shape[0]), *index[1:])
@@ -46,7 +47,7 @@ def select(s: Symbols, array: Any, index: Any) -> Any:
 
 
 def _lower_select(s: Symbols, result: Any, array: Any, index: Any) -> Any:
-    positions = _positions(s, np.shape(witness(array)), index)
+    positions = _positions(s, shape_of(array), index)
     return None if positions is None else s.take(array, positions)
 
 
@@ -140,7 +141,7 @@ def changed(s: Symbols, content: Any, positions: Any, value: Any) -> Any:
     def lower(result: np.ndarray, content: Any, positions: Any, value: Any) -> Reg | None:
         if not all(s.lowerable(item) for item in (content, positions, value)):
             return None
-        values = numeric.broadcast(s, value, np.shape(witness(positions)))
+        values = numeric.broadcast(s, value, shape_of(positions))
         return Reg(result, s.graph.node(CHANGE, s.node(content), values, s.node(positions), n=result.size))
 
     return s.apply(change, content, positions, value, lower=lower)

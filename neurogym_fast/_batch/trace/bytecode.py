@@ -215,8 +215,10 @@ def _handles(*names: str) -> Callable[[Any], Any]:
 
 
 def _pop(stack: list[Any], count: int) -> list[Any]:
-    items = stack[len(stack) - count :]
-    del stack[len(stack) - count :]
+    if not count:
+        return []
+    items = stack[-count:]
+    del stack[-count:]
     return items
 
 

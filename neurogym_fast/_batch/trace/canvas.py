@@ -15,7 +15,7 @@ from neurogym_fast._batch.trace import arrays, numeric
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.numeric import calculate
 from neurogym_fast._batch.trace.symbols import Symbols
-from neurogym_fast._batch.trace.values import NUMBERS, Lazy, Reg, Sym, Table, find, witness
+from neurogym_fast._batch.trace.values import NUMBERS, Lazy, Reg, Sym, Table, find, shape_of, witness
 from neurogym_fast._engine.program import Brush, Op
 
 
@@ -302,7 +302,7 @@ class View(Lazy):
         return self.canvas is other.canvas and all(_same(self.s, a, b) for a, b in pairs)
 
     def _stroke(self, brush: int, value: Any) -> None:
-        s, shape = self.s, np.shape(witness(self.channels))
+        s, shape = self.s, shape_of(self.channels)
         width = math.prod(shape)
         if not isinstance(value, Noise):
             own = witness(value).shape if isinstance(witness(value), np.ndarray) else ()

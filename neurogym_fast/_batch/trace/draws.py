@@ -128,6 +128,20 @@ def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: 
     return _items(t, population, drawn)
 
 
+def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
+    items, other = t.gather((options, excluded))
+    is_fixed = (
+        type(items) is np.ndarray and items.ndim == 1 and items.dtype == np.int64 and t.lowerable(items)
+    )
+    is_whole = type(witness(t.typed(other))) in (int, np.int64) and t.lowerable(other)
+    if not (is_fixed and is_whole and rng is t.generators.rng and (items != witness(other)).any()):
+        return bytecode.call(t, general.choose_other, (rng, options, excluded), {})
+    while items[place := rng.randint(len(items))] == witness(other):
+        pass
+    node = t.graph.effect(Op.OTHER, t.node(items), t.node(other), extra=len(items))
+    return _items(t, items, _among(t, node, place, len(items)))
+
+
 def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
     def form(t: Any, rng: Any, *args: Any, **kwargs: Any) -> Any:
         given = {"lam": 1.0, "size": None} | dict(zip((*names, "size"), args, strict=False)) | kwargs
@@ -183,3 +197,4 @@ _FORMS = _NATIVE | {name: getattr(models, name) for name in ("rand", "uniform", 
 _FORMS |= {"randn": StreamRandomState.randn, "normal": StreamRandomState.normal}
 SPECIAL = {id(form): form for form in _NATIVE.values()}
 SPECIAL |= {id(truncated_exponential): _truncated_exponential, id(general.noise): _noise}
+SPECIAL[id(general.choose_other)] = _choose_other

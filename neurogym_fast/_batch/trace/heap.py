@@ -64,6 +64,7 @@ class Heap:
         self.assumed: set[Path] = set()
         self.loaded: dict[Path, Tag] = {}
         self.written: dict[Path, Any] = {}
+        self._read: dict[Path, Any] = {}  # the constants
         self._views: dict[int, tuple[dict[Any, Any], str]] = {}
         self._written_in: dict[Path, list[Any]] = {}
         self.unit = 0
@@ -167,6 +168,8 @@ class Heap:
         path = (*owner, key)
         if path in self.written:
             return self.written[path]
+        if path in self._read:
+            return self._read[path]
         if path in self.state.slots:
             return self.load(path)
         value = get_from(container, key)
@@ -179,6 +182,7 @@ class Heap:
         self.assumed.add(path)
         if type(value) is np.ndarray:
             self.outside[id(root_of(value))] = root_of(value)
+        self._read[path] = value
         return value
 
     @staticmethod

@@ -13,7 +13,7 @@ import numpy as np
 
 from neurogym_fast._batch.trace.graph import Node, Unplannable
 from neurogym_fast._batch.trace.symbols import EXACT, Symbols, is_numeric
-from neurogym_fast._batch.trace.values import Lazy, Reg, Sym, Table, find, witness
+from neurogym_fast._batch.trace.values import Lazy, Reg, Sym, Table, find, shape_of, witness
 from neurogym_fast._engine.program import Check, Op
 
 # Each operator, the ufunc that it is on arrays, and the machine's operation.
@@ -75,7 +75,7 @@ def calculate(s: Symbols, function: Any, *args: Any) -> Any:
     """Apply an operator, a ufunc or a function of `math` to gathered values."""
     op = _QUICK.get(function)
     if op is not None and (type(args[0]) is Reg or type(args[1]) is Reg):
-        a, b = (arg.value if type(arg) is Reg else arg for arg in args)
+        a, b = [arg.value if type(arg) is Reg else arg for arg in args]
         if type(a) in _DOUBLES and type(b) in _DOUBLES and abs(a) < EXACT and abs(b) < EXACT:
             result, nodes = (
                 function(a, b),
@@ -111,7 +111,7 @@ def operand(s: Symbols, value: Any) -> Any:
 
 def broadcast(s: Symbols, value: Any, shape: tuple[int, ...], node: Node | None = None) -> Node:
     """Return the node for `value` (or for `node`, which has its shape) repeated to fill `shape`."""
-    own = np.shape(witness(value))
+    own = shape_of(value)
     node = node or s.node(value)
     if node.n == math.prod(shape):
         return node
@@ -179,7 +179,7 @@ def cast(s: Symbols, value: Any, dtype: Any) -> Any:
 
 
 def _assigned(dtype: Any, value: Any) -> np.ndarray:
-    array = np.empty(np.shape(value), dtype)
+    array = np.empty(shape_of(value), dtype)
     array[...] = value
     return array
 
@@ -288,6 +288,8 @@ def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
     def normal(position: Any, length: int) -> Any:
         if op == Op.CLAMP:
             return slice(position, None).indices(length)[0]
+        if type(position) is int and -length <= position < length:
+            return position % length
         if np.any((position < -length) | (position >= length)) or dtype_of(position).kind not in "iu":
             raise IndexError(f"index {position} is out of range for {length} items")
         return position % length if np.ndim(position) else int(position) % length

@@ -26,10 +26,12 @@ _DESCRIBED = (list, dict, str, np.ndarray, OrderedDict, defaultdict)
 
 
 def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
-    key = (cls, name, after)
-    if key not in t.plan.lookups:
-        t.plan.lookups[key] = _search_bases(t, cls, name, after)
-    return t.plan.lookups[key]
+    try:
+        return t.plan.lookups[cls, name, after]
+    except KeyError:
+        pass
+    found = t.plan.lookups[cls, name, after] = _search_bases(t, cls, name, after)
+    return found
 
 
 def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
@@ -44,7 +46,7 @@ def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
 
 
 def get_attribute(t: Any, instance: Any, name: str) -> Any:
-    if id(instance) in t.heap.paths and type(instance) not in _DATA and type(instance) in t.plan.lookups:
+    if type(instance) in t.plan.lookups and id(instance) in t.heap.paths and type(instance) not in _DATA:
         return _instance_attribute(t, instance, name)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
         if isinstance(instance.value, tuple) and name in (fields := getattr(instance.value, "_fields", ())):
@@ -201,6 +203,8 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     kind = type(function)
     if kind is Bound:
         return call(t, function.function, (function.instance, *args), kwargs)
+    if kind is FunctionType and function in t.plan.interpreted and "out" not in kwargs:
+        return bytecode.call(t, function, args, kwargs)
     if kind is methods.Method:
         return function.call(t, args, kwargs)
     if kind is Partial:
@@ -213,6 +217,8 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if functions.is_pure(function):
         return functions.call_pure(t, function, args, kwargs)
     if type(function) is FunctionType and _is_readable(function):
+        if not t.heap.is_new(function):
+            t.plan.interpreted.add(function)
         return bytecode.call(t, function, args, kwargs)
 
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None

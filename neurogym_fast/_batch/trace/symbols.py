@@ -49,7 +49,8 @@ def is_numeric(value: Any) -> bool:
             isinstance(value, (float, np.floating)) or -EXACT < int(value) < EXACT
         )
     if value.dtype.kind in "iu":
-        return value.size == 0 or (value.min() > -EXACT and value.max() < EXACT)
+        items = value.ravel().tolist() if value.size < 64 else (value.min(), value.max())
+        return value.size == 0 or (min(items) > -EXACT and max(items) < EXACT)
     return value.dtype.type in NUMBERS
 
 
@@ -80,17 +81,21 @@ class Symbols:
         """Return a Sym without what the branches so far have fixed: a plain value, if that is all."""
         if type(value) is Reg:
             return value.value if (value.node or value.lookup[0]).known else value
-        if type(value) is Table and not value.keys:
-            return value.value
-        if type(value) is Table and any(key.node.known for key in value.keys):
-            keys = tuple(key for key in value.keys if not key.node.known)
-            return self._collapsed(Table(keys, value.spread(keys)))
-        return value
+        if type(value) is not Table:
+            return value
+        for key in value.keys:
+            if key.node.known:
+                keys = tuple(key for key in value.keys if not key.node.known)
+                return self._collapsed(Table(keys, value.spread(keys)))
+        return value if value.keys else value.value
 
     @staticmethod
     def _collapsed(table: Table) -> Any:
         own = identity(table.value)
-        return table.value if all(identity(entry) == own for entry in table.entries) else table
+        for entry in table.entries:
+            if identity(entry) != own:
+                return table
+        return table.value
 
     def gather(self, value: Any) -> Any:
         """Return plain data in which everything that differs between trials is a Sym."""
@@ -99,6 +104,8 @@ class Symbols:
             return value
         if kind is np.ndarray:
             return self._unwrap(value)
+        if kind is tuple or kind is slice:
+            return map_inside(self.gather, value)
         if isinstance(value, Sym):
             entries = value.entries if type(value) is Table else ()
             if not ATOMS.issuperset(map(type, entries)) and not all(map(self._is_constant, entries)):
@@ -106,7 +113,7 @@ class Symbols:
             return self.settled(value)
         if isinstance(value, Lazy):
             return value.read()
-        if kind in (list, tuple, dict, slice, set):
+        if kind in (list, dict, set):
             return map_inside(self.gather, self.heap.whole(value))
         if kind is Iter:
             return self.gather(list(value))
@@ -130,6 +137,8 @@ class Symbols:
     def _unwrap(self, array: np.ndarray) -> Any:
         if array.dtype.hasobject:
             map_inside(self.gather, array.ravel().tolist())
+        elif array.base is None and id(array) not in self._contents:
+            return array
         root = root_of(array)
         content = self.content(root)
         if content is root or array is root:
@@ -187,9 +196,9 @@ class Symbols:
             return function(*args)
         size = math.inf
         keys: tuple[Key, ...] = ()
-        if all(type(sym) is Table for sym in syms):
-            keys = tuple(dict.fromkeys(key for sym in syms for key in sym.keys if not key.node.known))
-            size = math.prod(key.size for key in keys)
+        if Reg not in map(type, syms):
+            keys = tuple({key: None for sym in syms for key in sym.keys if not key.node.known})
+            size = math.prod([key.size for key in keys])
         if size > SMALL_TABLE:
             result = function(*witness(args))
             if lower is not None and (lowered := lower(result, *args)) is not None:
@@ -203,12 +212,12 @@ class Symbols:
         return self.settled(value) if isinstance(value, Sym) else map_inside(self._settle_all, value)
 
     def _tabulate(self, function: Any, args: tuple[Any, ...], keys: tuple[Key, ...]) -> Any:
-        size = math.prod(key.size for key in keys)
+        size = math.prod([key.size for key in keys])
 
         def column(value: Any) -> list[Any]:
             if isinstance(value, Table):
                 return value.spread(keys)
-            if not find(Sym, value):
+            if type(value) in ATOMS or not find(Sym, value):
                 return [value] * size
             columns = {id(table): table.spread(keys) for table in find(Table, value)}
 
@@ -283,7 +292,8 @@ class Symbols:
     def typed(self, value: Any) -> Any:
         """Branch, if need be, so that a table has one type and shape."""
         if type(value) is Table and not value.is_typed:
-            self._branch_on(value, signature)
+            if len(kinds := set(map(type, value.entries))) > 1 or np.ndarray in kinds:
+                self._branch_on(value, signature)
             value.is_typed = True
         return value
 
@@ -304,7 +314,7 @@ class Symbols:
 
     def require(self, condition: Any) -> None:
         """Send trials in which a gathered condition is false, in any element, to the per-trial loop."""
-        if not np.all(witness(condition)):
+        if (own := witness(condition)) is not True and not np.all(own):
             raise Unplannable("a length or an index is out of range")
         if isinstance(condition, Sym):
             self.graph.require(self.node(condition))

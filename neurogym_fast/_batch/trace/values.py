@@ -1,7 +1,6 @@
 """The values of a trace that differ between trials."""
 
 import enum
-import operator
 from collections.abc import Iterator
 from functools import cache
 from types import FunctionType
@@ -17,7 +16,8 @@ NUMPY_NUMBERS = {
 NUMBERS = {bool, int, float} | NUMPY_NUMBERS
 ATOMS = NUMBERS | {str, np.str_, type(None), type(...), range, bytes, complex, np.complex128}
 """Immutable types whose operations run no code of the user's."""
-_NESTING = (list, tuple, dict, slice)
+_NESTING = {list, tuple, dict, slice}
+_PLAIN = ATOMS | {np.ndarray}
 
 
 def is_inert(value: Any) -> bool:
@@ -137,11 +137,18 @@ class Iter(Hidden):
         return next(self._items)
 
 
+def shape_of(value: Any) -> tuple[int, ...]:
+    """Return the shape that `value` has in the traced trial. NumPy's own function is slow for numbers."""
+    value = witness(value)
+    return value.shape if type(value) is np.ndarray else () if type(value) in NUMBERS else np.shape(value)
+
+
 def witness(value: Any) -> Any:
     """Return what `value` is in the traced trial."""
-    if isinstance(value, (Sym, Lazy)):
-        return value.value
-    return map_inside(witness, value) if type(value) in _NESTING else value
+    kind = type(value)
+    if kind in _NESTING:
+        return map_inside(witness, value)
+    return value if kind in _PLAIN or not isinstance(value, (Sym, Lazy)) else value.value
 
 
 def map_inside(function: Any, value: Any) -> Any:
@@ -155,8 +162,13 @@ def map_inside(function: Any, value: Any) -> Any:
         items = (value.start, value.stop, value.step)
     else:
         return value
-    mapped = [item if type(item) in ATOMS else function(item) for item in items]
-    if all(map(operator.is_, mapped, items)):
+    mapped, is_same = [], True
+    for item in items:
+        new = item if type(item) in ATOMS else function(item)
+        mapped.append(new)
+        if new is not item:
+            is_same = False
+    if is_same:
         return value
     if kind is dict:
         return dict(zip(value, mapped, strict=True))

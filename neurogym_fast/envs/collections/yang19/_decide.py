@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count
+from neurogym_fast._engine.general import choose_other
 from neurogym_fast.core import Trial
 from neurogym_fast.envs.collections.yang19._ring import RingTask, bumps
 from neurogym_fast.step_rules import FixateThenChoose
@@ -102,14 +103,13 @@ class Decide(RingTask):
 
     def _draw_places(self, fixed: dict[str, Any]) -> tuple[Any, Any]:
         """Return two positions on the ring. They differ, unless both are fixed by keywords."""
-        first = self._nearest(fixed["theta1"]) if "theta1" in fixed else self.rng.choice(self.choices)
-        second = self._nearest(fixed["theta2"]) if "theta2" in fixed else first
-        while first == second and not ("theta1" in fixed and "theta2" in fixed):
-            if "theta2" in fixed:
-                first = self.rng.choice(self.choices)
-            else:
-                second = self.rng.choice(self.choices)
-        return first, second
+        if "theta2" not in fixed:
+            first = self._nearest(fixed["theta1"]) if "theta1" in fixed else self.rng.choice(self.choices)
+            return first, choose_other(self.rng, self.choices, first)
+        second = self._nearest(fixed["theta2"])
+        if "theta1" in fixed:
+            return self._nearest(fixed["theta1"]), second
+        return choose_other(self.rng, self.choices, second), second
 
     def _nearest(self, angle: float) -> int:
         return round(angle / (2 * np.pi) * len(self.theta)) % len(self.theta)

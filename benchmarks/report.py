@@ -60,7 +60,7 @@ def summary_line(target, results):
 
 def details(target, results):
     found, ours_failed, other_failed = figures(target, results)
-    is_memory = target.cases[0].ours.workload == "memory"
+    is_memory = target.cases[0].ours.workload.endswith("memory")
     scale, unit = (1, "MB") if is_memory else (1e9, "ns")
     lines = [f"### {target.title}", "", f"| Case | Here, {unit} | Other, {unit} | Ratio | Engine |"]
     lines += ["|---|--:|--:|--:|---|"]

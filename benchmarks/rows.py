@@ -57,10 +57,10 @@ class Scope:
     smoke: bool
     seconds: float
 
-    def pick(self, tasks, every=1):
+    def pick(self, tasks):
         if self.prefixes:
             return [task for task in tasks if task.removeprefix("user:").startswith(self.prefixes)]
-        return tasks[:1] if self.smoke else tasks[::every]
+        return tasks[:1] if self.smoke else tasks
 
     def measure(self, library, workload, share=1.0, beside=None, **arguments):
         """`share` is the part of a steady-state window to run for. With 0, the workload runs once."""
@@ -69,10 +69,10 @@ class Scope:
         beside = beside or [arguments.get(key) for key in ("task", "dt", "method", "what")]
         return Measure(library, workload, json.dumps(arguments, sort_keys=True), str(beside))
 
-    def against_neurogym(self, workload, tasks, every=1, **arguments):
+    def against_neurogym(self, workload, tasks, **arguments):
         return [
             Case(task, *(self.measure(side, workload, task=task, **arguments) for side in (OURS, NEUROGYM)))
-            for task in self.pick(tasks, every)
+            for task in self.pick(tasks)
         ]
 
 
@@ -128,17 +128,18 @@ def by_hand(scope):
 
 def small(scope):
     for dt in DTS:
-        cases = scope.against_neurogym("dataset", ["yang19", *supervised_tasks()], every=10, dt=dt, batch=16)
-        yield Target(
-            f"Dataset, 16 × 100, dt={dt}: the schedule and every tenth task", cases, 50, summary="mean"
-        )
+        title = f"Dataset, 16 × 100, dt={dt}: the schedule and all tasks"
+        cases = scope.against_neurogym("dataset", ["yang19", *supervised_tasks()], dt=dt, batch=16)
+        yield Target(title, cases, 50, summary="mean")
+        yield Target(title, cases, 50)
 
 
 def first_batch(scope):
     for dt in DTS:
         title = f"Construction and first batch, dt={dt}"
-        for name, tasks, bound in [("the yang19 schedule", ["yang19"], 10), ("single tasks", FIRST_TASKS, 1)]:
-            yield Target(f"{title}: {name}", scope.against_neurogym("first_batch", tasks, dt=dt), bound)
+        cases = scope.against_neurogym("first_batch", ["yang19"], share=4, dt=dt)  # the peer takes seconds
+        yield Target(f"{title}: the yang19 schedule", cases, 10)
+        yield Target(f"{title}: single tasks", scope.against_neurogym("first_batch", FIRST_TASKS, dt=dt), 1)
 
 
 def memory(scope):
@@ -245,11 +246,16 @@ def store(scope):
     ]
     yield Target("`generate` over Zarr writing the same arrays from memory", cases, at_most=1.5)
     for task in scope.pick(["yang19"]):
-        for trials in (200_000, 2_000_000):
-            cases = [Case(task, measure("memory", trials))]
-            yield Target(f"Peak megabytes of `generate`, {trials:,} trials of yang19", cases, at_most=500)
-        cases = [Case(task, *(measure("on_cluster", 2_000_000, workers=n) for n in (2, 1)))]
-        yield Target("`generate` on two Dask workers against one, 2,000,000 trials of yang19", cases, 1.5)
+        many, few = measure("memory", 2_000_000), measure("memory", 200_000)
+        title = "Peak megabytes of `generate`, 2,000,000 trials of yang19"
+        yield Target(title, [Case(task, many)], at_most=500)
+        yield Target(f"{title}, over those of 200,000", [Case(task, many, few)], at_most=1.05)
+        cases = [
+            Case(f"run {run}", *(measure("on_cluster", 2_000_000, workers=n, run=run) for n in (2, 1)))
+            for run in range(1, 2 if scope.smoke else 5)
+        ]
+        title = "`generate` on two Dask workers against one, 2,000,000 trials of yang19"
+        yield Target(title, cases, 1.5, summary="mean")
 
 
 def training(scope):

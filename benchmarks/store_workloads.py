@@ -54,15 +54,15 @@ def zarr_alone(task, dt, trials):
     return timed(write, trials)
 
 
-def on_cluster(task, dt, trials, workers):
-    """On a cluster that is already running."""
+def on_cluster(task, dt, trials, workers, run):
+    """On a cluster that is already running. `run` only tells the repeats apart."""
     from distributed import Client
 
     from neurogym_fast.store._cluster import local_cluster
 
     with local_cluster(workers) as cluster, Client(cluster) as client:
         client.run(exec, "import neurogym_fast.store._cluster")
-        return timed(lambda: write_store(task, dt, trials, scheduler=client), trials)
+        return timed(lambda: write_store(task, dt, trials, scheduler=client), trials, repeats=1)
 
 
 def memory(**kwargs):

@@ -1,7 +1,7 @@
 """Drawing and writing shards on a Dask cluster.
 
-A shard's place in the arrays depends on the lengths of all before it. So a worker draws a shard and keeps
-it, the caller adds up the lengths, and the worker then writes it. Any step can be repeated after a worker
+A shard's place in the arrays depends on the lengths of all before it. So a worker draws some shards and
+keeps them, the caller adds up the lengths, and the worker then writes them. Any step can be repeated after a worker
 dies, and writes the same bytes.
 """
 
@@ -19,6 +19,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Iterator
 from functools import lru_cache, partial
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +36,8 @@ try:
 except ImportError:
     raise ImportError('Workers need Dask. Install it with: pip install "neurogym_fast[dask]"') from None
 
-_SHARDS_PER_WORKER = 4  # in memory at a time
+_BUNDLE = 4  # the most shards in one task, since each task costs the scheduler several milliseconds
+_BUNDLES_PER_WORKER = 2  # in memory at a time
 _DRAWING = threading.Lock()  # a source serves one thread, and may divert NumPy's global generator
 
 
@@ -121,23 +123,24 @@ def _source(task: bytes, threads: int) -> TrialSource:
     return TrialSource(pickle.loads(task), threads=threads)
 
 
-def _draw(job: Job, task: bytes, threads: int, version: str, number: int) -> Shard:
+def _draw(job: Job, task: bytes, threads: int, version: str, numbers: range) -> list[Shard]:
     if version != __version__:
         raise StoreError(f"A worker has neurogym_fast {__version__}, not {version}. Install the same on all.")
     with _DRAWING:
-        return job.draw(_source(task, threads), number)
+        return [job.draw(_source(task, threads), number) for number in numbers]
 
 
-def _measure(shard: Shard) -> tuple[int, int]:
-    return len(shard.ob), shard.digest
+def _measure(shards: list[Shard]) -> tuple[int, list[int]]:
+    return sum(len(shard.ob) for shard in shards), [shard.digest for shard in shards]
 
 
-def _write(job: Job, folder: Folder, offset: int, digest: int, shard: Shard) -> Written:
-    if shard.digest != digest:
+def _write(job: Job, folder: Folder, offset: int, digests: list[int], shards: list[Shard]) -> list[Written]:
+    if _measure(shards)[1] != digests:
         raise StoreError(f"A shard was lost with its worker, and drawn again. {UNREPEATABLE}")
     if not folder.scratch.is_dir():
         raise StoreError(f"A worker cannot see {folder.root}. Write to a file system that all of them share.")
-    return job.write(folder, shard, offset)
+    offsets = accumulate((len(shard.ob) for shard in shards), initial=offset)
+    return [job.write(folder, shard, own) for shard, own in zip(shards, offsets, strict=False)]
 
 
 def write_on_cluster(
@@ -158,20 +161,21 @@ def write_on_cluster(
         while first < job.shards or drawing or writing:
             if time.monotonic() > recount:
                 workers, recount = max(1, len(client.nthreads())), time.monotonic() + 1
-            room = _SHARDS_PER_WORKER * workers - len(drawing) - len(writing)
-            for number in range(first, min(first + room, job.shards)):
-                shard = submit("draw", number, draw, number)
-                drawing.append((number, shard, submit("measure", number, _measure, shard)))
-                first += 1
+            room = _BUNDLES_PER_WORKER * workers
+            while first < job.shards and len(drawing) + len(writing) < room:
+                size = min(_BUNDLE, math.ceil((job.shards - first) / room))  # so that all end together
+                shards = submit("draw", first, draw, range(first, first + size))
+                drawing.append((first, shards, submit("measure", first, _measure, shards)))
+                first += size
             news.wait(2)  # more workers may have joined by then
             news.clear()
             while drawing and drawing[0][2].done():
-                number, shard, measured = drawing.popleft()
-                steps, digest = measured.result()
-                writing.append(submit("write", number, partial(_write, job, folder, offset, digest), shard))
+                number, shards, measured = drawing.popleft()
+                steps, digests = measured.result()
+                writing.append(submit("write", number, partial(_write, job, folder, offset, digests), shards))
                 offset += steps
             while writing and writing[0].done():
-                yield writing.popleft().result()
+                yield from writing.popleft().result()
     except distributed.KilledWorker:
         raise StoreError(
             "Workers died repeatedly on one shard, perhaps for lack of memory. The same command resumes."

@@ -13,13 +13,14 @@ import numpy as np
 
 from neurogym_fast._batch import threads
 from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.loop import fill_column, run_trial
+from neurogym_fast._batch.loop import run_trial
 from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
 from neurogym_fast._batch.settings import Group, Settings, Spaces
 from neurogym_fast._batch.state import decode, encode
 from neurogym_fast._batch.template import Copy, items_of
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.machine import DTYPES, Field
+from neurogym_fast._engine.pasting import fill_column
 
 TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
 _BURNT_TRIALS = 2  # all columns start from one template; these trials make their random state differ
@@ -91,13 +92,13 @@ class Engine(Settings):
             return threads.machine().fill(plan.carry, self, rows, ob, gt, cut)
 
         def in_python(group: Group, row: int) -> None:
-            rest = fill_column(self._trials(group, row), ob[:, row], gt[:, row])
+            rest = fill_column(self._trials(group, row), ob, gt, row)
             if rest and not cut:
                 self._rests[row] = rest
 
         if self._run(self.groups, begin, on_machine, in_python) and self._rests:
             for row in list(self._rests):
-                rest = fill_column(iter([self._rests.pop(row)]), ob[:, row], gt[:, row])
+                rest = fill_column([self._rests.pop(row)], ob, gt, row)
                 if rest and not cut:
                     self._rests[row] = rest
 
@@ -105,12 +106,12 @@ class Engine(Settings):
         """Yield a column's trials as they are asked for, beginning with the rest of its current one."""
         if row in self._rests:
             yield self._rests.pop(row)
-        while 0 not in self.looped or self.cursors[row, OFFSET]:
+        while 0 not in self.looped or self.cursors.item(row, OFFSET):
             yield self._next_trial(group, row)
-        copy, cursor = self._copies.get(row) or self._new_copy(group, row), self.cursors[row]
-        for trial in itertools.count(int(cursor[TRIAL])):
+        copy = self._copies.get(row) or self._new_copy(group, row)
+        for trial in itertools.count(self.cursors.item(row, TRIAL)):
             arrays = run_trial(copy, self.generators, self.key, row, trial, self.keywords)
-            cursor[TRIAL] = trial + 1
+            self.cursors[row, TRIAL] = trial + 1
             yield arrays
 
     def restart(self, rows: Any = slice(None)) -> None:

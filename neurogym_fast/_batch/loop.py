@@ -1,6 +1,5 @@
 """The per-trial loop: the reference for every plan, and the way for tasks that have none."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -21,30 +20,6 @@ def run_trial(
     generators.start(key, column, trial)
     copy.maker.new_trial(**keywords)
     return arrays_of(copy.env.unwrapped)
-
-
-def fill_column(
-    trials: Iterator[Any], ob: np.ndarray, gt: np.ndarray
-) -> tuple[np.ndarray, np.ndarray] | None:
-    """Copy trials end to end until the column is full. Return what is left of the last one, if anything."""
-    filled, room = 0, len(ob)
-    for trial_ob, trial_gt in trials:
-        length = len(trial_ob)
-        count = length if filled + length <= room else room - filled
-        try:
-            if trial_ob.ndim != ob.ndim or trial_gt.ndim != gt.ndim:
-                raise ValueError
-            ob[filled : filled + count] = trial_ob if count == length else trial_ob[:count]
-            gt[filled : filled + count] = trial_gt if count == len(trial_gt) else trial_gt[:count]
-        except (ValueError, AttributeError):
-            raise ValueError(
-                f"A trial has ob of shape {np.shape(trial_ob)} and gt of shape {np.shape(trial_gt)}, but the "
-                f"spaces call for arrays with rows of shape {ob.shape[1:]} and {gt.shape[1:]}."
-            ) from None
-        filled += count
-        if filled == room:
-            return (trial_ob[count:].copy(), trial_gt[count:length].copy()) if count < length else None
-    return None
 
 
 def arrays_of(task: Any) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """The random numbers of batches: a function of seed, column, trial number and draw number."""
 
+cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 
 from .draws cimport truncated_quantile
@@ -10,6 +11,9 @@ import threading
 
 import numpy as np
 
+cnp.import_array()
+
+cdef object empty = np.empty
 cdef const ngf_kernels *sets[3]
 cdef int set_count = ngf_available(sets)
 cdef const ngf_kernels *active = sets[set_count - 1]
@@ -177,16 +181,16 @@ cdef class Stream:
     def normals(self, size):
         """Draw an array of the given shape from the noise, or a float when `size` is None."""
         cdef double single
-        cdef double[::1] flat
+        cdef cnp.npy_intp count
+        cdef cnp.ndarray out
         if size is None:
             read_normals(&self.position, self.position.normals_drawn, 1, &single)
             self.position.normals_drawn += 1
             return single
-        out = np.empty(size)
-        flat = out.reshape(-1)
-        if flat.shape[0]:
-            read_normals(&self.position, self.position.normals_drawn, flat.shape[0], &flat[0])
-        self.position.normals_drawn += flat.shape[0]
+        out = empty(size)
+        count = cnp.PyArray_SIZE(out)
+        read_normals(&self.position, self.position.normals_drawn, count, <double *>out.data)
+        self.position.normals_drawn += count
         return out
 
 

@@ -184,7 +184,10 @@ class Dataset:
         if self.batch_first:
             batch = inputs.swapaxes(0, 1), target.swapaxes(0, 1)
         cut = self._interval is not None and self._since_restart + 1 >= self._interval
-        self._watching_draws(engine.fill, *batch, cut, self._threads)
+        if engine.looped:
+            self._watching_draws(engine.fill, *batch, cut, self._threads)
+        else:
+            engine.fill(batch[0], batch[1], cut, self._threads)
         self._since_restart = 0 if cut else self._since_restart + 1
         self._i_batch += 1
         return (inputs, target, self._step_details()) if self._details else (inputs, target)

@@ -131,7 +131,7 @@ def small(scope):
         title = f"Dataset, 16 × 100, dt={dt}: the schedule and all tasks"
         cases = scope.against_neurogym("dataset", ["yang19", *supervised_tasks()], dt=dt, batch=16)
         yield Target(title, cases, 50, summary="mean")
-        yield Target(title, cases, 50)
+        yield Target(title, cases)
 
 
 def first_batch(scope):

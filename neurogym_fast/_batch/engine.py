@@ -67,6 +67,11 @@ class Engine(Settings):
     def state(self) -> np.ndarray:
         return self.slots.values
 
+    @property
+    def reason(self) -> str | None:
+        """Why trials run in Python. None when all are planned."""
+        return "\n".join(self.reasons) or ('engine="eager" was asked for.' if self.looped else None)
+
     def start(self, key: tuple[int, ...], first_trial: int = 0) -> None:
         """Put all columns at the beginning of the streams of a seed."""
         self.key = key

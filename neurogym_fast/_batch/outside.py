@@ -40,10 +40,15 @@ class OutsideDraws:
             for source in self._sources.values()
         ]
 
-    def used(self) -> str | None:
-        """Name a source that has been drawn from since this object was made."""
-        states = zip(self._sources, self._before, self._states(), strict=True)
-        return next((name for name, before, after in states if before != after), None)
+    def warning(self) -> str | None:
+        """Return what to tell the user, if a source has been drawn from since this object was made."""
+        for name, before, after in zip(self._sources, self._before, self._states(), strict=True):
+            if before != after:
+                return (
+                    f"The task draws from {name}, which the seed does not reach, so its trials will not "
+                    "repeat. Draw from self.rng."
+                )
+        return None
 
 
 def _plain(state: Any) -> Any:

@@ -59,6 +59,11 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(math.floor(value))
 
 
+def check_limit(name: str, value: Any) -> int | None:
+    """Return `value` as a count, or None if it is None or infinite."""
+    return None if value is None or value == math.inf else check_count(name, value, minimum=0)
+
+
 def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     if value not in allowed:
         listed = ", ".join(map(repr, allowed))

@@ -127,7 +127,7 @@ typedef struct {
                         const float *normals, float mean, float scale);
     void (*plane_values)(uint32_t *const *planes, ptrdiff_t width, int32_t first, int32_t stop,
                          const double *values, int adds);
-    /* Write at least NGF_LANES planes, `pitch` apart, as rows `stride` bytes apart. `widens` to int64. */
+    /* Write at least eight planes, `pitch` apart, as rows `stride` bytes apart. `widens` to int64. */
     void (*turn)(char *out, ptrdiff_t stride, const uint32_t *planes, ptrdiff_t pitch, ptrdiff_t count,
                  ptrdiff_t steps, int widens);
 } ngf_kernels;

@@ -80,8 +80,9 @@ NGF_TARGET static void NGF_NAME(plane_values)(uint32_t *const *planes, ptrdiff_t
 NGF_TARGET NGF_INLINE void NGF_NAME(turn_four)(char *__restrict out, ptrdiff_t stride, const uint32_t *planes,
                                                ptrdiff_t pitch, ptrdiff_t steps, int widens) {
 #if NGF_SPAN == 8 /* compilers do not find these shuffles in a loop */
+#define NGF_FOUR_STEPS(i) _mm_loadu_si128((const __m128i *)(planes + (i) * pitch))
 #define NGF_TWO_PLANES(i) \
-    _mm256_loadu2_m128i((const __m128i *)(planes + (i + 4) * pitch), (const __m128i *)(planes + i * pitch))
+    _mm256_inserti128_si256(_mm256_castsi128_si256(NGF_FOUR_STEPS(i)), NGF_FOUR_STEPS(i + 4), 1)
     const __m256i a = NGF_TWO_PLANES(0), b = NGF_TWO_PLANES(1), c = NGF_TWO_PLANES(2), d = NGF_TWO_PLANES(3);
     const __m256i early_ab = _mm256_unpacklo_epi32(a, b), late_ab = _mm256_unpackhi_epi32(a, b);
     const __m256i early_cd = _mm256_unpacklo_epi32(c, d), late_cd = _mm256_unpackhi_epi32(c, d);

@@ -13,7 +13,7 @@ from .sketch cimport Scratch
 
 cdef enum:
     TILE_COLUMNS = 16
-    FEWEST_COLUMNS = 8
+    FEWEST_COLUMNS = 8  # the kernel turns eight planes at a time
 
 
 cdef struct Tile:

@@ -1,8 +1,8 @@
 """Drawing and writing shards on a Dask cluster.
 
 A shard's place in the arrays depends on the lengths of all before it. So a worker draws some shards and
-keeps them, the caller adds up the lengths, and the worker then writes them. Any step can be repeated after a worker
-dies, and writes the same bytes.
+keeps them, the caller adds up the lengths, and the worker then writes them. Any step can be repeated
+after a worker dies, and writes the same bytes.
 """
 
 import contextlib

@@ -1,6 +1,5 @@
 """Endless batches of whole trials."""
 
-import math
 import os
 from typing import Any, Literal, Self
 
@@ -8,7 +7,7 @@ import gymnasium as gym
 
 from neurogym_fast._batch import snapshot
 from neurogym_fast._batch.threads import Lock, one_at_a_time
-from neurogym_fast._engine.errors import check_choice, check_count
+from neurogym_fast._engine.errors import check_choice, check_count, check_limit
 from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._conditions import Conditions
 from neurogym_fast.trials._source import TrialSource
@@ -56,8 +55,7 @@ class TrialDataset:
             )
         self.batch_size = check_count("batch_size", batch_size)
         self.length = None if length is None else check_count("length", length)
-        is_endless = max_batch is None or max_batch == math.inf
-        self.max_batch = None if is_endless else check_count("max_batch", max_batch, minimum=0)
+        self.max_batch = check_limit("max_batch", max_batch)
         self.batch_first = batch_first
         self._conditions = Conditions(conditions, self.batch_size)
         self._may_plan = engine == "auto"
@@ -100,9 +98,7 @@ class TrialDataset:
     @property
     def engine_reason(self) -> str | None:
         """Why trials run in Python, with the line to change. None when they are planned."""
-        return "\n".join(self._source.engine.reasons) or (
-            None if self._may_plan else 'engine="eager" was asked for.'
-        )
+        return self._source.engine.reason
 
     @one_at_a_time
     def state_dict(self) -> dict[str, Any]:

@@ -100,9 +100,6 @@ class TrialSource:
         self._periods = self._periods.union(taken.columns.starts)
         if names := conditions.first.keys() - self._checked_names:
             self._checked_names |= check_names(names, self.original, taken.columns.info.keys() - names)
-        if draws and (source := draws.used()):
-            self._notices.warn(
-                f"The task draws from {source}, which the seed does not reach, so its trials will not "
-                "repeat. Draw from self.rng."
-            )
+        if draws and (warning := draws.warning()):
+            self._notices.warn(warning)
         return taken

@@ -21,7 +21,7 @@ from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._engine.buffers import Buffers
-from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits
+from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits, check_limit
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast.trials._details import StepDetails
 from neurogym_fast.trials._multitask import as_env
@@ -77,8 +77,8 @@ class Dataset:
             raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}. Did you mean batch_size=...?")
         self.batch_size = check_count("batch_size", batch_size)
         self.seq_len = 1000 if seq_len is None else check_count("seq_len", seq_len)
-        is_endless = max_batch is None or max_batch == math.inf
-        self.max_batch = int(1e31) if is_endless else check_count("max_batch", max_batch, minimum=0)
+        limit = check_limit("max_batch", max_batch)
+        self.max_batch = int(1e31) if limit is None else limit
         self.batch_first = batch_first
         self._given_cache_len = None if cache_len is None else check_count("cache_len", cache_len)
         self._given_threads = None if threads is None else check_count("threads", threads)
@@ -235,12 +235,9 @@ class Dataset:
             return work(*args)
         draws = OutsideDraws(self._original)
         work(*args)
-        if source := draws.used():
+        if warning := draws.warning():
             self._warned_of_draws = True
-            self._notices.warn(
-                f"The task draws from {source}, which seed={self._seed} does not reach, so its batches "
-                "will not repeat. Draw from self.rng."
-            )
+            self._notices.warn(warning)
         return None
 
     def _cache(self, **kwargs: Any) -> None:
@@ -256,9 +253,7 @@ class Dataset:
     @property
     def engine_reason(self) -> str | None:
         """Why trials run in Python, with the line to change. None when all are planned."""
-        return "\n".join(self._engine.reasons) or (
-            None if self._may_plan else 'engine="eager" was asked for.'
-        )
+        return self._engine.reason
 
     @property
     def env(self) -> Any:

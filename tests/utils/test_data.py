@@ -462,3 +462,13 @@ def test_a_scripts_lambda_on_a_global_env_follows_the_seed_and_sees_other_global
     assert data.engine == {"auto": "planned", "eager": "eager"}[engine]
     script["least"] = 3000
     assert trial_length(data()[1]).min() > 30
+
+
+def test_datasets_in_several_threads_share_the_helper_threads():
+    def batches(seed, threads):
+        return run(dataset("yang19.dm1-v0", batch_size=200, seq_len=7, seed=seed, threads=threads), 100)
+
+    with ThreadPoolExecutor(4) as pool:
+        together = list(pool.map(batches, range(4), [2, 3, 4, 9]))
+    for seed, own in enumerate(together):
+        assert_same(own, batches(seed, 1))

@@ -98,7 +98,7 @@ NGF_TARGET static void NGF_NAME(set_noise)(float *__restrict out, ptrdiff_t stri
 #define NGF_MOVE(to, from, piece) memcpy(to, from, 4 * piece)
 #endif
 /* A batch whose rows lie this far apart exceeds the cache, so the next column is fetched ahead of its turn. */
-#define NGF_FAR 8192
+#define NGF_FAR 2048
 
 NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width,
                                       const float *source, ptrdiff_t source_stride) {

@@ -10,6 +10,7 @@ from cpython.float cimport PyFloat_AS_DOUBLE
 from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject, PyObject_GetAttr
 from cpython.tuple cimport PyTuple_GET_ITEM
+from libc.stdint cimport uint64_t
 
 
 cdef extern from "Python.h":
@@ -22,7 +23,18 @@ cdef extern from "Python.h":
     #define IS_SHORT_INT(v) (PyLong_CheckExact(v) && (size_t)(Py_SIZE(v) + 1) < 3)
     #define SHORT_VALUE(v) (Py_SIZE(v) ? Py_SIZE(v) * (Py_ssize_t)((PyLongObject *)(v))->ob_digit[0] : 0)
     #endif
+    /* A number that no other dict, and no other content of this one, ever has; or 0 if there is none. */
+    static inline uint64_t STAMP_OF(PyObject *mapping) {
+    #if PY_VERSION_HEX < 0x030E0000 && !defined(Py_GIL_DISABLED)
+        _Py_COMP_DIAG_PUSH _Py_COMP_DIAG_IGNORE_DEPR_DECLS
+        return ((PyDictObject *)mapping)->ma_version_tag;
+        _Py_COMP_DIAG_POP
+    #else
+        return 0;
+    #endif
+    }
     """
+    uint64_t STAMP_OF(dict mapping)
     unsigned int VERSION_OF(object instance)  # of its class: it changes when the class does; 0 for none
     bint IS_SHORT_INT(PyObject *value)
     Py_ssize_t SHORT_VALUE(PyObject *value)
@@ -52,9 +64,21 @@ cdef enum Method:  # in the order of METHODS
     STEP_RULE, VIEW_OB, METHOD_COUNT
 
 
+cdef struct Clock:
+    # What a usual step reads. It holds, and its objects live, while the __dict__ has this stamp.
+    uint64_t stamp
+    Py_ssize_t t, dt, index
+    double tmax
+    PyObject *time
+    PyObject *ob     # or NULL
+    PyObject *gt     # NULL unless the trial has set it
+
+
 cdef class Notes:
     # A fresh object has version 0, which is never valid, so copies and pickles need none of this.
     cdef unsigned int version             # of the class
+    cdef uint64_t stamp                   # of the __dict__, when these notes were last found to hold
+    cdef Clock clock
     cdef Py_ssize_t size                  # of the __dict__
     cdef Py_ssize_t last                  # the position of its last entry
     cdef PyObject *last_name              # only compared, never followed

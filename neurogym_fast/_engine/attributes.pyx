@@ -50,6 +50,7 @@ cdef bint intercepts(env) except -1:
 cdef int renew(Notes env, dict state) except -1:
     cdef Py_ssize_t position = 0, number
     cdef PyObject *key = NULL
+    env.clock.stamp = 0
     env.version, env.replaced, env.direct = 0, 0, not intercepts(env)
     for number in range(FIELD_COUNT):
         env.positions[number] = -1
@@ -83,6 +84,9 @@ cdef inline bint is_current(Notes env, dict state) noexcept:
 
 cdef dict state_of(env):
     cdef dict state = <dict>PyObject_GenericGetDict(env, NULL)
+    if (<Notes>env).stamp == STAMP_OF(state) != 0 and (<Notes>env).version == VERSION_OF(env) != 0:
+        return state
     if not is_current(<Notes>env, state):
         renew(<Notes>env, state)
+    (<Notes>env).stamp = STAMP_OF(state)
     return state

@@ -5,6 +5,7 @@ cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
+from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport floor, isnan
 from libc.string cimport memcpy
 
@@ -12,7 +13,9 @@ from . cimport attributes as at
 from .attributes cimport (
     IS_SHORT_INT,
     SHORT_VALUE,
+    STAMP_OF,
     VERSION_OF,
+    Clock,
     Notes,
     PyObject_GenericGetDict,
     _PyType_Lookup,
@@ -57,7 +60,7 @@ OBNOW = "ob_unknown_yet"
 cdef object _OBNOW = OBNOW, NO_REWARD = 0.0, ENV = "env"
 cdef unsigned int STEP_METHODS = 1 << at.RULE_STEP | 1 << at.STEP_RULE | 1 << at.GT_NOW | 1 << at.POST_STEP
 cdef tuple LABELS = tuple(np.arange(LABEL_COUNT, dtype=np.int64))
-cdef dict INFO = {"new_trial": False, "gt": None}  # copying a dict is quicker than building one
+cdef tuple INFOS = tuple([{"new_trial": False, "gt": label} for label in LABELS])  # copying beats building
 
 
 cdef bint has_nan(cnp.ndarray numbers) noexcept:
@@ -144,6 +147,9 @@ cdef class EnvScene(Scene):
         return is_inside(self.env, self.state, self.rule.periods[period], self.time)
 
     cdef bint is_last_step(self) except -1:
+        cdef const Clock *clock = &(<Notes>self.env).clock
+        if read_clock(self.env, self.state) and clock.time == <PyObject *>self.time:
+            return <double>clock.t + 2.0 * clock.dt > clock.tmax
         dt = get(self.env, self.state, at.DT)
         return is_over(later(self.time, dt), dt, get(self.env, self.state, at.TMAX))
 
@@ -296,11 +302,12 @@ cdef StepRule rule_of(env, dict state):
 cdef dict apply_rule(env, dict state, action, double *reward, bint *ended):
     rule = rule_of(env, state)
     gt = gt_now(env, state) if get(env, state, at.HAS_GT) else None
-    return play(env, state, rule, get(env, state, at.T), gt, action, reward, ended)
+    play(env, state, rule, get(env, state, at.T), gt, action, reward, ended)
+    return {"new_trial": ended[0]} if gt is None else {"new_trial": ended[0], "gt": gt}
 
 
-cdef inline dict play(env, dict state, StepRule rule, t, gt, action, double *reward, bint *ended):
-    """Play a rule for one step, and return the step's info."""
+cdef inline int play(env, dict state, StepRule rule, t, gt, action, double *reward, bint *ended) except -1:
+    """Play a rule for one step."""
     global spare
     cdef EnvScene scene = EnvScene.__new__(EnvScene) if spare is None else spare
     spare = None
@@ -315,14 +322,9 @@ cdef inline dict play(env, dict state, StepRule rule, t, gt, action, double *rew
     scene.take(action)
     rule.apply(scene)
     reward[0], ended[0] = scene.reward, scene.ends_trial
-    cdef dict info = {} if gt is None else INFO.copy()
-    if gt is None or ended[0]:
-        info["new_trial"] = ended[0]
-    if gt is not None:
-        info["gt"] = gt
     scene.env = scene.state = scene.gt = scene.actions = None
     spare = scene
-    return info
+    return 0
 
 
 cdef inline bint peek_int(env, dict state, at.Field field, Py_ssize_t *out) noexcept:
@@ -338,35 +340,63 @@ cdef inline bint peek_time(env, dict state, at.Field field, double *out) noexcep
     return found != NULL and read_number(<object>found, out)
 
 
+cdef inline bint read_clock(env, dict state) noexcept:
+    """Bring the env's `clock` up to date. Return false unless its times are whole milliseconds."""
+    cdef Clock *clock = &(<Notes>env).clock
+    if clock.stamp == STAMP_OF(state) != 0:
+        return True
+    clock.stamp, clock.time = 0, peek(env, state, at.T)
+    if not (
+        clock.time != NULL
+        and IS_SHORT_INT(clock.time)
+        and peek_int(env, state, at.DT, &clock.dt)
+        and peek_int(env, state, at.T_IND, &clock.index)
+        and peek_time(env, state, at.TMAX, &clock.tmax)
+    ):
+        return False
+    clock.t, clock.ob = SHORT_VALUE(clock.time), peek(env, state, at.OB)
+    clock.gt = peek(env, state, at.GT) if peek(env, state, at.HAS_GT) == Py_True else NULL
+    clock.stamp = STAMP_OF(state)
+    return True
+
+
+cdef inline int tick(env, dict state) except -1:
+    """Move a clock that has just been read on by one step."""
+    cdef Clock *clock = &(<Notes>env).clock
+    cdef bint notes_hold = (<Notes>env).stamp == clock.stamp
+    clock.stamp, clock.t, clock.index = 0, clock.t + clock.dt, clock.index + 1
+    time = <object>clock.t
+    put(env, state, at.T, time)
+    put(env, state, at.T_IND, clock.index)
+    if IS_SHORT_INT(<PyObject *>time):
+        clock.time, clock.stamp = <PyObject *>time, STAMP_OF(state)
+        if notes_hold:
+            (<Notes>env).stamp = clock.stamp
+    return 0
+
+
 cdef object step(env, dict state, action):
     """Take the usual step, under a rule and with whole milliseconds, on C numbers. Pass on all others."""
-    cdef Py_ssize_t t, dt, index
-    cdef double tmax, paid = 0
+    cdef double paid = 0
     cdef bint ended = False
     cdef PyObject *rule = (<Notes>env).rule
-    cdef PyObject *gt = peek(env, state, at.GT)
+    cdef const Clock *clock = &(<Notes>env).clock
     if not (
         (<Notes>env).replaced & STEP_METHODS == 0
         and rule != NULL
         and isinstance(<object>rule, StepRule)
-        and peek(env, state, at.HAS_GT) == Py_True  # so a trial has begun
-        and peek_int(env, state, at.T, &t)
-        and peek_int(env, state, at.DT, &dt)
-        and peek_int(env, state, at.T_IND, &index)
-        and peek_time(env, state, at.TMAX, &tmax)
-        and gt != NULL
-        and is_known_label(<object>gt, index)
+        and read_clock(env, state)
+        and clock.gt != NULL  # so a trial has begun
+        and is_known_label(<object>clock.gt, clock.index)
     ):
         return any_step(env, state, action)
-    label = LABELS[(<cnp.int64_t *>cnp.PyArray_DATA(<cnp.ndarray>gt))[index]]
-    info = play(env, state, <StepRule>rule, t, label, action, &paid, &ended)
-    reward = paid if paid else NO_REWARD
-    if ended or <double>t + 2.0 * dt > tmax:
-        return advance(env, state, _OBNOW, reward, False, False, info, ended)
-    put(env, state, at.T, t + dt)
-    next_index = <object>(index + 1)
-    put(env, state, at.T_IND, next_index)
-    return row(get(env, state, at.OB), next_index), reward, False, False, info
+    cdef Py_ssize_t label = (<cnp.int64_t *>(<cnp.ndarray>clock.gt).data)[clock.index]
+    time = <object>clock.time
+    play(env, state, <StepRule>rule, time, <object>PyTuple_GET_ITEM(LABELS, label), action, &paid, &ended)
+    info = (<dict>PyTuple_GET_ITEM(INFOS, label)).copy()
+    if ended:
+        info["new_trial"] = True
+    return advance(env, state, _OBNOW, paid if paid else NO_REWARD, False, False, info, ended)
 
 
 cdef object any_step(env, dict state, action):
@@ -381,19 +411,35 @@ cdef object any_step(env, dict state, action):
         if len(result) != 5:
             result = env._five_values(result)
         ob, reward, terminated, truncated, info = result
-        if "new_trial" not in info:
-            info["new_trial"] = False
+        if type(info) is dict:
+            ended = (<dict>info).setdefault("new_trial", False)
+        else:
+            ended = info.setdefault("new_trial", False)
         if get(env, state, at.HAS_GT) and "gt" not in info:
             info["gt"] = gt_now(env, state)
-        ended = info["new_trial"]
     else:
         info = apply_rule(env, state, action, &paid, &ended)
         ob, reward, terminated, truncated = _OBNOW, paid, False, False
     return advance(env, state, ob, reward, terminated, truncated, info, ended)
 
 
-cdef object advance(env, dict state, ob, reward, terminated, truncated, info, bint ended):
+cdef inline object advance(env, dict state, ob, reward, terminated, truncated, info, bint ended):
     """Move the clock, start the next trial if this one is over, and return the step's five values."""
+    cdef const Clock *clock = &(<Notes>env).clock
+    if (
+        ended
+        or overridden(env, at.POST_STEP)
+        or not read_clock(env, state)
+        or not <double>clock.t + 2.0 * clock.dt <= clock.tmax
+        or (ob is _OBNOW and clock.ob == NULL)
+    ):
+        return any_advance(env, state, ob, reward, terminated, truncated, info, ended)
+    rows = <object>clock.ob if ob is _OBNOW else None
+    tick(env, state)
+    return row(rows, clock.index) if ob is _OBNOW else ob, reward, terminated, truncated, info
+
+
+cdef object any_advance(env, dict state, ob, reward, terminated, truncated, info, bint ended):
     dt = get(env, state, at.DT)
     t, index = later(get(env, state, at.T), dt), get(env, state, at.T_IND) + 1
     if not ended and is_over(t, dt, get(env, state, at.TMAX)):

@@ -4,7 +4,9 @@ from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 
+import neurogym_fast as ngym
 from neurogym_fast._engine.stepping import read_action
+from neurogym_fast.step_rules import FixateThenChoose
 
 FORMS = [list, np.float32, np.float64, np.int32, lambda v: np.array(v, ">f4"), lambda v: np.repeat(v, 2)[::2]]
 
@@ -29,3 +31,45 @@ def test_a_discrete_action_is_read_as_one_number(action):
 def test_nan_in_a_vector_is_refused():
     with pytest.raises(ValueError, match="array of numbers"):
         read_action(np.float32([0, np.nan]), spaces.Box(-1, 1, (2,)))
+
+
+class Counter(ngym.TrialEnv):
+    """Shows the number of each step. Python stores the attributes of small and large objects differently."""
+
+    step_rule = FixateThenChoose(hold=None, respond="all")
+
+    def __init__(self, attributes):
+        super().__init__(dt=10)
+        self.timing, self.rewards = {"all": 10_000}, {"abort": 0, "correct": 1, "fail": 0}
+        self.observation_space, self.action_space = (
+            ngym.spaces.Box(0, 1e4, shape=(1,)),
+            ngym.spaces.Discrete(3),
+        )
+        for number in range(attributes):
+            setattr(self, f"spare{number}", number)
+
+    def _new_trial(self, **kwargs):
+        self.add_period("all")
+        self.view_ob()[:, 0] = range(1000)
+        self.set_groundtruth(1)
+        return {}
+
+
+@pytest.mark.parametrize("attributes", [0, 50])
+def test_each_edit_between_steps_applies_to_the_next(attributes):
+    env = Counter(attributes)
+    env.reset()
+    for turn in range(300):  # enough for Python to specialise these assignments
+        env.step(0)
+        env.t, env.t_ind = 10 * turn, turn
+        assert (env.step(0)[0][0], env.t) == (turn + 1, 10 * turn + 10)
+        env.ob = -env.ob
+        assert env.step(0)[0][0] == -turn - 2
+        env.gt = np.full(1000, 2)
+        assert env.step(0)[4]["gt"] == 2
+        env.dt = 20
+        assert (env.step(0)[0][0], env.t) == (-turn - 4, 10 * turn + 50)
+        env.dt = 10
+        assert not env.step(0)[4]["new_trial"]
+        env.tmax = env.t
+        assert env.step(0)[4]["new_trial"]

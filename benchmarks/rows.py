@@ -172,11 +172,14 @@ def eager(scope):
 
 
 def imports(scope):
-    repeats = 1 if scope.smoke else 7
-    pair = [
-        scope.measure(OURS, "import_time", share=0, module=m, repeats=repeats) for m in (OURS, "gymnasium")
+    cases = [
+        Case(
+            f"run {run}",
+            *(scope.measure(OURS, "import_time", share=0, module=m, run=run) for m in (OURS, "gymnasium")),
+        )
+        for run in range(1, 2 if scope.smoke else 16)
     ]
-    yield Target("`import neurogym_fast` over `import gymnasium`", [Case("import", *pair)], at_most=1.3)
+    yield Target("`import neurogym_fast` over `import gymnasium`", cases, at_most=1.3, summary="mean")
 
 
 def users(scope):

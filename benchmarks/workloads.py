@@ -231,11 +231,10 @@ def jitted(task, dt, shape, durations, **kwargs):
     return Job(lambda: jax.block_until_ready(sample(next(starts))), shape[0] * shape[1])
 
 
-def import_time(module, repeats):
+def import_time(module, run):
+    """In a fresh process. `run` only tells the repeats apart."""
     code = f"import time; t = time.perf_counter(); import {module}; print(time.perf_counter() - t)"
-    return {
-        "value": min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(repeats))
-    }
+    return {"value": float(subprocess.check_output([sys.executable, "-c", code]))}
 
 
 def memory(**kwargs):

@@ -42,6 +42,7 @@ class Engine(Settings):
     def __init__(self, groups: list[Group], generators: Generators, spaces: Spaces, plan: bool) -> None:
         super().__init__(groups, generators, spaces)
         self.cursors = np.zeros((self.columns + 1, FIELDS), np.int64)
+        self.saved_cursors = self.cursors.copy()  # as `slots.saved`
         self.key: tuple[int, ...] = (0, 0, 0)
         self.reasons: list[str] = []
         self._rests: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # of trials that a batch ended in
@@ -87,9 +88,11 @@ class Engine(Settings):
         """Write each column's next steps to arrays indexed by step and column. `cut` drops the rest."""
 
         def begin() -> None:
-            self.cursors[:, FILLED] = 0
-            for row in self._rests:
-                self.cursors[row, FILLED] = min(len(self._rests[row][0]), len(ob))
+            if self._rests:  # otherwise the machine does this, column by column
+                self._save()
+                self.cursors[:, FILLED] = 0
+                for row in self._rests:
+                    self.cursors[row, FILLED] = min(len(self._rests[row][0]), len(ob))
 
         def on_machine(plan: Plan, rows: np.ndarray) -> int:
             if thread_count > 1 and len(rows) > 1:
@@ -166,7 +169,7 @@ class Engine(Settings):
                 length = self.cursors[row, OFFSET] + len(self._next_trial(group, row)[0])
                 self.cursors[row, LONGEST] = max(self.cursors[row, LONGEST], length)
 
-        self._run(groups, self.slots.save, on_machine, in_python)
+        self._run(groups, self._save, on_machine, in_python)
 
     def _settle(self) -> None:
         """Turn the trials that columns are in the middle of into arrays, which need no plan."""
@@ -174,6 +177,10 @@ class Engine(Settings):
             for group in self.groups:
                 for row in group.rows[self.cursors[group.rows, OFFSET] > 0].tolist():
                     self._rests[row] = self._next_trial(group, row, trusting=True)
+
+    def _save(self) -> None:
+        self.saved_cursors[:] = self.cursors
+        self.slots.save()
 
     def _run(
         self,
@@ -184,15 +191,15 @@ class Engine(Settings):
     ) -> bool:
         """Carry out a job for the columns of `groups`. Return whether the machine did it alone."""
         was_planned = not self.looped
-        if was_planned:
-            cursors, rests = self.cursors.copy(), dict(self._rests)
-            self.slots.is_saved.fill(False)
+        rests = dict(self._rests) if was_planned else {}
 
         def undo() -> None:
-            self.cursors[:], self._rests = cursors, dict(rests)
+            self.cursors[self.slots.is_saved] = self.saved_cursors[self.slots.is_saved]
+            self._rests = dict(rests)
             self.slots.roll_back()
 
         while not self.looped:
+            self.slots.is_saved.fill(False)
             begin()
             try:
                 for group in groups:
@@ -203,7 +210,7 @@ class Engine(Settings):
                 undo()
             except NeedsLoop as failure:
                 undo()
-                self.slots.save()  # Python changes rows without saving them
+                self._save()  # Python changes rows without saving them
                 self._fall_back(failure)
             except BaseException:
                 undo()

@@ -105,7 +105,7 @@ class WholeTrials(DescribingEngine):
 
         self._job = job
         try:
-            if self._run(self.groups, self.slots.save, on_machine, lambda *_: self._loop(job, looped)):
+            if self._run(self.groups, self._save, on_machine, lambda *_: self._loop(job, looped)):
                 return taken[0]
         finally:
             self._job = None

@@ -22,6 +22,7 @@ cpdef enum Field:
 cdef struct Batch:
     const int64_t *which   # the columns to fill
     double *saved          # the state of each column before the batch, once `is_saved` says so
+    int64_t *saved_cursors
     char *is_saved
     int64_t steps
     bint cut
@@ -53,6 +54,7 @@ cdef class Machine:
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
+    cdef void open_column(self, int64_t column) noexcept nogil
     cdef Status fill_column(self, int64_t column) noexcept nogil
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil
     cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil

@@ -151,15 +151,20 @@ cdef class Machine:
                 return status
         return DONE
 
+    cdef void open_column(self, int64_t column) noexcept nogil:
+        """Save a column, and mark it as empty. The thread that fills it does so, since it has it in cache."""
+        cdef int64_t slots = self.state.shape[1]
+        memcpy(self.batch.saved + column * slots, &self.state[column, 0], slots * sizeof(double))
+        memcpy(self.batch.saved_cursors + column * <int>FIELDS, &self.cursors[column, 0],
+               <int>FIELDS * sizeof(int64_t))
+        self.cursors[column, <int>FILLED], self.batch.is_saved[column] = 0, True
+
     cdef Status fill_column(self, int64_t column) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         cdef double *state = &self.state[column, 0]
-        cdef int64_t rows, slots = self.state.shape[1]
+        cdef int64_t rows
         cdef Status status
         cdef bint is_recalled
-        if not self.batch.is_saved[column]:
-            memcpy(self.batch.saved + column * slots, state, slots * sizeof(double))
-            self.batch.is_saved[column] = True
         if cursor[<int>OFFSET] < 0 or cursor[<int>FILLED] < 0:
             return FAULT
         while cursor[<int>FILLED] < self.batch.steps:
@@ -187,6 +192,8 @@ cdef class Machine:
         cdef int64_t number, count = 0
         cdef int i
         while count < most and which[count] == which[0] + count:
+            if not self.batch.is_saved[which[count]]:
+                self.open_column(which[count])
             if self.cursors[which[count], <int>FILLED]:
                 break
             count += 1
@@ -210,7 +217,9 @@ cdef class Machine:
             if i >= tiled:
                 tiled = i + self.fill_tile(which + i, min(stop - i, TILE_COLUMNS))
             status = DONE
-            if self.cursors[which[i], <int>FILLED] < self.batch.steps or not self.batch.is_saved[which[i]]:
+            if not self.batch.is_saved[which[i]]:
+                self.open_column(which[i])
+            if self.cursors[which[i], <int>FILLED] < self.batch.steps:
                 status = self.fill_column(which[i])
             self.cursors[which[i], <int>STOPPED] = status
             stopped += status != DONE
@@ -224,6 +233,7 @@ cdef class Machine:
         self.batch = Batch(
             <int64_t *>data_of(which, cnp.NPY_INT64, count),
             <double *>data_of(slots.saved, cnp.NPY_DOUBLE, self.state.shape[0] * self.state.shape[1]),
+            <int64_t *>data_of(columns.saved_cursors, cnp.NPY_INT64, self.state.shape[0] * <int>FIELDS),
             <char *>data_of(slots.is_saved, cnp.NPY_BOOL, self.state.shape[0]),
             len(ob),
             cut,
@@ -241,8 +251,8 @@ cdef class Machine:
     def fill(self, Carry carry not None, columns, which, ob, gt, bint cut):
         """Fill the columns `which` of `ob` and `gt`, whose first axes are step and column.
 
-        With `cut`, the last trial is dropped where the batch ends. Before a column's state first changes,
-        it goes to `columns.slots.saved`. Returns how many columns stopped early.
+        With `cut`, the last trial is dropped where the batch ends. A column that `columns.slots` has not
+        saved yet is saved, and starts empty. Returns how many columns stopped early.
         """
         cdef int64_t stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
         with nogil:

@@ -104,7 +104,7 @@ class Engine(Settings):
             if rest and not cut:
                 self._rests[row] = rest
 
-        if self._run(self.groups, begin, on_machine, in_python) and self._rests:
+        if self._run(self.groups, begin, on_machine, in_python):
             for row in list(self._rests):
                 rest = fill_column([self._rests.pop(row)], ob, gt, row)
                 if rest and not cut:

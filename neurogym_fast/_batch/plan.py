@@ -233,6 +233,7 @@ class Plan:
         number = self.code.add_leaf(
             t.graph.address(t.node(ob.length)), layers[0], layers[1], addresses, packed, CHECKED_TRIALS
         )
+        self.carry.add_leaf([item for run, _ in t.graph.runs for item in run] + t.graph.pending)
         self.leaves.append(
             Leaf(t.unit, list(t.heap.loaded), [p for p in t.heap.written if p not in lost], outputs)
         )
@@ -252,8 +253,7 @@ class Plan:
     def _add(self, t: Trace, last: tuple[int, ...]) -> None:
         """Append the part of a trace that the plan does not have yet."""
         taken: tuple[float, ...] = ()
-        runs = [*t.graph.runs, ([*t.graph.pending, last], 0.0)]
-        for run, value in runs:
+        for run, value in [*t.graph.runs, ([*t.graph.pending, last], 0.0)]:
             known = self._runs.get(taken)
             if known is None:
                 first = self.code.add_instructions(run)
@@ -264,5 +264,3 @@ class Plan:
                 raise Unplannable("the machine and Python disagree about which way a branch goes")
             taken += (value,)
         self._assumed |= t.heap.assumed
-        if last[0] == Op.LEAF:
-            self.carry.add_leaf([instruction for run, _ in runs for instruction in run])

@@ -123,7 +123,7 @@ class WholeTrials(DescribingEngine):
         states = np.empty((math.ceil(job.count / STRETCH), self.state.shape[1]))
         arrays = self._guessed_arrays(job)
         status, is_painted = _local.sampler.survey(
-            code, self, job, done > 0, tables, states, arrays and _flat(arrays), job.form
+            code, self, job, done > 0, tables, states, arrays, job.form
         )
         if status != Status.DONE:
             return status
@@ -136,7 +136,7 @@ class WholeTrials(DescribingEngine):
         else:
             del arrays
             arrays = self._arrays(axes)
-            self._paint(job, code, states, _flat(arrays))
+            self._paint(job, code, states, arrays)
         taken.append(Taken(arrays, job.lengths, layout.columns(tables, job.lengths)))
         return Status.DONE
 
@@ -225,10 +225,6 @@ class WholeTrials(DescribingEngine):
         if self._job is not None:
             self.keywords = self.keywords | self._job.keywords(int(self.cursors[row, TRIAL]))
         super()._resolve(plan, row, status)
-
-
-def _flat(arrays: list[np.ndarray]) -> list[np.ndarray]:
-    return [array.reshape(*array.shape[:2], -1) for array in arrays]
 
 
 def _fitted(ob: Any, gt: Any, spaces: Spaces) -> list[np.ndarray]:

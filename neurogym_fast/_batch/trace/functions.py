@@ -330,14 +330,13 @@ def _with_bounds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any
     return dict.fromkeys(("a_min", "a_max")[max(len(args) - 1, 0) :]) | renamed
 
 
-def _by_model(function: Any, model: Any) -> None:
-    """Let NumPy compute `function` on few-valued arguments, and otherwise interpret `model`."""
+def _by_model(function: Any, model: Any, direct: Any = None) -> None:
+    """Let NumPy compute `function` on few-valued arguments. Else try `direct`, then interpret `model`."""
 
     def form(t: Any, *args: Any, **kwargs: Any) -> Any:
         def lower(result: Any, *gathered: Any) -> Any:
-            direct = numeric.lower_cumsum(t, result, gathered[0]) if function is np.cumsum and args else None
-            if direct is not None:
-                return direct
+            if direct and args and (lowered := direct(t, result, gathered[0])) is not None:
+                return lowered
             modelled = t.gather(t.call(model, args, kwargs))
             own = witness(t.typed(modelled))
             agrees = signature(own) == signature(result) and np.array_equal(own, result, equal_nan=True)
@@ -354,9 +353,10 @@ def _by_model(function: Any, model: Any) -> None:
     SPECIAL[id(function)] = form
 
 
-_MODELLED = "clip mean var std ptp isclose sort argsort searchsorted digitize cumsum diff outer append"
+_MODELLED = "clip mean var std ptp isclose sort argsort searchsorted digitize diff outer append"
 for _name in (*_MODELLED.split(), "argmax", "argmin", "count_nonzero"):
     _by_model(getattr(np, _name), getattr(models, _name))
+_by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
 
 
 @_special(np.zeros, np.ones, np.empty, np.full, named=True)

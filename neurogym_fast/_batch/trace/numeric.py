@@ -252,9 +252,7 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
         return None  # scalars use the C library's powf, whose bits the loop need not have
     ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if ufunc is np.remainder and dtype_of(result) == np.float64:
-        return elementwise(
-            s, Op.MODULO, *nodes
-        )  # it is exact, so the machine's quicker way has the same bits
+        return elementwise(s, Op.MODULO, *nodes)  # exact, so the machine's quicker way has the same bits
     if function is operator.pow and np.ndim(witness(args[0])) and not np.ndim(witness(args[1])):
         shortcuts = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal} if dtype_of(args[0]).kind == "f" else {}
         for exponent, shortcut in shortcuts.items():

@@ -6,7 +6,7 @@ cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM
 from cpython.object cimport PyObject
 from cpython.tuple cimport PyTuple_GET_ITEM
-from libc.math cimport floor, isnan
+from libc.math cimport fabs, floor, isnan
 from libc.string cimport memcpy
 
 from . cimport attributes as at
@@ -29,7 +29,7 @@ from .attributes cimport (
     state_of,
 )
 from .rules cimport Scene, StepRule
-from .trial cimport TrialBase, is_inside
+from .trial cimport TrialBase, is_inside, shape_of
 
 import math
 
@@ -56,6 +56,7 @@ cdef enum:
     LABEL_COUNT = 256  # labels below this are made once
     SLOTS = 64
 
+cdef double SLACK = general.SLACK
 OBNOW = "ob_unknown_yet"
 cdef object _OBNOW = OBNOW, NO_REWARD = 0.0, ENV = "env"
 cdef unsigned int STEP_METHODS = 1 << at.RULE_STEP | 1 << at.STEP_RULE | 1 << at.GT_NOW | 1 << at.POST_STEP
@@ -96,9 +97,9 @@ cdef object quick_doubles(action, shape):
     return numbers
 
 
-def read_action(action, space):
+cpdef read_action(action, space):
     """Return an action as a float array of the shape of `space`, or raise an error that says why not."""
-    numbers = quick_doubles(action, space.shape)
+    numbers = quick_doubles(action, shape_of(space))
     if numbers is not None and not has_nan(numbers):
         return numbers
     try:
@@ -117,7 +118,7 @@ def read_action(action, space):
     raise (ValueError if numeric else TypeError)(f"The action must be {wanted}, not {action!r}.")
 
 
-def has_single_precision(action):
+cpdef bint has_single_precision(action):
     """Whether an action is an array of float32."""
     return isinstance(action, cnp.ndarray) and cnp.PyArray_TYPE(<cnp.ndarray>action) == cnp.NPY_FLOAT
 
@@ -134,7 +135,8 @@ cdef class EnvScene(Scene):
 
     cdef int take(self, action) except -1:
         if not read_number(action, &self.choice) or isnan(self.choice):
-            self.actions = read_action(action, self.env.action_space).ravel()
+            numbers = read_action(action, get(self.env, self.state, at.ACTION_SPACE))
+            self.actions = numbers if (<cnp.ndarray>numbers).ndim == 1 else numbers.ravel()
             self.single = has_single_precision(action)
         return 0
 
@@ -158,6 +160,8 @@ cdef class EnvScene(Scene):
             return self.choice
         if self.actions is None:
             read_action(self.choice, self.env.action_space)
+        if 0 <= component < (<cnp.ndarray>self.actions).shape[0]:
+            return (<double *>(<cnp.ndarray>self.actions).data)[component]
         return self.actions[component]
 
     cdef double label(self, int component) except? -1:
@@ -189,7 +193,11 @@ cdef class EnvScene(Scene):
 cdef inline object later(t, dt):
     if type(dt) is int or <double>dt == floor(dt):
         return t + dt
-    return general.snap(t + dt, dt)
+    time = t + dt
+    if type(time) is not float or type(dt) is not float or not 0 <= <double>time < 1e15 * <double>dt:
+        return general.snap(time, dt)
+    cdef double step = dt, on_grid = floor(<double>time / step + SLACK) * step
+    return on_grid if fabs(<double>time - on_grid) < SLACK * step else time
 
 
 cdef inline bint is_over(t, dt, tmax) except -1:

@@ -7,3 +7,4 @@ cdef class TrialBase(Notes):
 
 
 cdef bint is_inside(env, dict state, period, t) except -1
+cdef object shape_of(space)

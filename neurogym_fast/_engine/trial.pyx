@@ -8,7 +8,8 @@ the result. A method that a task overrides is always reached through `general`, 
 cimport numpy as cnp
 from cpython.dict cimport PyDict_GetItemWithError
 from cpython.object cimport PyObject
-from libc.math cimport floor, trunc
+from libc.float cimport FLT_MAX
+from libc.math cimport fabs, floor, trunc
 from libc.string cimport memset
 
 from . cimport attributes as at
@@ -179,15 +180,18 @@ cdef bint all_text(items) except -1:
     return True
 
 
+cdef object shape_of(space):
+    """Return `space.shape`. Gymnasium's property is slow."""
+    cdef PyObject *getter = _PyType_Lookup(type(space), "shape")
+    return space._shape if getter == <PyObject *>SHAPE or getter == <PyObject *>BOX_SHAPE else space.shape
+
+
 cdef object new_array(env, dict state, space):
     """Return zeros for one trial of values from `space`, or None for unusual spaces and times."""
     cdef cnp.npy_intp dims[2]
     cdef double time = 0, step = 0
     cdef long long width = 1
-    cdef PyObject *getter = _PyType_Lookup(type(space), "shape")
-    if getter != <PyObject *>SHAPE and getter != <PyObject *>BOX_SHAPE:
-        return None
-    shape, dtype = getattr(space, "_shape", None), space.dtype  # the property `shape` is slow
+    shape, dtype = shape_of(space), space.dtype
     if type(shape) is not tuple or len(<tuple>shape) > 1 or not isinstance(dtype, cnp.dtype):
         return None
     if len(<tuple>shape) and not (read_whole((<tuple>shape)[0], &width) and width >= 0):
@@ -381,6 +385,36 @@ cdef bint write_label(env, dict state, value, period, where) except -1:
     return True
 
 
+cdef bint write_target(env, dict state, value, period) except -1:
+    """Set each row of a period in a `gt` of floats to a number or one vector. Return False if unusual."""
+    cdef double amounts[WIDEST]
+    cdef Py_ssize_t first, rows, row, i, width
+    cdef Py_ssize_t count = 1 if read_number(value, amounts) else read_vector(value, amounts)
+    gt = get(env, state, at.GT)
+    if count == 0 or type(gt) is not cnp.ndarray or not (period is None or type(period) is str):
+        return False
+    cdef cnp.ndarray array = gt
+    cdef int ndim = 2 if array.ndim == 2 else 1
+    cdef bint single = is_plain(gt, ndim, cnp.NPY_FLOAT)
+    if not (single or is_plain(gt, ndim, cnp.NPY_DOUBLE)):
+        return False
+    if not find_rows(env, state, period, len(gt), &first, &rows):
+        return False
+    width = array.shape[1] if ndim == 2 else 1
+    if count != 1 and count != width:
+        return False
+    for i in range(count):
+        if single and not fabs(amounts[i]) <= FLT_MAX:  # NumPy warns
+            return False
+    for row in range(first, first + rows):
+        for i in range(width):
+            if single:
+                (<float *>array.data)[row * width + i] = <float>amounts[i if count > 1 else 0]
+            else:
+                (<double *>array.data)[row * width + i] = amounts[i if count > 1 else 0]
+    return True
+
+
 cdef class TrialBase(Notes):
     """The compiled methods with which a task describes a trial."""
 
@@ -463,6 +497,8 @@ cdef class TrialBase(Notes):
         if not get(self, state, at.OB_BUILT):
             (<object>self)._init_ob()
         ob = get(self, state, at.OB)
+        if period is None:
+            return ob
         if type(period) is str and type(ob) is cnp.ndarray:
             if find_rows(self, state, period, len(ob), &first, &rows):
                 return ob[first:first + rows]
@@ -516,7 +552,9 @@ cdef class TrialBase(Notes):
         state = state_of(self)
         if not get(self, state, at.GT_BUILT):
             (<object>self)._init_gt()
-        if not write_label(self, state, value, period, where):
+        if write_label(self, state, value, period, where):
+            return
+        if where is not None or not write_target(self, state, value, period):
             general.set_groundtruth(self, value, period, where)
 
 

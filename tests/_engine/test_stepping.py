@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import neurogym_fast as ngym
+from neurogym_fast._engine.general import snap
 from neurogym_fast._engine.stepping import read_action
 from neurogym_fast.step_rules import FixateThenChoose
 
@@ -73,3 +74,14 @@ def test_each_edit_between_steps_applies_to_the_next(attributes):
         assert not env.step(0)[4]["new_trial"]
         env.tmax = env.t
         assert env.step(0)[4]["new_trial"]
+
+
+@given(st.floats(0.01, 99).filter(lambda dt: dt % 1), st.sampled_from([0, 0, 0.3]))
+def test_a_fractional_clock_has_the_times_of_the_general_path(dt, shift):
+    env = Counter(0)
+    env.reset()
+    env.dt, env.t = dt, shift
+    for _ in range(50):
+        expected = snap(env.t + dt, dt)
+        env.step(0)
+        assert repr(env.t) == repr(expected)

@@ -109,6 +109,24 @@ def test_typed_writes_equal_the_general_ones(dtype, calls):
     assert outcome(Blank(dtype=dtype), calls) == outcome(General(dtype=dtype), calls)
 
 
+@settings(max_examples=400)
+@given(
+    st.sampled_from([np.float32, np.float64, ">f8", np.int64]),
+    st.sampled_from([(), (1,), (2,), (3,), (2, 2), (0,)]),
+    st.sampled_from([(2, 5), (2, 5), (0, 0), (-1, 3), (4, 7), (4, 2)]),
+    st.lists(st.tuples(st.just("set_groundtruth"), values | st.just(1e300), periods), min_size=1, max_size=4),
+)
+def test_typed_targets_equal_the_general_ones_and_stay_in_the_array(dtype, shape, rows, calls):
+    def run(env):
+        memory = np.zeros((15, *shape), dtype)
+        env.add_period(["fixation", "decision"])
+        env.gt, env._gt_built = memory[5:10], True
+        env.start_ind["decision"], env.end_ind["decision"] = rows
+        return outcome(env, calls), memory.tobytes()
+
+    assert run(Blank()) == run(General())
+
+
 @given(st.lists(reals, min_size=3, max_size=3).map(np.array), numbers, reals, reals)
 def test_writes_equal_plain_numpy(vector, number, mu, sigma):
     env, expected = Blank(), np.zeros((5, 4), np.float32)

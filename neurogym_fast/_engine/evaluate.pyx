@@ -48,9 +48,11 @@ cdef inline double floor_divide(double a, double b) noexcept nogil:
     # The steps of Python's and NumPy's floor division, which is not floor(a / b).
     if b == 0:
         return a / b
+    cdef double whole
     if 0 < a < EXACT and 1 <= b < EXACT and b == <int64_t>b:
-        return (a - modulo(a, b)) / b
-    cdef double rest = math.fmod(a, b), quotient = (a - rest) / b, whole
+        whole = <int64_t>(a / b)
+        return whole if whole * b <= a else whole - 1  # the quotient may have been rounded up
+    cdef double rest = math.fmod(a, b), quotient = (a - rest) / b
     if rest != 0 and (b < 0) != (rest < 0):
         quotient -= 1
     if quotient == 0:
@@ -360,6 +362,7 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
     cdef const double *a
     cdef const double *b
     cdef double *out
+    cdef double value
     cdef Py_ssize_t index
     cdef int op
     cpu.has_spare = False
@@ -369,6 +372,35 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
             out[0] = arithmetic(op, a[0], b[0])
             if now.check and not passes(now.check, out):
                 return FAULT
+        elif op == p.STEPS_IN:
+            out[0] = value = a[0] / b[0]
+            if not math.fabs(value) < EXACT:
+                return FAULT
+            now += 1
+            cpu.registers[now.out] = <int64_t>value
+        elif op == p.WHOLE_STEPS:
+            out[0] = value = floor_divide(a[0], b[0])
+            now += 1
+            cpu.registers[now.out] = value * at(cpu, now.b)[0]
+        elif op == p.SCALE_AND_SHIFT:
+            out[0] = value = a[0] * b[0]
+            index = now.out
+            now += 1
+            cpu.registers[now.out] = value + at(cpu, now.b if now.a == index else now.a)[0]
+        elif op == p.REQUIRE_ORDER:
+            if not a[0] <= b[0]:
+                return FAULT
+            out[0] = 1
+            now += 1
+        elif op == p.BRANCH_ON_LESS:
+            out[0] = value = a[0] < b[0]
+            now += 1
+            b = at(cpu, now.b)
+            index = find_case(b, now.n, value)
+            if index < 0:
+                return UNKNOWN_PATH
+            now = cpu.instructions + <Py_ssize_t>b[now.extra + index]
+            continue
         elif op == p.ROW:
             if not 0 <= b[0] < now.extra:
                 return FAULT

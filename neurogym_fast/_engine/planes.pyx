@@ -106,8 +106,11 @@ cdef Status paint_planes(Tile *tile, Painter *painter, const Processor *cpu, con
                          const Layer *layer, int64_t first, int64_t rows, int64_t step,
                          const Target *target) noexcept nogil:
     cdef bint holds_labels = target.type_number != cnp.NPY_FLOAT
-    cdef int64_t number, i, start, stop, blank = step  # from that step on, all planes still hold zeros
+    cdef int64_t number, i, start, stop
+    cdef int32_t blank[NGF_NARROW]  # the step from which each plane still holds zeros
     cdef Patch patch, other
+    for i in range(NGF_NARROW):
+        blank[i] = step
     for number in range(layer.first, layer.first + layer.count):
         if not place_stroke(cpu, strokes + number, target.width, &patch):
             return FAULT
@@ -118,12 +121,14 @@ cdef Status paint_planes(Tile *tile, Painter *painter, const Processor *cpu, con
             other = patch  # so that `patch` can stay in registers
             if not paint_others(tile, painter, cpu, &other, start - step + first, start, stop, target):
                 return FAULT
+            for i in range(NGF_NARROW):
+                blank[i] = max(blank[i], <int32_t>stop)
         else:
-            for i in range(patch.width):
-                if not paint_steady(painter.kernels, tile.column + (patch.left + i) * tile.pitch, start, stop,
-                                    patch.brush, patch.values[i], holds_labels, start >= blank):
+            for i in range(patch.left, patch.right):
+                if not paint_steady(painter.kernels, tile.column + i * tile.pitch, start, stop, patch.brush,
+                                    patch.values[i - patch.left], holds_labels, start >= blank[i]):
                     return FAULT
-        blank = max(blank, stop)
+                blank[i] = max(blank[i], <int32_t>stop)
     return DONE
 
 

@@ -147,3 +147,16 @@ self.ob[2] = np.cumsum(-0.0 * rng.rand(8))"""
     planned, looped = (dataset(task_from(body), engine=engine) for engine in ("auto", "eager"))
     assert planned()[0].tobytes() == looped()[0].tobytes()
     assert planned.engine == "planned"
+
+
+@pytest.mark.parametrize("scale", ["1", "2.0**30", "2.0**46"])
+def test_operations_that_the_machine_does_in_pairs_have_pythons_bits(scale):
+    body = f"""
+x, whole = rng.uniform(-3, 3) * {scale}, int(rng.rand() * 9 + 1) * {scale}
+below = np.nextafter(whole * 7, 0)
+product = x * 3
+self.show(int(x / 7), x // 7 * 7, below // 7 * 7, whole * 7 // 7, product + 1, 1 + x * 5, product + product)
+self.ob[1, 0] = product if x < 0.5 else x / 7"""
+    planned, looped = (dataset(task_from(body), engine=engine) for engine in ("auto", "eager"))
+    assert planned()[0].tobytes() == looped()[0].tobytes()
+    assert planned.engine == "planned"

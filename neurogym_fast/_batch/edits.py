@@ -42,26 +42,22 @@ class HandedOut:
         changes = self._watch.changes()
         if not changes:
             return edits
-        was_played = any(
-            len(path) == 1
-            and any(now.get(name) is not before.get(name) for name in ("trial", "ob", "t_ind", "num_tr"))
-            for path, now, before in changes
-        )
+        was_played = has_new_containers = False
         for path, now, before in changes:
-            if self.copy.get(path) is now or getattr(self.copy.get(path), "__dict__", None) is now:
-                edits += [
-                    edit
-                    for edit in _differences(path, now, before)
-                    if not self._is_playing(*edit, was_played)
-                ]
+            if len(path) == 1:
+                replaced = {key for key in {**before, **now} if now.get(key) is not before.get(key)}
+                was_played |= not replaced.isdisjoint(("trial", "ob", "t_ind", "num_tr"))
+                has_new_containers |= any(isinstance(now.get(key), dict) for key in replaced - _PLAYED)
+        for path, now, before in changes:
+            if (found := self.copy.get(path)) is now or getattr(found, "__dict__", None) is now:
+                for place, value in _differences(path, now, before):
+                    if not self._is_playing(place, value, was_played):
+                        edits.append((place, value))
             self._watch.renew(now)
-        if any(not isinstance(value, (int, float, str)) for _, value in edits) or any(
-            len(path) == 1 and key not in _PLAYED and isinstance(value, dict) and value is not before.get(key)
-            for path, now, before in changes
-            if isinstance(now, dict)
-            for key, value in now.items()
-        ):
-            self._look()  # there are new containers to watch
+        for _, value in edits:
+            has_new_containers |= not isinstance(value, (int, float, str))
+        if has_new_containers:
+            self._look()
         return edits
 
     def _is_playing(self, path: Path, value: Any, was_played: bool) -> bool:
@@ -117,17 +113,20 @@ def _differences(path: Path, now: Any, before: Any) -> Edits:
 
 
 def _same_edits(first: Edits, second: Edits) -> bool:
-    pairs = zip(first, second, strict=False)
-    return len(first) == len(second) and all(a[0] == b[0] and same(a[1], b[1]) for a, b in pairs)
+    for (path, value), (other_path, other) in zip(first, second, strict=False):
+        if path != other_path or not same(value, other):
+            return False
+    return len(first) == len(second)
 
 
 def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
     """Return the columns that have had the same edits, with those of the first."""
     groups: list[tuple[list[int], Edits]] = []
     for column, own in edits.items():
-        group = next((columns for columns, theirs in groups if _same_edits(own, theirs)), None)
-        if group is None:
-            groups.append(([column], own))
+        for columns, theirs in groups:
+            if _same_edits(own, theirs):
+                columns.append(column)
+                break
         else:
-            group.append(column)
+            groups.append(([column], own))
     return groups

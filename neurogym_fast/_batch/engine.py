@@ -7,6 +7,7 @@ effects could matter, so columns run one after the other, as in the loop alone.
 
 import itertools
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -64,9 +65,7 @@ class Engine(Settings):
         self._settle()  # a later plan might read other globals
         return {"generators": self.generators} | vars(self)  # first, for the sake of deep copies
 
-    @property
-    def state(self) -> np.ndarray:
-        return self.slots.values
+    state: Any = property(attrgetter("slots.values"))  # the machine reads it for each batch
 
     @property
     def reason(self) -> str | None:
@@ -86,7 +85,13 @@ class Engine(Settings):
 
     def fill(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
         """Write each column's next steps to arrays indexed by step and column. `cut` drops the rest."""
+        group = self.groups[0]
+        is_usual = thread_count == len(self.groups) == 1 and group.plans and not (self.looped or self._rests)
+        if is_usual and threads.local.machine.fill_whole(group.plans[0].carry, self, group.rows, ob, gt, cut):
+            return
+        self._fill_with_stops(ob, gt, cut, thread_count)
 
+    def _fill_with_stops(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
         def begin() -> None:
             if self._rests:  # otherwise the machine does this, column by column
                 self._save()
@@ -97,7 +102,7 @@ class Engine(Settings):
         def on_machine(plan: Plan, rows: np.ndarray) -> int:
             if thread_count > 1 and len(rows) > 1:
                 return threads.fill(min(thread_count, len(rows)), plan.carry, self, rows, ob, gt, cut)
-            return threads.machine().fill(plan.carry, self, rows, ob, gt, cut)
+            return threads.local.machine.fill(plan.carry, self, rows, ob, gt, cut)
 
         def in_python(group: Group, row: int) -> None:
             rest = fill_column(self._trials(group, row), ob, gt, row)
@@ -162,7 +167,7 @@ class Engine(Settings):
 
     def _advance(self, groups: list[Group], goals: np.ndarray) -> None:
         def on_machine(plan: Plan, rows: np.ndarray) -> int:
-            return threads.machine().skip(plan.code, self, rows, goals)
+            return threads.local.machine.skip(plan.code, self, rows, goals)
 
         def in_python(group: Group, row: int) -> None:
             while self.cursors[row, TRIAL] < goals[row]:
@@ -256,7 +261,7 @@ class Engine(Settings):
             self.slots.values[row].copy(),
             plan.template.checker,
         )
-        status, number, *planned = threads.machine().whole_trial(plan.code, self, row, self.spaces, True)
+        status, number, *planned = threads.local.machine.whole_trial(plan.code, self, row, self.spaces, True)
         if status != Status.DONE:
             return self._resolve(plan, row, status)
         leaf = plan.leaves[number]
@@ -285,7 +290,7 @@ class Engine(Settings):
         offset = cursor[OFFSET]
         while 0 not in self.looped:
             plan = self._plan(group)
-            status, _, ob, gt = threads.machine().whole_trial(plan.code, self, row, self.spaces, trusting)
+            status, _, ob, gt = threads.local.machine.whole_trial(plan.code, self, row, self.spaces, trusting)
             if status == Status.DONE:
                 return ob[offset:], gt[offset:]
             if status == Status.NEEDS_LOOP:

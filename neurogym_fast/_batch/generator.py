@@ -150,13 +150,23 @@ class Generators:
             if original is self._global:
                 yield
                 return
-            before = np.random.get_state(legacy=False)
             self._global.stand_in_for(original)
+            before = self._spare_normal(original)
             _numpy_random.set_bit_generator(self._global)
             try:
                 yield
             finally:
                 _numpy_random.set_bit_generator(original)
-                if before["has_gauss"]:  # type: ignore[call-overload]
-                    spare = {"has_gauss": 1, "gauss": before["gauss"]}  # type: ignore[call-overload]
-                    np.random.set_state({**original.state, **spare})  # type: ignore[arg-type]
+                if before["has_gauss"]:
+                    GLOBAL_RNG.set_state({**original.state, **before})
+
+    def _spare_normal(self, original: Any) -> dict[str, Any]:
+        """Return what `np.random` keeps of its last pair of normals. A new bit generator would drop it."""
+        try:
+            GLOBAL_RNG._bit_generator = (
+                self._global
+            )  # only its state is read, which is quick, unlike MT19937's
+            state = GLOBAL_RNG.get_state(legacy=False)
+        finally:
+            GLOBAL_RNG._bit_generator = original
+        return {"has_gauss": state["has_gauss"], "gauss": state["gauss"]}

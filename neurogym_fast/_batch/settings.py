@@ -72,8 +72,10 @@ class Settings(ABC):
 
         for row in self._copies.keys() & set(rows):
             apply(self._copies[row])
+        is_chosen = np.zeros(self.columns, bool)
+        is_chosen[rows] = True
         for group in list(self.groups):
-            chosen = np.intersect1d(group.rows, rows)
+            chosen = group.rows[is_chosen[group.rows]]
             if not chosen.size:
                 continue
             template = group.template
@@ -81,7 +83,7 @@ class Settings(ABC):
                 values = edits  # numbers become state, so the plan survives later edits of them
             else:
                 template = Template(apply(template.clone()).layers)
-                group.rows = np.setdiff1d(group.rows, chosen)
+                group.rows = group.rows[~is_chosen[group.rows]]
                 self.groups = [each for each in (*self.groups, Group(template, chosen)) if each.rows.size]
                 inside = [slot for slot in self.slots.slots for path, _ in edits if slot[: len(path)] == path]
                 values = [(path, template.get(path)) for path in inside]

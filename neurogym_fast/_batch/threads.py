@@ -29,7 +29,7 @@ class _Local(threading.local):
         self.machine = Machine()
 
 
-_local = _Local()
+local = _Local()
 
 
 class Lock:
@@ -53,11 +53,6 @@ def one_at_a_time(method: _Method) -> _Method:
     return cast(_Method, locked)
 
 
-def machine() -> Machine:
-    """Return this thread's machine."""
-    return _local.machine
-
-
 def automatic_count(batch_bytes: int) -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return max(1, min(cores, batch_bytes // _BYTES_PER_THREAD))
@@ -78,7 +73,7 @@ def fill(threads: int, *job: Any) -> int:
     try:
         for _ in range(min(threads - 1, _MOST_HELPERS)):
             helpers.append(_helper())
-        return crew.fill(machine(), tuple(helpers), *job)
+        return crew.fill(local.machine, tuple(helpers), *job)
     finally:
         _idle.extend(reversed(helpers))
 

@@ -18,11 +18,13 @@ cdef extern from "numpy/arrayobject.h":
                                 PyObject *)
 
 cdef enum:
-    SMALL = 1 << 14  # malloc is as quick for these
+    SMALL = 1 << 10  # NumPy itself keeps blocks below this size
     KEPT = 2
     LINE = 64        # of the cache. Threads then share none, when each has 16 columns at a time.
 
 
+@cython.final
+@cython.freelist(8)
 @cython.no_gc
 cdef class Lease:
     """The base of a batch's array. Fresh pages from the system would cost more than filling them."""
@@ -41,10 +43,12 @@ cdef class Buffers:
     cdef readonly tuple shape
     cdef readonly object dtype, nbytes
     cdef list free
+    cdef bint is_small
 
     def __cinit__(self, tuple shape not None, cnp.dtype dtype not None):
         self.shape, self.dtype, self.free = shape, dtype, []
         self.nbytes = math.prod(shape) * dtype.itemsize
+        self.is_small = self.nbytes < SMALL
 
     def __reduce__(self):
         return Buffers, (self.shape, self.dtype)
@@ -54,7 +58,7 @@ cdef class Buffers:
         return np.ndarray(self.shape, self.dtype, block, -<size_t>block.data % LINE)
 
     def take(self):
-        if self.nbytes < SMALL:
+        if self.is_small:
             return np.empty(self.shape, self.dtype)
         cdef cnp.ndarray memory = self.free.pop() if self.free else self.aligned()
         cdef Lease lease = Lease.__new__(Lease)

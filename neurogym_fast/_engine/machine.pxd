@@ -55,6 +55,7 @@ cdef class Machine:
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
     cdef void open_column(self, int64_t column) noexcept nogil
+    cdef void restore_column(self, int64_t column) noexcept nogil
     cdef Status fill_column(self, int64_t column) noexcept nogil
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil
     cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil

@@ -4,7 +4,7 @@
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 
 from .carry cimport Carry
 from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
@@ -159,6 +159,12 @@ cdef class Machine:
                <int>FIELDS * sizeof(int64_t))
         self.cursors[column, <int>FILLED], self.batch.is_saved[column] = 0, True
 
+    cdef void restore_column(self, int64_t column) noexcept nogil:
+        cdef int64_t slots = self.state.shape[1]
+        memcpy(&self.state[column, 0], self.batch.saved + column * slots, slots * sizeof(double))
+        memcpy(&self.cursors[column, 0], self.batch.saved_cursors + column * <int>FIELDS,
+               <int>FIELDS * sizeof(int64_t))
+
     cdef Status fill_column(self, int64_t column) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         cdef double *state = &self.state[column, 0]
@@ -258,6 +264,16 @@ cdef class Machine:
         with nogil:
             stopped = self.fill_columns(0, count)
         return stopped
+
+    def fill_whole(self, Carry carry not None, columns, which, ob, gt, bint cut):
+        """Fill the columns from empty, and return true. If any stops early, none has moved."""
+        cdef int64_t i, stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
+        with nogil:
+            memset(self.batch.is_saved, False, self.state.shape[0])
+            stopped = self.fill_columns(0, count)
+            for i in range(count if stopped else 0):
+                self.restore_column(self.batch.which[i])
+        return stopped == 0
 
     def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):
         """Advance each column in `which` to the trial that `goals` gives for it, painting nothing."""

@@ -187,7 +187,8 @@ cdef class Stream:
             read_normals(&self.position, self.position.normals_drawn, 1, &single)
             self.position.normals_drawn += 1
             return single
-        out = empty(size)
+        count = size if type(size) is int and 0 <= size < 1 << 30 else -1
+        out = empty(size) if count < 0 else cnp.PyArray_EMPTY(1, &count, cnp.NPY_DOUBLE, 0)
         count = cnp.PyArray_SIZE(out)
         read_normals(&self.position, self.position.normals_drawn, count, <double *>out.data)
         self.position.normals_drawn += count

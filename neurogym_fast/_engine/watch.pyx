@@ -1,16 +1,26 @@
 # cython: auto_pickle=False
 """Quick detection of changes to containers, from one batch to the next."""
 
+cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
+from cpython.function cimport PyFunction_Check
 from cpython.object cimport PyObject, PyTypeObject
+from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 
-from types import CellType, FunctionType
+from .attributes cimport STAMP_OF
+
+from types import CellType
 
 cnp.import_array()
 
 cdef extern from "Python.h":
+    """
+    #define IS_SPLIT(mapping) (((PyDictObject *)(mapping))->ma_values != NULL)
+    """
+    bint IS_SPLIT(object mapping)
+
     ctypedef struct TypeWithTag "PyTypeObject":
         unsigned int tp_version_tag
 
@@ -58,12 +68,18 @@ cdef object namespace_of(cls):
     return cls.__dict__ if found == NULL else <object>found
 
 
+cdef inline uint64_t stamp_of(container) noexcept:
+    """A number that changes when a dict does, or else 0. A split dict can be written through its object."""
+    return STAMP_OF(<dict>container) if isinstance(container, dict) and not IS_SPLIT(container) else 0
+
+
+@cython.final
 cdef class Names:
     """Some names in one dict or class, with the objects that they stand for."""
 
     cdef object owner, namespace
     cdef dict values
-    cdef unsigned int version  # of a class, when the names were last found unchanged
+    cdef uint64_t version  # of the owner, when the names were last found unchanged
 
     def __cinit__(self, owner):
         self.owner, self.values = owner, {}
@@ -72,17 +88,17 @@ cdef class Names:
     cdef object now(self, name):
         if type(self.namespace) is dict:
             return (<dict>self.namespace).get(name, ABSENT)
-        if type(self.namespace) is FunctionType:
+        if PyFunction_Check(self.namespace):
             return getattr(self.namespace, name)
         return self.namespace.get(name, ABSENT)
 
     cdef bint has_changed(self) except -1:
         # Python resets a class's tag to 0 at any assignment, and never gives out the same one again.
-        cdef unsigned int version = 0
+        cdef uint64_t version = stamp_of(self.owner) if type(self.owner) is dict else 0
         if isinstance(self.owner, type):
             version = (<TypeWithTag *><PyObject *>self.owner).tp_version_tag
-            if version == self.version != 0:
-                return False
+        if version == self.version != 0:
+            return False
         for name, before in self.values.items():
             if self.now(name) is not before:
                 return True
@@ -90,44 +106,72 @@ cdef class Names:
         return False
 
 
+@cython.final
+cdef class Contents:
+    """A container, with what it held."""
+
+    cdef object container, before, label
+    cdef uint64_t stamp  # when it was last found unchanged
+
+    cdef bint has_changed(self) except -1:
+        cdef uint64_t stamp = stamp_of(self.container)
+        if stamp == self.stamp != 0:
+            return False
+        if not is_unchanged(self.container, self.before):
+            return True
+        self.stamp = stamp
+        return False
+
+
 cdef class Watch:
     """Remembers which objects some containers hold, and the bytes of some arrays."""
 
-    cdef dict containers, owners
+    cdef dict containers, owners  # by id
+    cdef list all_contents, all_names  # their values, which are quicker to go through
 
     def __cinit__(self):
-        self.containers, self.owners = {}, {}
+        self.containers, self.owners, self.all_contents, self.all_names = {}, {}, [], []
 
     def add(self, container, label=None):
         """Watch a dict, list, set, cell or array, but not what is inside its items."""
+        cdef Contents contents
         if id(container) not in self.containers and not isinstance(container, tuple):
-            self.containers[id(container)] = container, snapshot_of(container), label
+            contents = Contents.__new__(Contents)
+            contents.container, contents.before, contents.label = container, snapshot_of(container), label
+            self.containers[id(container)] = contents
+            self.all_contents.append(contents)
 
     def add_entry(self, owner, name):
         """Watch one name in a dict or a class, or an attribute of a function."""
         cdef Names names = self.owners.get(id(owner))
         if names is None:
             names = self.owners[id(owner)] = Names(owner)
+            self.all_names.append(names)
         if name not in names.values:
-            names.values[name] = names.now(name)
+            names.values[name], names.version = names.now(name), 0
 
     def has_changed(self):
-        for names in self.owners.values():
+        for names in self.all_names:
             if (<Names>names).has_changed():
                 return True
-        return bool(self.containers and self.changes())
+        for contents in self.all_contents:
+            if (<Contents>contents).has_changed():
+                return True
+        return False
 
     def changes(self):
         """Return (label, container, earlier contents) for each container that has changed."""
+        cdef Contents contents
         found = []
-        for entry in self.containers.values():
-            container, before, label = <tuple>entry
-            if not is_unchanged(container, before):
-                if isinstance(container, dict):
+        for contents in self.all_contents:
+            if contents.has_changed():
+                before = contents.before
+                if isinstance(contents.container, dict):
                     before = dict(zip(before[::2], before[1::2]))
-                found.append((label, container, before))
+                found.append((contents.label, contents.container, before))
         return found
 
     def renew(self, container):
         """Take the present contents of a watched container as the ones to compare with."""
-        self.add(container, self.containers.pop(id(container))[2])
+        cdef Contents contents = self.containers[id(container)]
+        contents.before, contents.stamp = snapshot_of(container), 0

@@ -58,7 +58,7 @@ class TrialSource:
         self.spaces = spaces_of(template)
         self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
         self.engine = WholeTrials([Group(template, [0])], generators, self.spaces, plan)
-        self._notices = Notices()
+        self._outside = OutsideDraws(self.original, Notices())
         self.is_seeded = False
         self._checked_names: set[str] = set()
 
@@ -94,12 +94,9 @@ class TrialSource:
     def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
         if not conditions.are_numbers and not self.engine.looped:
             self.engine.leave_plan("A condition that differs between trials is not a number.")
-        is_watched = self.is_seeded and self.engine.looped
-        draws = OutsideDraws(self.original) if is_watched else None
-        taken = self.engine.take(Job(conditions.count, conditions.varying, form, length, self.threads))
+        job = Job(conditions.count, conditions.varying, form, length, self.threads)
+        taken = self._outside.run(self.engine.take, job, watching=self.is_seeded and bool(self.engine.looped))
         self._periods = self._periods.union(taken.columns.starts)
         if names := conditions.first.keys() - self._checked_names:
             self._checked_names |= check_names(names, self.original, taken.columns.info.keys() - names)
-        if draws and (warning := draws.warning()):
-            self._notices.warn(warning)
         return taken

@@ -20,6 +20,7 @@ from neurogym_fast._batch.outside import OutsideDraws
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
+from neurogym_fast._batch.verdicts import Verdicts
 from neurogym_fast._engine.buffers import Buffers
 from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits, check_limit
 from neurogym_fast._engine.layers import first_with
@@ -94,6 +95,7 @@ class Dataset:
         env = as_env(env, env_kwargs)
         check_source(env)
         self._original = Copy.of(env).clone()
+        self._outside = OutsideDraws(self._original, self._notices)
         self._handed_out: dict[int, HandedOut] = {}
         self._envs = _Envs(self)
         self._build([(self._original, np.arange(self.batch_size))])
@@ -117,7 +119,7 @@ class Dataset:
         values = sum(math.prod(shape) for shape, _ in spaces)
         steps = self._given_cache_len or int(1e5 / values / self.batch_size)
         self._cache_len = (1 + steps // self.seq_len) * self.seq_len
-        self._verdicts: list[tuple[Any, bool]] = []
+        self._verdicts = Verdicts()
 
     @_threads.one_at_a_time
     def seed(self, seed: int | None = None) -> None:
@@ -127,7 +129,8 @@ class Dataset:
         self._apply_edits()
         self._engine.use_keywords({})
         key = np.random.SeedSequence(self._seed).generate_state(3)
-        self._watching_draws(self._engine.start, tuple(key.tolist()))
+        watching = self._seed is not None and bool(self._engine.looped)
+        self._outside.run(self._engine.start, tuple(key.tolist()), watching=watching)
         self._since_restart = 0
         self._choose_interval()
         for column, handed_out in self._handed_out.items():
@@ -141,10 +144,10 @@ class Dataset:
         if self._restart != "auto":
             return
         keywords, steps = self._engine.keywords, usual * self.seq_len
-        fits = next((fits for known, fits in self._verdicts if same(known, keywords)), None)
+        fits = self._verdicts.find(keywords)
         if fits is None:
             fits = self._engine.longest_trial(like, steps) <= steps
-            self._verdicts = [(keywords, fits), *self._verdicts[:63]]
+            self._verdicts.add(keywords, fits)
         if not fits:
             self._interval = None
             self._notices.warn(
@@ -158,39 +161,40 @@ class Dataset:
 
     def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
-        return self.__next__(**kwargs)
+        return self.__next__(**kwargs) if kwargs else self.__next__()
 
     def __next__(self, **kwargs: Any) -> tuple[Any, ...]:
-        with self._lock.lock:
-            return self._next_batch(kwargs)
-
-    def _next_batch(self, kwargs: dict[str, Any]) -> tuple[Any, ...]:
-        if self._i_batch >= self.max_batch:
-            self._i_batch = 0
-            raise StopIteration
-        engine = self._engine
-        if self._seed is None and self._process != os.getpid():
-            self.seed()  # a forked or unpickled worker would repeat its parent's trials
-        engine.refresh()
-        if self._handed_out:
-            self._apply_edits()
-        if (kwargs or engine.keywords) and not same(kwargs, engine.keywords):
-            self._cache()
-            engine.use_keywords(copy.deepcopy(kwargs))
+        with self._lock.lock:  # as `one_at_a_time` does, whose extra call would show in small batches
+            if self._i_batch >= self.max_batch:
+                self._i_batch = 0
+                raise StopIteration
+            engine = self._engine
+            if self._seed is None and self._process != os.getpid():
+                self.seed()  # a forked or unpickled worker would repeat its parent's trials
             engine.refresh()
-            self._choose_interval()
+            if self._handed_out:
+                self._apply_edits()
+            if kwargs or engine.keywords:
+                self._use_keywords(kwargs)
 
-        batch = inputs, target = self._buffers[0].take(), self._buffers[1].take()
-        if self.batch_first:
-            batch = inputs.swapaxes(0, 1), target.swapaxes(0, 1)
-        cut = self._interval is not None and self._since_restart + 1 >= self._interval
-        if engine.looped:
-            self._watching_draws(engine.fill, *batch, cut, self._threads)
-        else:
-            engine.fill(batch[0], batch[1], cut, self._threads)
-        self._since_restart = 0 if cut else self._since_restart + 1
-        self._i_batch += 1
-        return (inputs, target, self._step_details()) if self._details else (inputs, target)
+            batch = ob, gt = self._buffers[0].take(), self._buffers[1].take()
+            if self.batch_first:
+                ob, gt = ob.swapaxes(0, 1), gt.swapaxes(0, 1)
+            cut = self._interval is not None and self._since_restart + 1 >= self._interval
+            if engine.looped:
+                self._outside.run(engine.fill, ob, gt, cut, self._threads, watching=self._seed is not None)
+            else:
+                engine.fill(ob, gt, cut, self._threads)
+            self._since_restart = 0 if cut else self._since_restart + 1
+            self._i_batch += 1
+            return (*batch, self._step_details()) if self._details else batch
+
+    def _use_keywords(self, keywords: dict[str, Any]) -> None:
+        if not same(keywords, self._engine.keywords):
+            self._cache()
+            self._engine.use_keywords(copy.deepcopy(keywords))
+            self._engine.refresh()
+            self._choose_interval()
 
     def _step_details(self) -> StepDetails:
         engine: Any = self._engine
@@ -209,7 +213,7 @@ class Dataset:
         self._engine.refresh()
         self._apply_edits()
         position = {"seed": self._seed, "batch": self._i_batch, "since_restart": self._since_restart}
-        restarts = {"interval": self._interval, "verdicts": self._verdicts}
+        restarts = {"interval": self._interval, "verdicts": self._verdicts.entries}
         return snapshot.save(self._engine, "Dataset", self._layout() | position | restarts)
 
     @_threads.one_at_a_time
@@ -222,23 +226,11 @@ class Dataset:
         with snapshot.reading(state, "Dataset") as own:
             for name, present in self._layout().items():
                 snapshot.require_same(name, own[name], present)
-            values = [own[name] for name in ("seed", "batch", "since_restart", "interval", "verdicts")]
+            values = [own[name] for name in ("seed", "batch", "since_restart", "interval")]
+            verdicts = Verdicts(own["verdicts"])
             self._engine = snapshot.restored(self._engine, state, self._may_plan)
-        self._seed, self._i_batch, self._since_restart, self._interval, self._verdicts = values
-        self._process = os.getpid()
-
-    _warned_of_draws = False
-
-    def _watching_draws(self, work: Any, *args: Any) -> None:
-        """Do some work, and warn once if it drew from a source that the seed does not reach."""
-        if self._seed is None or self._warned_of_draws or not self._engine.looped:
-            return work(*args)
-        draws = OutsideDraws(self._original)
-        work(*args)
-        if warning := draws.warning():
-            self._warned_of_draws = True
-            self._notices.warn(warning)
-        return None
+        self._seed, self._i_batch, self._since_restart, self._interval = values
+        self._verdicts, self._process = verdicts, os.getpid()
 
     def _cache(self, **kwargs: Any) -> None:
         """Restart all columns, as a refill of NeuroGym's cache does."""
@@ -318,7 +310,7 @@ class Dataset:
 
     def _after_edits(self, column: int, everywhere: bool = True) -> None:
         never_restarted = self._interval is None
-        self._verdicts = []
+        self._verdicts = Verdicts()
         if everywhere or not never_restarted:
             self._choose_interval(column)
 

@@ -178,7 +178,7 @@ class Trials(Engine):
         before = self.cursors[row, CHECKED]
         super()._check(plan, row)
         if self.cursors[row, CHECKED] != before:
-            planned, looped = threads.machine().outputs(), _numbers_of(plan.template.checker.env)
+            planned, looped = threads.local.machine.outputs(), _numbers_of(plan.template.checker.env)
             if planned.shape != looped.shape or not np.allclose(planned, looped, 1e-9, 0, equal_nan=True):
                 raise NeedsLoop(0, "The periods or rewards of a planned trial differed from Python's.")
 

@@ -85,6 +85,7 @@ def test_exception_that_a_task_catches_is_handled_as_in_the_loop():
     [
         ("[1, 2][rng.choice(3, p=[0.5, 0.499, 0.001])]", IndexError),
         ("1 / int(rng.rand() * 1000)", ZeroDivisionError),
+        ("self.show(int(1e308 * (rng.rand() * 1.7995) / 1e300))", OverflowError),
         ("math.sqrt(rng.rand() - 0.001)", ValueError),
         ("self.gt[int(rng.rand() * 4.004)] = 1", IndexError),
         ("assert rng.rand() > 0.001", AssertionError),
@@ -273,6 +274,18 @@ def test_source_that_cannot_follow_the_seed_gets_one_warning(draw, source):
         ngym.Dataset(build(), batch_size=2, seq_len=400)()
         warnings.filterwarnings("ignore", "The task draws from")
         assert_looped(build, "Draw from self.rng")
+
+
+@pytest.mark.parametrize("name", ["late", "Task.late"])
+def test_generator_that_appears_later_gets_the_warning_at_the_users_line(name):
+    env = task_from(f"log.append({name} and {name}.random())", module=f"{OUTSIDE}\nlate = None")
+    type(env).late = None
+    data = ngym.Dataset(env, batch_size=2, seq_len=8, seed=0)
+    data(), data()
+    exec(f"{name} = np.random.default_rng(0)", env.names())
+    with pytest.warns(UserWarning, match="'late'") as caught:
+        data(), data()
+    assert [warning.filename for warning in caught] == [__file__]
 
 
 @pytest.mark.parametrize("threads", [1, 3])

@@ -1,0 +1,32 @@
+import pytest
+
+from neurogym_fast._engine.watch import Watch
+
+
+@pytest.mark.parametrize("attributes", [0, 50])  # Python stores small and large objects differently
+@pytest.mark.parametrize("whole", [True, False])
+def test_each_assignment_to_an_attribute_is_noticed(attributes, whole):
+    settings = type("Own", (), {})()
+    for number in range(attributes):
+        setattr(settings, f"spare{number}", number)
+    settings.level = first = object()
+    watch = Watch()
+    if whole:
+        watch.add(vars(settings))
+    else:
+        watch.add_entry(vars(settings), "level")
+    for turn in range(300):  # enough for Python to specialise these assignments
+        assert not watch.has_changed()
+        settings.level = turn
+        assert [watch.has_changed(), watch.has_changed()] == [True, True]
+        settings.level = first
+
+
+def test_a_renewed_container_is_compared_with_its_new_contents():
+    timing, watch = {"delay": 1}, Watch()
+    watch.add(timing, "label")
+    for delay in range(2, 5):
+        assert watch.changes() == []
+        timing["delay"] = delay
+        assert watch.changes() == [("label", timing, {"delay": delay - 1})]
+        watch.renew(timing)

@@ -19,8 +19,14 @@ cdef extern from "numpy/arrayobject.h":
 
 cdef enum:
     SMALL = 1 << 10  # NumPy itself keeps blocks below this size
-    KEPT = 2
     LINE = 64        # of the cache. Threads then share none, when each has 16 columns at a time.
+
+
+@cython.final
+cdef class Spares:
+    """The two blocks that were given back last, or None. A list would be resized for each."""
+
+    cdef cnp.ndarray first, second
 
 
 @cython.final
@@ -30,11 +36,11 @@ cdef class Lease:
     """The base of a batch's array. Fresh pages from the system would cost more than filling them."""
 
     cdef cnp.ndarray memory
-    cdef list free
+    cdef Spares spares
 
     def __dealloc__(self):
-        if self.free is not None and len(self.free) < KEPT:
-            self.free.append(self.memory)
+        if self.spares is not None:
+            self.spares.first, self.spares.second = self.memory, self.spares.first
 
 
 cdef class Buffers:
@@ -42,11 +48,11 @@ cdef class Buffers:
 
     cdef readonly tuple shape
     cdef readonly object dtype, nbytes
-    cdef list free
+    cdef Spares spares
     cdef bint is_small
 
     def __cinit__(self, tuple shape not None, cnp.dtype dtype not None):
-        self.shape, self.dtype, self.free = shape, dtype, []
+        self.shape, self.dtype, self.spares = shape, dtype, Spares()
         self.nbytes = math.prod(shape) * dtype.itemsize
         self.is_small = self.nbytes < SMALL
 
@@ -60,9 +66,12 @@ cdef class Buffers:
     def take(self):
         if self.is_small:
             return np.empty(self.shape, self.dtype)
-        cdef cnp.ndarray memory = self.free.pop() if self.free else self.aligned()
+        cdef cnp.ndarray memory = self.spares.first
+        self.spares.first, self.spares.second = self.spares.second, None
+        if memory is None:
+            memory = self.aligned()
         cdef Lease lease = Lease.__new__(Lease)
-        lease.memory, lease.free = memory, self.free
+        lease.memory, lease.spares = memory, self.spares
         cdef object dtype = memory.descr
         Py_INCREF(dtype)  # the new array takes this reference
         array = PyArray_NewFromDescr(&PyArray_Type, <void *>dtype, memory.ndim, memory.shape, NULL,

@@ -134,10 +134,16 @@ cdef inline double arithmetic(int op, double a, double b) noexcept nogil:
 cdef inline void each(int op, int steps, const double *a, const double *b, double *out,
                       Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double fixed = b[0] if steps == 1 else 0
+    cdef double fixed = b[0] if steps == 1 else a[0] if steps == 2 else 0
     if steps == 1:
         for i in range(n):
             out[i] = arithmetic(op, a[i], fixed)
+    elif steps == 2:
+        for i in range(n):
+            out[i] = arithmetic(op, fixed, b[i])
+    elif steps == 3:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i], b[i])
     else:
         for i in range(n):
             out[i] = arithmetic(op, a[i * (steps & 1)], b[i * (steps >> 1 & 1)])
@@ -149,6 +155,12 @@ cdef void map_arithmetic(int op, int steps, const double *a, const double *b, do
     cdef Py_ssize_t i
     if op == p.ADD:
         each(p.ADD, steps, a, b, out, n)
+    elif op == p.SUBTRACT:
+        each(p.SUBTRACT, steps, a, b, out, n)
+    elif op == p.ABSOLUTE:
+        each(p.ABSOLUTE, steps, a, b, out, n)
+    elif op == p.OR:
+        each(p.OR, steps, a, b, out, n)
     elif op == p.MULTIPLY:
         each(p.MULTIPLY, steps, a, b, out, n)
     elif op == p.LESS:
@@ -387,6 +399,13 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
             index = now.out
             now += 1
             cpu.registers[now.out] = value + at(cpu, now.b if now.a == index else now.a)[0]
+        elif op == p.OFFSET_INDEX:
+            out[0] = value = a[0] + b[0] + 0.0
+            now += 1
+            b = at(cpu, now.b)
+            if not (-b[0] <= value < b[0] < EXACT):
+                return FAULT
+            cpu.registers[now.out] = value + b[0] if value < 0 else value
         elif op == p.REQUIRE_ORDER:
             if not a[0] <= b[0]:
                 return FAULT

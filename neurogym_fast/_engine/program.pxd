@@ -40,6 +40,7 @@ cdef enum Pair:
     STEPS_IN = LOOP + 1  # DIVIDE, then TRUNCATE to a WHOLE
     WHOLE_STEPS          # FLOOR_DIVIDE, then MULTIPLY
     SCALE_AND_SHIFT      # MULTIPLY, then ADD, which may take it as `b`
+    OFFSET_INDEX         # ADD to a WHOLE, then WRAP
     REQUIRE_ORDER        # LESS_EQUAL, then REQUIRE
     BRANCH_ON_LESS       # LESS, then BRANCH
 

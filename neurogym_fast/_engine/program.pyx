@@ -19,7 +19,11 @@ cdef extern from "numpy/ufuncobject.h":
 
 cdef int paired(const Instruction *first, const Instruction *second) noexcept:
     """Return the Pair for two instructions in a row, or else the operation of the first."""
-    if first.check != ANY or first.out not in (second.a, second.b if second.op == ADD else second.a):
+    if first.out not in (second.a, second.b if second.op == ADD else second.a):
+        return first.op
+    if first.op == ADD and first.check == WHOLE and second.op == WRAP and second.check == WHOLE:
+        return OFFSET_INDEX
+    if first.check != ANY:
         return first.op
     if first.op == DIVIDE and second.op == TRUNCATE and second.check == WHOLE:
         return STEPS_IN

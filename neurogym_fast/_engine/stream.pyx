@@ -13,6 +13,9 @@ import numpy as np
 
 cnp.import_array()
 
+cdef enum:
+    RUN = 8  # blocks of noise
+
 cdef object empty = np.empty
 cdef const ngf_kernels *sets[3]
 cdef int set_count = ngf_available(sets)
@@ -109,7 +112,16 @@ cdef void connect(bitgen_t *bits, Position *position) noexcept nogil:
 
 
 cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil:
+    cdef float run[RUN * NGF_BLOCK]
     cdef int64_t i, offset, part
+    while count > NGF_BLOCK:  # the kernel is quickest with several blocks at a time
+        offset = first % NGF_BLOCK
+        part = min(count, RUN * NGF_BLOCK - offset)
+        active.normals(position.key, position.trial, first // NGF_BLOCK,
+                       (offset + part + NGF_BLOCK - 1) // NGF_BLOCK, run)
+        for i in range(part):
+            out[i] = run[offset + i]
+        first, count, out = first + part, count - part, out + part
     while count > 0:
         if position.block != first // NGF_BLOCK:
             position.block = first // NGF_BLOCK

@@ -20,6 +20,8 @@ cdef extern from "Python.h":
     #define IS_SPLIT(mapping) (((PyDictObject *)(mapping))->ma_values != NULL)
     """
     bint IS_SPLIT(object mapping)
+    PyObject *PyFunction_GET_CODE(object function)
+    PyObject *PyFunction_GET_DEFAULTS(object function)
 
     ctypedef struct TypeWithTag "PyTypeObject":
         unsigned int tp_version_tag
@@ -88,8 +90,6 @@ cdef class Names:
     cdef object now(self, name):
         if type(self.namespace) is dict:
             return (<dict>self.namespace).get(name, ABSENT)
-        if PyFunction_Check(self.namespace):
-            return getattr(self.namespace, name)
         return self.namespace.get(name, ABSENT)
 
     cdef bint has_changed(self) except -1:
@@ -104,6 +104,24 @@ cdef class Names:
                 return True
         self.version = version
         return False
+
+
+@cython.final
+cdef class Definition:
+    """A function, with its code and its defaults. Reloading a module in a notebook replaces them."""
+
+    cdef object function, code, defaults
+
+    def __cinit__(self, function):
+        if not PyFunction_Check(function):
+            raise TypeError(f"{function!r} is not a Python function.")
+        self.function, self.code, self.defaults = function, function.__code__, function.__defaults__
+
+    cdef bint has_changed(self) except -1:
+        cdef PyObject *defaults = PyFunction_GET_DEFAULTS(self.function)
+        if PyFunction_GET_CODE(self.function) != <PyObject *>self.code:
+            return True
+        return self.defaults is not (None if defaults == NULL else <object>defaults)
 
 
 @cython.final
@@ -128,9 +146,11 @@ cdef class Watch:
 
     cdef dict containers, owners  # by id
     cdef list all_contents, all_names  # their values, which are quicker to go through
+    cdef list definitions
 
     def __cinit__(self):
         self.containers, self.owners, self.all_contents, self.all_names = {}, {}, [], []
+        self.definitions = []
 
     def add(self, container, label=None):
         """Watch a dict, list, set, cell or array, but not what is inside its items."""
@@ -142,7 +162,7 @@ cdef class Watch:
             self.all_contents.append(contents)
 
     def add_entry(self, owner, name):
-        """Watch one name in a dict or a class, or an attribute of a function."""
+        """Watch one name in a dict or a class."""
         cdef Names names = self.owners.get(id(owner))
         if names is None:
             names = self.owners[id(owner)] = Names(owner)
@@ -150,7 +170,13 @@ cdef class Watch:
         if name not in names.values:
             names.values[name], names.version = names.now(name), 0
 
+    def add_function(self, function):
+        self.definitions.append(Definition(function))
+
     def has_changed(self):
+        for definition in self.definitions:
+            if (<Definition>definition).has_changed():
+                return True
         for names in self.all_names:
             if (<Names>names).has_changed():
                 return True

@@ -158,6 +158,7 @@ def test_side_effect_happens_once_per_trial(condition, alone, capsys):
         "captured.__closure__[0].cell_contents = number",
         "helper = lambda number=number: number",
         "helper.__defaults__ = (number,)",
+        "helper.__code__ = eval(f'lambda x=1: {number}').__code__",
         "Task.method = lambda self, number=number: number",
         "abs = lambda x, number=number: number",
     ],

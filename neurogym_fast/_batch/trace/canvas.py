@@ -79,10 +79,21 @@ class Canvas:
             self.s.store(self.value, self.contents(len(self.strokes)))
             self.is_array = True
 
+    def _merged_strokes(self) -> list[Stroke]:
+        """`set_ob` clears and then adds. With a constant, that can be one stroke."""
+        strokes: list[Stroke] = []
+        for stroke in self.strokes:
+            adds_constant = stroke.brush == Brush.INCREASE and type(stroke.value) is np.ndarray
+            if adds_constant and strokes and _clears(self.s, strokes[-1], stroke):
+                strokes[-1] = stroke._replace(brush=Brush.SET, value=0.0 + stroke.value)  # -0.0 becomes 0.0
+            else:
+                strokes.append(stroke)
+        return strokes
+
     def lay_out(self) -> list[tuple[int, ...]]:
         """Return the strokes as the machine takes them."""
         s, laid_out = self.s, []
-        for brush, start, stop, channels, value in self.strokes:
+        for brush, start, stop, channels, value in self._merged_strokes():
             width = np.size(witness(channels))
             is_run = width == 1 or (type(channels) is not Reg and all(map(_is_run, _possible(channels))))
             where = s.take(channels, 0) if is_run else channels
@@ -118,6 +129,13 @@ def _is_next(s: Symbols, start: Any, stop: Any) -> bool:
 
 def _same(s: Symbols, a: Any, b: Any) -> bool:
     return a is b or s.node(a) is s.node(b)
+
+
+def _clears(s: Symbols, stroke: Stroke, other: Stroke) -> bool:
+    """Whether a stroke sets just the cells of another to zero."""
+    if stroke.brush != Brush.SET or type(stroke.value) is not np.ndarray or any(stroke.value.tobytes()):
+        return False
+    return all(_same(s, a, b) for a, b in zip(stroke[1:4], other[1:4], strict=True))
 
 
 def _plus(s: Symbols, a: Any, b: Any) -> Any:

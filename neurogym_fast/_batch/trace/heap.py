@@ -78,8 +78,7 @@ class Heap:
         if id(function) not in self._new and function not in self.plan.lookups:
             self.plan.lookups[function] = True
             if not is_stable(function.__globals__.get("__name__")):
-                for name in ("__code__", "__defaults__"):  # reloading a module in a notebook replaces them
-                    self.plan.watch.add_entry(function, name)
+                self.plan.watch.add_function(function)
                 self.adopt(function.__kwdefaults__)
 
     def new(self, value: Any) -> Any:

@@ -63,6 +63,8 @@ _AGAINST_INFINITY = {np.isfinite: Op.LESS, math.isfinite: Op.LESS, np.isinf: Op.
 _FACTORS = {math.radians: math.pi / 180, math.degrees: 180 / math.pi}
 _FEW_VALUED = (np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide)
 ROUNDED_ALIKE = {*_UFUNC.values(), *_FEW_VALUED, *_LOGICAL, np.sqrt, np.square, np.fabs} - {np.power}
+# On this many doubles, the machine is done with these before NumPy's loop has begun. The bits are the same.
+_SIMPLE, _SHORT = (np.add, np.subtract, np.multiply, np.absolute, np.negative), 32
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
 # On scalars of these types, these operators need no casts and cannot raise.
 _DOUBLES = (int, float, np.int64, np.float64)
@@ -253,6 +255,8 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
     ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if ufunc is np.remainder and dtype_of(result) == np.float64:
         return elementwise(s, Op.MODULO, *nodes)  # exact, so the machine's quicker way has the same bits
+    if ufunc in _SIMPLE and dtype_of(result) == np.float64 and 0 < np.size(result) <= _SHORT:
+        return elementwise(s, _OP[ufunc], *nodes)
     if function is operator.pow and np.ndim(witness(args[0])) and not np.ndim(witness(args[1])):
         shortcuts = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal} if dtype_of(args[0]).kind == "f" else {}
         for exponent, shortcut in shortcuts.items():

@@ -106,7 +106,7 @@ def _differences(path: Path, now: Any, before: Any) -> Edits:
                 continue
             if type(new) is dict and type(old) is dict and list(new) == list(old):
                 found += _differences((*path, key), new, old)
-            elif isinstance(new, gym.Env) or not same(new, old):
+            elif not same(new, old) or isinstance(new, gym.Env):
                 found.append(((*path, key), new))
         return found
     return [] if same(now, list(before) if isinstance(now, list) else before) else [(path, now)]

@@ -131,7 +131,7 @@ class Engine(Settings):
         chosen = np.zeros(len(self.cursors), bool)
         chosen[rows] = True
         self._rests = {row: rest for row, rest in self._rests.items() if not chosen[row]}
-        if (within := chosen & (self.cursors[:, OFFSET] > 0)).any():
+        if np.count_nonzero(within := np.logical_and(chosen, self.cursors[:, OFFSET])):
             self._advance(self.groups, self.cursors[:, TRIAL] + within)
 
     def longest_trial(self, like: int, enough: int) -> int:

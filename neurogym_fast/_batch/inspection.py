@@ -3,12 +3,14 @@
 import dis
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 from types import CodeType, FunctionType, MethodType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
+_COMPARED = (int, float, str, range, set, np.generic, np.dtype)
 _ENTRY_POINTS = ("new_trial", "_new_trial", "step", "_step", "post_step", "reset", "seed", "__call__")
 _MUTATORS = {
     "append",
@@ -31,14 +33,14 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         return True
     if type(a) is not type(b) or depth == 0:
         return False
-    if isinstance(a, (int, float, str, range, set, np.generic, np.dtype)):
+    if isinstance(a, _COMPARED):
         return bool(a == b)
     if isinstance(a, np.ndarray):
         return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
     if isinstance(a, dict):
-        return same(list(a.items()), list(b.items()), depth)
+        return len(a) == len(b) and all(map(same, a.items(), b.items(), repeat(depth - 1)))
     if isinstance(a, (list, tuple)):
-        return len(a) == len(b) and all(same(x, y, depth - 1) for x, y in zip(a, b, strict=True))
+        return len(a) == len(b) and all(map(same, a, b, repeat(depth - 1)))
     if isinstance(a, (gym.Env, np.random.RandomState, np.random.Generator)):
         return True
     if isinstance(a, MethodType):

@@ -3,7 +3,7 @@
 import copy
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Literal, Self
 
 import gymnasium as gym
@@ -335,6 +335,9 @@ class _Envs(Sequence[Any]):
 
     def __len__(self) -> int:
         return self._dataset.batch_size
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._dataset._hand_out, range(len(self)))
 
     def __getitem__(self, index: Any) -> Any:
         chosen = range(len(self))[index]

@@ -58,12 +58,14 @@ class DawTwoStep(TrialEnv):
 
     def _new_trial(self, **kwargs: Any) -> Trial:
         rand = self.rng.rand
-        transition = np.array([0.0, 1 if rand() < self.p1 else 2, 2 if rand() < self.p2 else 1])
+        transition, reward = np.zeros(3), np.empty(2)  # filling arrays is quicker than converting lists
+        transition[1] = 1.0 if rand() < self.p1 else 2.0
+        transition[2] = 2.0 if rand() < self.p2 else 1.0
         if rand() < self.p_switch:
             self.state1_high_reward = not self.state1_high_reward
         better = (rand() < self.high_reward_p) * self.rewards["correct"]
         worse = (rand() < self.low_reward_p) * self.rewards["correct"]
-        reward = np.array([better, worse] if self.state1_high_reward else [worse, better], float)
+        reward[0], reward[1] = (better, worse) if self.state1_high_reward else (worse, better)
 
         trial = {"transition": transition, "reward": reward, "hi_state": int(not self.state1_high_reward)}
         self.ground_truth = trial["hi_state"] + 1  # type: ignore[operator]

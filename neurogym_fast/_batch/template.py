@@ -98,7 +98,7 @@ class Copy:
     def get(self, path: Path) -> Any:
         value = self.layers[path[0]] if path[0] < len(self.layers) else MISSING
         for key in path[1:]:
-            value = get_from(value, key)
+            value = value.get(key, MISSING) if type(value) is dict else get_from(value, key)
         return value
 
     def set(self, path: Path, value: Any) -> None:
@@ -123,6 +123,8 @@ class Copy:
 
     def transplant(self, value: Any, source: "Copy", memo: dict[int, Any]) -> Any:
         """Copy a value from `source` for use here: what it refers to there, it then refers to here."""
+        if type(value) in _LEAVES:
+            return value
         memo = memo | {id(old): new for old, new in zip(source.layers, self.layers, strict=False)}
         holder = deep_copy([value], memo)
         for _, container in Copy([holder]).walk():

@@ -163,9 +163,7 @@ class Generators:
     def _spare_normal(self, original: Any) -> dict[str, Any]:
         """Return what `np.random` keeps of its last pair of normals. A new bit generator would drop it."""
         try:
-            GLOBAL_RNG._bit_generator = (
-                self._global
-            )  # only its state is read, which is quick, unlike MT19937's
+            GLOBAL_RNG._bit_generator = self._global  # whose state is far quicker to list than MT19937's
             state = GLOBAL_RNG.get_state(legacy=False)
         finally:
             GLOBAL_RNG._bit_generator = original

@@ -138,15 +138,22 @@ def test_a_trial_that_continues_into_later_batches_equals_the_loop_whatever_come
     )
 
 
+def assert_same_bits(body, prepare="pass", **settings):
+    planned, looped = (
+        dataset(task_from(body, prepare, **settings), engine=engine, batch_size=16)
+        for engine in ("auto", "eager")
+    )
+    assert [array.tobytes() for array in planned()] == [array.tobytes() for array in looped()]
+    assert planned.engine == "planned", planned.engine_reason
+
+
 def test_remainders_and_running_sums_have_numpys_bits():
     body = """
 turn = [2 * np.pi, 3.0, -3.0][rng.randint(3)]
 near = np.array([-2, -1, -0.0, 0, 1, 2, -1e-20, 1 - 1e-16]) * (turn + 0 * rng.rand())
 self.ob[0], self.ob[1] = near % turn, np.mod(rng.uniform(-20, 20, 8), turn)
 self.ob[2] = np.cumsum(-0.0 * rng.rand(8))"""
-    planned, looped = (dataset(task_from(body), engine=engine) for engine in ("auto", "eager"))
-    assert planned()[0].tobytes() == looped()[0].tobytes()
-    assert planned.engine == "planned"
+    assert_same_bits(body)
 
 
 @pytest.mark.parametrize("scale", ["1", "2.0**30", "2.0**46"])
@@ -156,7 +163,31 @@ x, whole = rng.uniform(-3, 3) * {scale}, int(rng.rand() * 9 + 1) * {scale}
 below = np.nextafter(whole * 7, 0)
 product = x * 3
 self.show(int(x / 7), x // 7 * 7, below // 7 * 7, whole * 7 // 7, product + 1, 1 + x * 5, product + product)
-self.ob[1, 0] = product if x < 0.5 else x / 7"""
-    planned, looped = (dataset(task_from(body), engine=engine) for engine in ("auto", "eager"))
-    assert planned()[0].tobytes() == looped()[0].tobytes()
-    assert planned.engine == "planned"
+self.ob[1, 0] = product if x < 0.5 else x / 7
+self.ob[2:][int(rng.rand() * 4) + -2, 1] = 5"""
+    assert_same_bits(body)
+
+
+@pytest.mark.parametrize("count", [1, 8, 32, 33])
+def test_arithmetic_on_short_and_long_arrays_has_numpys_bits(count):
+    body = f"""
+x, y, zero = rng.randn({count}), rng.rand({count}), 0.0 * rng.randn({count})
+for channel, value in enumerate([x + y, 0.1 - x, x * 3, -zero, abs(zero), zero - zero, y - np.float32(0.1)]):
+    self.ob[:{count}, channel] = value"""
+    assert_same_bits(body, LONG)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_set_ob_replaces_just_its_own_cells(dtype):
+    body = """
+self.add_ob(rng.rand(8))
+self.set_ob(-0.0, "cue", 0)
+self.set_ob(np.array([0.1, -0.0]), "go", "pair")
+self.set_ob(0.3, "cue", 3 + rng.randint(2))
+self.ob[:2, 5], self.ob[:1, 6], self.ob[:, 7] = 0, 0, 0
+self.ob[:3, 5] += 0.7
+self.ob[:1, 7] = 2
+self.ob[:1, 7] += 0.1
+self.ob[2:, 6] = 0
+self.ob[2:, 5] += 1"""
+    assert_same_bits(body, dtype=dtype)

@@ -1,8 +1,9 @@
+import itertools
 import random
 
 import pytest
 import user_tasks
-from planning import assert_looped, assert_planned
+from planning import assert_looped, assert_planned, task_from
 
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
@@ -31,3 +32,17 @@ def test_schedule_of_many_variants_is_planned_and_equals_the_loop():
         return ScheduleEnvs(envs, RandomSchedule(len(envs)), env_input=True)
 
     assert_planned(build, batch_size=8, seq_len=400)
+
+
+@pytest.mark.parametrize("kind", ["SequentialBlockSchedule", "RandomBlockSchedule"])
+def test_block_schedule_inside_a_task_plans_and_keeps_its_blocks(kind):
+    def build():
+        module = f"from neurogym_fast.utils.scheduler import {kind}"
+        return task_from("self.show(self.blocks())", f"self.blocks = {kind}(3, [2, 3, 5])", module)
+
+    columns = assert_planned(build, seq_len=400)()[0][::4, :, 0].T.astype(int).tolist()
+    for column in columns:
+        blocks = {(number, len(list(trials))) for number, trials in itertools.groupby(column)}
+        assert {(0, 2), (1, 3), (2, 5)} <= blocks
+        assert all(length <= [2, 3, 5][number] for number, length in blocks)
+    assert (columns[0] != columns[1]) == (kind == "RandomBlockSchedule")

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 from threefry_answers import KNOWN_ANSWERS
 
@@ -51,3 +53,11 @@ def test_noise_is_uncorrelated_at_every_short_lag(power):
     z = stats.zscore(normals(1_000_000).astype(float) ** power)
     correlations = [z[:-lag] @ z[lag:] / z.size for lag in range(1, 130)]
     assert np.abs(correlations).max() < 4.5 / np.sqrt(z.size)
+
+
+@given(st.lists(st.integers(0, 70) | st.integers(0, 1200), max_size=6))
+def test_noise_is_the_same_however_it_is_drawn_in_parts(counts):
+    source = stream.Stream()
+    source.start((1, 2, 3), 4, 5)
+    drawn = [value for count in counts for value in (*source.normals(count), source.normals(None))]
+    assert drawn == normals(len(drawn)).tolist()

@@ -1,4 +1,3 @@
-cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t
 
@@ -52,17 +51,12 @@ cdef class Machine:
     cdef int load(self, Code code, columns) except -1
     cdef int check_column(self, int64_t column) except -1
     cdef Status begin(self, int64_t column, bint trusting) noexcept nogil
-    @cython.final
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
-    @cython.final
     cdef void open_column(self, int64_t column) noexcept nogil
-    @cython.final
     cdef void restore_column(self, int64_t column) noexcept nogil
-    @cython.final
     cdef Status fill_column(self, int64_t column) noexcept nogil
-    @cython.final
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil
     cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil
     cdef int64_t load_batch(self, Carry carry, columns, which, ob, gt, bint cut) except -1

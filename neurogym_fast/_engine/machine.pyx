@@ -1,7 +1,6 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Runs a plan for the columns of a batch: evaluates trial after trial, and has each one painted."""
 
-cimport cython
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
@@ -103,7 +102,6 @@ cdef class Machine:
         cdef Status status = evaluate(&self.cpu, &self.state[column, 0])
         return self.accept(column, trusting) if status == DONE else status
 
-    @cython.final
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         self.painter.block_count = 0
@@ -153,7 +151,6 @@ cdef class Machine:
                 return status
         return DONE
 
-    @cython.final
     cdef void open_column(self, int64_t column) noexcept nogil:
         """Save a column, and mark it as empty. The thread that fills it does so, since it has it in cache."""
         cdef int64_t slots = self.state.shape[1]
@@ -162,14 +159,12 @@ cdef class Machine:
                <int>FIELDS * sizeof(int64_t))
         self.cursors[column, <int>FILLED], self.batch.is_saved[column] = 0, True
 
-    @cython.final
     cdef void restore_column(self, int64_t column) noexcept nogil:
         cdef int64_t slots = self.state.shape[1]
         memcpy(&self.state[column, 0], self.batch.saved + column * slots, slots * sizeof(double))
         memcpy(&self.cursors[column, 0], self.batch.saved_cursors + column * <int>FIELDS,
                <int>FIELDS * sizeof(int64_t))
 
-    @cython.final
     cdef Status fill_column(self, int64_t column) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         cdef double *state = &self.state[column, 0]
@@ -198,7 +193,6 @@ cdef class Machine:
                 self.carry.keep(&self.cpu, state, column)
         return DONE
 
-    @cython.final
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil:
         """If the first columns are empty neighbours, fill each as far as it goes. Return their number."""
         cdef int64_t number, count = 0

@@ -127,7 +127,8 @@ cpdef bint has_single_precision(action):
 cdef class EnvScene(Scene):
     """Reads a rule's numbers from the env at the moment of use, so that edits take effect at once."""
 
-    cdef object env, time, gt, actions
+    cdef object env, time, gt
+    cdef cnp.ndarray actions  # contiguous doubles, or None for a single number
     cdef dict state
     cdef StepRule rule
     cdef double choice
@@ -135,8 +136,7 @@ cdef class EnvScene(Scene):
 
     cdef int take(self, action) except -1:
         if not read_number(action, &self.choice) or isnan(self.choice):
-            numbers = read_action(action, get(self.env, self.state, at.ACTION_SPACE))
-            self.actions = numbers if (<cnp.ndarray>numbers).ndim == 1 else numbers.ravel()
+            self.actions = read_action(action, get(self.env, self.state, at.ACTION_SPACE))
             self.single = has_single_precision(action)
         return 0
 
@@ -159,10 +159,13 @@ cdef class EnvScene(Scene):
         if self.actions is None and component == 0:
             return self.choice
         if self.actions is None:
-            read_action(self.choice, self.env.action_space)
-        if 0 <= component < (<cnp.ndarray>self.actions).shape[0]:
-            return (<double *>(<cnp.ndarray>self.actions).data)[component]
-        return self.actions[component]
+            self.actions = read_action(self.choice, self.env.action_space)
+        if not 0 <= component < cnp.PyArray_SIZE(self.actions):
+            raise IndexError(
+                f"The rule {type(self.rule).__name__} needs an action of at least {component + 1} numbers, "
+                f"but action_space is {self.env.action_space}."
+            )
+        return (<double *>self.actions.data)[component]
 
     cdef double label(self, int component) except? -1:
         return self.gt[component] if type(self.gt) is cnp.ndarray else self.gt

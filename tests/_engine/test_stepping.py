@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import neurogym_fast as ngym
 from neurogym_fast._engine.general import snap
 from neurogym_fast._engine.stepping import read_action
-from neurogym_fast.step_rules import FixateThenChoose
+from neurogym_fast.step_rules import FixateThenChoose, GoWithValue
 
 FORMS = [list, np.float32, np.float64, np.int32, lambda v: np.array(v, ">f4"), lambda v: np.repeat(v, 2)[::2]]
 
@@ -85,3 +85,13 @@ def test_a_fractional_clock_has_the_times_of_the_general_path(dt, shift):
         expected = snap(env.t + dt, dt)
         env.step(0)
         assert repr(env.t) == repr(expected)
+
+
+@pytest.mark.parametrize("space", [spaces.Discrete(3), spaces.Box(-1, 1, (1,))])
+@pytest.mark.parametrize("action", [0, 0.0, np.zeros(1)])
+def test_a_rule_that_reads_more_numbers_than_the_action_has_says_so(action, space):
+    env = Counter(0)
+    env.reset()
+    env.action_space, env.step_rule = space, GoWithValue(hold=None, respond="all")
+    with pytest.raises(IndexError, match="GoWithValue needs an action of at least 2 numbers"):
+        env.step(action)

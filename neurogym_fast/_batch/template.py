@@ -98,7 +98,7 @@ class Copy:
     def get(self, path: Path) -> Any:
         value = self.layers[path[0]] if path[0] < len(self.layers) else MISSING
         for key in path[1:]:
-            value = value.get(key, MISSING) if type(value) is dict else get_from(value, key)
+            value = get_from(value, key)
         return value
 
     def set(self, path: Path, value: Any) -> None:

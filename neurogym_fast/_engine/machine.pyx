@@ -152,7 +152,9 @@ cdef class Machine:
         return DONE
 
     cdef void open_column(self, int64_t column) noexcept nogil:
-        """Save a column, and mark it as empty. The thread that fills it does so, since it has it in cache."""
+        """Save a column and mark it as empty, once. The thread that fills it does so, having it in cache."""
+        if self.batch.is_saved[column]:
+            return
         cdef int64_t slots = self.state.shape[1]
         memcpy(self.batch.saved + column * slots, &self.state[column, 0], slots * sizeof(double))
         memcpy(self.batch.saved_cursors + column * <int>FIELDS, &self.cursors[column, 0],
@@ -198,8 +200,7 @@ cdef class Machine:
         cdef int64_t number, count = 0
         cdef int i
         while count < most and which[count] == which[0] + count:
-            if not self.batch.is_saved[which[count]]:
-                self.open_column(which[count])
+            self.open_column(which[count])
             if self.cursors[which[count], <int>FILLED]:
                 break
             count += 1
@@ -223,8 +224,7 @@ cdef class Machine:
             if i >= tiled:
                 tiled = i + self.fill_tile(which + i, min(stop - i, TILE_COLUMNS))
             status = DONE
-            if not self.batch.is_saved[which[i]]:
-                self.open_column(which[i])
+            self.open_column(which[i])
             if self.cursors[which[i], <int>FILLED] < self.batch.steps:
                 status = self.fill_column(which[i])
             self.cursors[which[i], <int>STOPPED] = status

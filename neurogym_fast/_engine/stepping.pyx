@@ -29,7 +29,7 @@ from .attributes cimport (
     state_of,
 )
 from .rules cimport Scene, StepRule
-from .trial cimport TrialBase, is_inside, shape_of
+from .trial cimport TrialBase, count_steps, is_inside, shape_of
 
 import math
 
@@ -199,7 +199,7 @@ cdef inline object later(t, dt):
     time = t + dt
     if type(time) is not float or type(dt) is not float or not 0 <= <double>time < 1e15 * <double>dt:
         return general.snap(time, dt)
-    cdef double step = dt, on_grid = floor(<double>time / step + SLACK) * step
+    cdef double step = dt, on_grid = count_steps(time, step) * step
     return on_grid if fabs(<double>time - on_grid) < SLACK * step else time
 
 

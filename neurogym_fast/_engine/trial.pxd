@@ -8,3 +8,4 @@ cdef class TrialBase(Notes):
 
 cdef bint is_inside(env, dict state, period, t) except -1
 cdef object shape_of(space)
+cdef double count_steps(double time, double dt) noexcept

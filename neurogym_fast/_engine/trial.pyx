@@ -180,6 +180,11 @@ cdef bint all_text(items) except -1:
     return True
 
 
+cdef double count_steps(double time, double dt) noexcept:
+    """As `general.count_steps`."""
+    return trunc(time / dt + (0 if dt == floor(dt) else SLACK))
+
+
 cdef object shape_of(space):
     """Return `space.shape`. Gymnasium's property is slow."""
     cdef PyObject *getter = _PyType_Lookup(type(space), "shape")
@@ -199,7 +204,7 @@ cdef object new_array(env, dict state, space):
     longest, dt = get(env, state, at.LONGEST), get(env, state, at.DT)
     if not (read_duration(longest, &time) and read_duration(dt, &step)):
         return None
-    cdef double steps = trunc(time / step + (0 if step == floor(step) else SLACK))
+    cdef double steps = count_steps(time, step)
     cdef int type_number = (<cnp.dtype>dtype).type_num
     if not steps * max(width, 1) <= LARGEST or type_number > cnp.NPY_DOUBLE:
         return None

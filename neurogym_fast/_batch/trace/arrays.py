@@ -8,6 +8,7 @@ import numpy as np
 
 from neurogym_fast._batch.trace import numeric
 from neurogym_fast._batch.trace.graph import CHANGE, Aliased, Unplannable
+from neurogym_fast._batch.trace.layouts import positions_in, reads_before_writing, root_of
 from neurogym_fast._batch.trace.symbols import LARGE_TABLE, Symbols, is_numeric
 from neurogym_fast._batch.trace.values import (
     Lazy,
@@ -15,9 +16,6 @@ from neurogym_fast._batch.trace.values import (
     Sym,
     Table,
     find,
-    positions_in,
-    read_only,
-    root_of,
     shape_of,
     signature,
     witness,
@@ -95,9 +93,38 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
     ):
         return array[s.force(index)]
     picked = select(s, s.gather(array), index)
-    if not is_view:
-        return s.wrap(picked)
-    return read_only(s.wrap(picked) if isinstance(picked, Sym) else np.array(picked))
+    return s.stand_in(picked, result) if is_view else s.wrap(picked)
+
+
+def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
+    """Refuse `array[index] = value` where NumPy reads elements that it has just written.
+
+    It copies an overlapping source first, except under a mask and along a single axis.
+    """
+    whole, source = witness(array), witness(value)
+    if type(whole) is not np.ndarray:
+        return
+    root = root_of(whole)
+    masks = [item for item in find(np.ndarray, witness(index)) if item.dtype == bool]
+    if any(root_of(mask) is root and mask is not whole for mask in masks):
+        raise Unplannable("it assigns under a mask that is a view of the same array. Copy the mask")
+    if type(source) is not np.ndarray or root_of(source) is not root or not source.ndim:
+        return
+    index = s.typed_index(s.gather(index))
+    for item in index if type(index) is tuple else (index,):
+        if type(witness(item)) is slice:
+            s.force(item.step if type(item) is slice else item)
+    target = whole[witness(index)]
+    is_view = type(target) is np.ndarray and root_of(target) is root
+    if np.ndim(target) != 1 or (target.strides == source.strides[-1:] if is_view else not masks):
+        return
+    if np.size(witness(s.gather(value))) < 2:
+        return
+    for each in find(Lazy, (array, value)):
+        each.as_array()
+    index = s.force(index)
+    if not reads_before_writing(lambda own, other: operator.setitem(own, index, other), whole, source):
+        raise Unplannable("it assigns a part of an array to a part that overlaps it. Assign a copy()")
 
 
 def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
@@ -170,7 +197,7 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
             return NotImplemented
         frozen = dict(zip(items, gathered, strict=True)) if isinstance(items, dict) else gathered
         picked = s.apply(frozen.__getitem__, key)
-        return read_only(s.wrap(picked)) if isinstance(picked, Sym) else picked
+        return _picked(s, picked, items[witness(key)])
     values = [witness(s.typed(item)) for item in gathered]
     if len({signature(value) for value in values}) > 1 or not is_numeric(values[0]):
         return NotImplemented
@@ -182,4 +209,11 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
     number = s.apply(numbers.__getitem__, key)
     rows = s.graph.join([s.node(item) for item in gathered])
     node = s.graph.node(Op.ROW, rows, s.node(number), n=np.size(values[0]), extra=len(values))
-    return read_only(s.wrap(Reg(values[witness(number)], node)))
+    return _picked(s, Reg(values[witness(number)], node), items[witness(key)])
+
+
+def _picked(s: Symbols, value: Any, own: Any) -> Any:
+    """Return a gathered item for the task to hold. `own` is the one that the traced trial has picked."""
+    if type(witness(value)) is not np.ndarray:
+        return value
+    return s.stand_in(value, own if type(own) is np.ndarray else witness(value))

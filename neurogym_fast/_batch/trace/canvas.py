@@ -14,7 +14,7 @@ import numpy as np
 from neurogym_fast._batch.trace import arrays, numeric
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.numeric import calculate
-from neurogym_fast._batch.trace.symbols import Symbols
+from neurogym_fast._batch.trace.symbols import Symbols, laid_out_as
 from neurogym_fast._batch.trace.values import NUMBERS, Lazy, Reg, Sym, Table, find, shape_of, witness
 from neurogym_fast._engine.program import Brush, Op
 
@@ -44,6 +44,9 @@ class Noise(Lazy):
             s, operator.mul, Reg(np.zeros_like(self.value), node), numeric.cast(s, self.scale, dtype)
         )
         return Reg(self.value, s.node(calculate(s, operator.add, numeric.cast(s, self.mean, dtype), scaled)))
+
+    def as_array(self) -> Any:
+        return self.s.wrap(self.read())
 
 
 class Canvas:
@@ -142,9 +145,9 @@ def _plus(s: Symbols, a: Any, b: Any) -> Any:
     return b if type(a) is int and a == 0 else calculate(s, operator.add, a, b)
 
 
-def zeros(s: Symbols, length: Any, trailing: tuple[int, ...], dtype: Any) -> "View":
-    """Return a new canvas, for a gathered length."""
-    value = np.zeros((witness(length), *trailing), dtype)
+def zeros(s: Symbols, length: Any, trailing: tuple[int, ...], dtype: Any, like: Any = None) -> "View":
+    """Return a new canvas, for a gathered length. Its axes lie in memory as those of the array `like` do."""
+    value = np.zeros((witness(length), *trailing), dtype) if like is None else np.zeros_like(like, dtype)
     s.require(calculate(s, operator.ge, length, 0))
     length = s.apply(int, length, lower=lambda result, length: Reg(result, s.node(length)))
     view = View(Canvas(s, length, value), 0, length, np.arange(math.prod(trailing)).reshape(trailing), value)
@@ -202,13 +205,13 @@ class View(Lazy):
             added = self.added.read() if isinstance(self.added, Noise) else self.added
             value = calculate(s, _operator_of(self.brush), value, added)
             value = numeric.cast(s, value, self.value.dtype) if np.ndim(self.value) else value
-        return value
+        return laid_out_as(value, self.value) if type(self.value) is np.ndarray else value
 
     def as_array(self) -> Any:
-        """Return the ordinary array, or the scalar, that this view is from now on."""
         if self._array is None:
             if self.version is not None:
                 self._array = self.s.wrap(self.read())
+                self.value = witness(self._array)
             else:
                 self.canvas.become_array()
                 self.s.force((self.start, self.stop, self.channels))

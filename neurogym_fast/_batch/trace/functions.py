@@ -11,11 +11,14 @@ from types import MethodType
 from typing import Any
 
 import numpy as np
+from numpy.lib.array_utils import normalize_axis_tuple
 
-from neurogym_fast._batch.trace import canvas, models, numeric
+from neurogym_fast._batch.trace import arrays, canvas, models, numeric
 from neurogym_fast._batch.trace.bytecode import Bound, Partial
 from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Unplannable
+from neurogym_fast._batch.trace.layouts import memory_order, reads_before_writing, root_of, sums_alike
+from neurogym_fast._batch.trace.symbols import ARRAYS
 from neurogym_fast._batch.trace.values import (
     ATOMS,
     NUMPY_NUMBERS,
@@ -27,8 +30,7 @@ from neurogym_fast._batch.trace.values import (
     Table,
     check_container,
     find,
-    root_of,
-    signature,
+    map_inside,
     witness,
 )
 from neurogym_fast._engine.errors import Notices
@@ -117,8 +119,33 @@ def call_with_out(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str
         raise Unplannable(
             "it passes an `out` of another dtype to a NumPy function. Assign the result instead"
         )
-    t.set_item(out, ..., result)
+    if not is_elementwise:  # those make copies of what overlaps their output
+        _check_overlap(t, function, args, others, out)
+    if isinstance(out, View):
+        out.setitem(..., result)
+    else:
+        arrays.setitem(t, out, ..., result)
     return out
+
+
+def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out: Any) -> None:
+    held, root = (args, kwargs), root_of(witness(out))
+    sources = [array for array in find(np.ndarray, witness(held)) if root_of(array) is root]
+    if not sources:
+        return
+    for each in find(View, (held, out)):
+        each.as_array()
+
+    def write(target: np.ndarray, *views: np.ndarray) -> None:
+        def replaced(item: Any) -> Any:
+            found = [view for source, view in zip(sources, views, strict=True) if source is item]
+            return found[0] if found else map_inside(replaced, item)
+
+        positional, keywords = replaced(witness(held))
+        function(*positional, **keywords, out=target)
+
+    if find(Sym, held) or not reads_before_writing(write, witness(out), *sources):
+        raise Unplannable("it passes an `out` that overlaps an input. Assign the result instead")
 
 
 def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -139,9 +166,9 @@ def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> An
             return joined
     if isinstance(data, View):
         if data.is_live and not args and not kwargs and function in (np.asarray, np.array, np.copy):
-            return data if function is np.asarray else duplicate(t, data)
+            return data if function is np.asarray else duplicate(t, data, function)
         data = data.as_array()
-    if type(data) is np.ndarray and function is not np.roll:
+    if type(data) is np.ndarray and function is not np.roll and not find(ARRAYS, args):
         args, kwargs = t.fixed(args), t.fixed(kwargs)
         result = function(data, *args, **kwargs)
         if type(result) is np.ndarray and root_of(result) is root_of(data):
@@ -165,7 +192,7 @@ def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | N
     if (function is np.concatenate and t.fixed(axis) not in (1, -1)) or any(np.ndim(v) != 2 for v in values):
         return None
     result = np.concatenate(values, axis=1)
-    joined = canvas.zeros(t, shape(t, parts[0])[0], result.shape[1:], result.dtype)
+    joined = canvas.zeros(t, shape(t, parts[0])[0], result.shape[1:], result.dtype, result)
     first = 0
     for part, value in zip(parts, values, strict=True):
         t.require(numeric.calculate(t, operator.eq, shape(t, part)[0], joined.rows))
@@ -174,14 +201,15 @@ def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | N
     return joined
 
 
-def duplicate(t: Any, array: Any, dtype: Any = None) -> Any:
-    """Return a copy of an array, as `astype` does."""
-    dtype = witness(array).dtype if dtype is None else np.dtype(dtype)
-    if isinstance(array, View) and array.is_live and not array.one_row and canvas.is_paintable(dtype):
-        result = canvas.zeros(t, array.rows, array.value.shape[1:], dtype)
-        result.setitem(..., array)
-        return result
-    return t.compute(lambda a: a.astype(dtype), array, lower=partial(numeric.lower_cast, t))
+def duplicate(t: Any, array: Any, function: Any) -> Any:
+    """Call a function that copies an array, to some dtype and memory order."""
+    if isinstance(array, View) and array.is_live and not array.one_row:
+        own = function(array.value)
+        if canvas.is_paintable(own.dtype):
+            result = canvas.zeros(t, array.rows, own.shape[1:], own.dtype, own)
+            result.setitem(..., array)
+            return result
+    return t.compute(function, array, lower=partial(numeric.lower_cast, t))
 
 
 def sample(t: Any, value: Any) -> Any:
@@ -290,38 +318,33 @@ _REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.maximum, np.all:
 _REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
 
 
-def _sums_alike(view: np.ndarray, axis: Any, other: Any) -> bool:
-    """Whether NumPy adds up an array with this layout in the order of `other`, going by rounding errors."""
-    root, rng = root_of(view), np.random.default_rng(0)
-    memory = np.empty(root.size, view.dtype)
-    offset = view.ctypes.data - root.ctypes.data
-    probe = np.ndarray(view.shape, view.dtype, memory, offset, view.strides)
-    for _ in range(64):
-        memory[:] = rng.standard_normal(root.size)
-        if not np.array_equal(np.sum(probe, axis), other(probe)):
-            return False
-    return True
-
-
 @_special(*_REDUCTIONS, named=True)
 def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) -> Any:
     kwargs = t.fixed(kwargs)
-    plain = kwargs.keys() <= {"keepdims"}
-    own = array.value if isinstance(array, View) else array
-    is_strided = type(own) is np.ndarray and own.ndim > 1 and not own.flags.c_contiguous
-    if is_strided and function in (np.sum, np.prod) and own.dtype.kind == "f" and find(Sym, t.gather(array)):
-        axis = t.fixed(axis)
-        if not _sums_alike(own, axis, lambda a: np.sum(a.copy(), axis)):
-            other = None if axis is None else ~axis
-            if (
-                own.ndim > 2
-                or kwargs.get("keepdims")
-                or not _sums_alike(own, axis, lambda a: a.T.copy().sum(other))
-            ):
-                raise Unplannable("it sums scattered parts of an array in an unusual order. Sum a copy()")
-            array, axis = t.call(np.transpose, (array,), {}), other
-    lower = partial(numeric.lower_reduction, t, _REDUCTIONS[function]) if plain else None
+    lower = partial(_lower_reduce, t, function) if kwargs.keys() <= {"keepdims"} else None
     return t.compute(function, array, axis, lower=lower, **kwargs)
+
+
+def _lower_reduce(t: Any, function: Any, result: Any, array: Any, axis: Any, *_: Any) -> Any:
+    """The machine sums in C order, so find an order of axes in which that has NumPy's rounding errors."""
+    lower, own = partial(numeric.lower_reduction, t, _REDUCTIONS[function]), witness(t.typed(array))
+    is_strided = type(own) is np.ndarray and own.ndim > 1 and not own.flags.c_contiguous
+    if not (is_strided and function in (np.sum, np.prod) and own.dtype.kind == "f"):
+        return lower(result, array, axis)
+    if find(Sym, axis):
+        return None
+    summed = range(own.ndim) if axis is None else normalize_axis_tuple(axis, own.ndim)
+    places = np.arange(np.size(result)).reshape([1 if i in summed else n for i, n in enumerate(own.shape)])
+    for order in (list(range(own.ndim)), memory_order(own)):
+        axes = tuple(order.index(each) for each in summed)
+        moved = None if axis is None else axes[0] if len(axes) == 1 else axes
+        back = np.argsort(places.transpose(order), axis=None).reshape(np.shape(result))
+        if sums_alike(own, axis, order, moved, back):
+            copy = t.take(array, np.arange(own.size).reshape(own.shape).transpose(order).copy())
+            return t.take(t.apply(function, copy, moved, lower=lower), back)
+    if type(array) is Reg:
+        raise Unplannable("it sums scattered parts of an array in an unusual order. Sum a copy()")
+    return None
 
 
 def _with_bounds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
@@ -339,7 +362,8 @@ def _by_model(function: Any, model: Any, direct: Any = None) -> None:
                 return lowered
             modelled = t.gather(t.call(model, args, kwargs))
             own = witness(t.typed(modelled))
-            agrees = signature(own) == signature(result) and np.array_equal(own, result, equal_nan=True)
+            agrees = type(own) is type(result) and numeric.dtype_of(own) == numeric.dtype_of(result)
+            agrees = agrees and np.array_equal(own, result, equal_nan=True)
             return modelled if agrees else None
 
         _refuse_out(function, args)
@@ -363,30 +387,36 @@ _by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
 def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
     sizes = list(t.iterate(shape)) if np.ndim(witness(t.typed(shape))) else [shape]
     first, trailing = t.gather(sizes[:1]), tuple(t.fixed(sizes[1:]))
-    given = (
-        dict(zip(("fill_value", "dtype") if function is np.full else ("dtype",), args, strict=False)) | kwargs
-    )
+    names = ("fill_value", "dtype", "order")[function is not np.full :]
+    given = dict(zip(names, args, strict=False)) | kwargs
     fill = given.pop("fill_value", 1 if function is np.ones else None)
     dtype = t.fixed(given.pop("dtype", None))
     if dtype is None:
         dtype = numeric.dtype_of(t.typed(fill)) if function is np.full else float
-    if not first or given or not canvas.is_paintable(dtype):
+    if not first or given.keys() - {"order"} or not canvas.is_paintable(dtype):
         return t.compute(np.zeros if function is np.empty else function, shape, *args, **kwargs)
-    result = canvas.zeros(t, first[0], trailing, dtype)
+    like = np.zeros((witness(first[0]), *trailing), dtype, t.fixed(given["order"])) if given else None
+    result = canvas.zeros(t, first[0], trailing, dtype, like)
     if function in (np.ones, np.full):
         result.setitem(..., fill)
     return result
 
 
 @_special(np.zeros_like, np.ones_like, np.empty_like, np.full_like, named=True)
-def _filled_like(t: Any, function: Any, like: Any, *args: Any, dtype: Any = None, **kwargs: Any) -> Any:
-    plain = getattr(np, function.__name__.removesuffix("_like"))
-    args = (kwargs.pop("fill_value"),) if "fill_value" in kwargs else args
-    if kwargs:
-        return t.compute(np.zeros_like if plain is np.empty else function, like, *args, dtype=dtype, **kwargs)
-    count = plain is np.full
-    dtype = args[count] if len(args) > count else dtype
-    return _filled(t, plain, shape(t, like), *args[:count], dtype or numeric.dtype_of(t.typed(like)))
+def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) -> Any:
+    function = np.zeros_like if function is np.empty_like else function
+    names = ("fill_value", "dtype", "order", "subok", "shape")[function is not np.full_like :]
+    given = dict(zip(names, args, strict=False)) | kwargs
+    fill = [given.pop("fill_value")] if function is np.full_like else []
+    given, sizes = t.fixed(given), shape(t, like)
+    own = function(witness(t.typed(like)), *witness(fill), **given)
+    if not sizes or "shape" in given or not canvas.is_paintable(own.dtype):
+        t.fixed(sizes)
+        return t.compute(lambda *fill: function(own, *fill), *fill)
+    result = canvas.zeros(t, sizes[0], own.shape[1:], own.dtype, own)
+    if function is not np.zeros_like:
+        result.setitem(..., fill[0] if fill else 1)
+    return result
 
 
 @_special(np.linspace)
@@ -436,18 +466,32 @@ def _derive(t: Any, function: Any, iterable: Any, *args: Any, **kwargs: Any) -> 
 
 @_special(copy.copy, copy.deepcopy, named=True)
 def _copy(t: Any, function: Any, value: Any) -> Any:
-    value = t.force(value) if type(value) is Table and type(sample(t, value)) not in ATOMS else value
-    if isinstance(value, (np.ndarray, View)):
-        return duplicate(t, value)
-    if type(value) in ATOMS or isinstance(value, Sym):
-        return value
-    if type(value) not in (list, tuple, dict) or (
-        function is copy.deepcopy and find((list, dict), list(value))
-    ):
-        raise Unplannable(f"it copies a {type(value).__name__} object")
-    each = (lambda item: _copy(t, function, item)) if function is copy.deepcopy else (lambda item: item)
-    value = t.heap.whole(value)
-    return {k: each(v) for k, v in value.items()} if type(value) is dict else type(value)(map(each, value))
+    copies: dict[int, tuple[Any, Any]] = {}  # what a deep copy meets twice, it copies once
+
+    def once(item: Any) -> Any:
+        if id(item) not in copies:
+            copies[id(item)] = item, copied(item)
+        return copies[id(item)][1]
+
+    def copied(item: Any) -> Any:
+        item = t.force(item) if type(item) is Table and type(sample(t, item)) not in ATOMS else item
+        if isinstance(item, (np.ndarray, View)):
+            return duplicate(t, item, function)
+        if type(item) in ATOMS or isinstance(item, Sym):
+            return item
+        if type(item) not in (list, tuple, dict):
+            raise Unplannable(f"it copies a {type(item).__name__} object")
+        each = once if function is copy.deepcopy else (lambda inner: inner)
+        item = t.heap.whole(item)
+        return {k: each(v) for k, v in item.items()} if type(item) is dict else type(item)(map(each, item))
+
+    return copied(value)
+
+
+def _reversed(t: Any, items: Any) -> Iter:
+    if isinstance(items, (np.ndarray, View)):  # each element is read when its turn comes
+        return Iter(t.get_item(items, i) for i in reversed(range(t.fixed(length(t, items)))))
+    return Iter(reversed(list(t.iterate(items))))
 
 
 def _example(t: Any, value: Any) -> Any:
@@ -484,7 +528,7 @@ _forms(
         tuple: lambda t, items=(): tuple(t.iterate(items)),
         set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
         iter: lambda t, items: t.iterate(items),
-        reversed: lambda t, items: Iter(reversed(list(t.iterate(items)))),
+        reversed: _reversed,
         any: lambda t, items: any(t.is_true(item) for item in t.iterate(items)),
         all: lambda t, items: all(t.is_true(item) for item in t.iterate(items)),
         map: lambda t, f, *each: Iter(t.call(f, row, {}) for row in _combine(t, zip, *each)),

@@ -16,7 +16,8 @@ import numpy as np
 from neurogym_fast._batch.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
-from neurogym_fast._batch.trace.values import Reg, check_container, find, root_of
+from neurogym_fast._batch.trace.layouts import root_of
+from neurogym_fast._batch.trace.values import Reg, check_container, find
 from neurogym_fast._engine.program import Op
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
@@ -111,7 +112,7 @@ class Heap:
 
     def may_copy(self, arrays: Any) -> bool:
         """Whether a read-only copy may stand in for a drawn view of these arrays, which saves a branch."""
-        if any(map(self.is_writable, find(np.ndarray, arrays))):
+        if any(self.is_writable(root_of(array)) for array in find(np.ndarray, arrays)):
             if self.unit in self.plan.keeps_views:
                 return False
             self.copied_in.add(self.unit)
@@ -125,11 +126,17 @@ class Heap:
             self.outside[id(value)] = value
             self.plan.watch.add(value)
             if isinstance(value, np.ndarray):
-                self.outside[id(root_of(value))] = root_of(value)
+                self._keep_out(value)
             else:
                 for item in value.values() if isinstance(value, dict) else value:
                     self.adopt(item)
         return value
+
+    def _keep_out(self, array: np.ndarray) -> None:
+        """Note that an array's memory, and the objects in it, outlive the trial."""
+        self.outside[id(root_of(array))] = root_of(array)
+        for item in array.ravel().tolist() if array.dtype.hasobject else ():
+            self.adopt(item)
 
     def read_outside(self, owner: Any, name: str, stable: bool) -> Any:
         """Read a name from a class or from a dict of names."""
@@ -180,7 +187,7 @@ class Heap:
             return self.load(path)
         self.assumed.add(path)
         if type(value) is np.ndarray:
-            self.outside[id(root_of(value))] = root_of(value)
+            self._keep_out(value)
         self._read[path] = value
         return value
 

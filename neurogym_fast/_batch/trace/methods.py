@@ -1,5 +1,6 @@
 """The attributes and methods of numbers, text, lists, dicts and arrays."""
 
+import operator
 from functools import partial
 from typing import Any
 
@@ -109,16 +110,22 @@ _DICT_METHODS: dict[str, Any] = {
 }
 
 
+def _copy(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    method = operator.methodcaller(name, *args, **kwargs)
+    if name == "flatten":
+        return t.compute(method, array, lower=partial(numeric.lower_rearrangement, t, method))
+    if isinstance(array, View) and ("copy" in kwargs or len(args) > 4):  # may depend on its length
+        array = array.as_array()
+    return functions.duplicate(t, array, method)
+
+
 def _array_method(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     if name in _AS_FUNCTION:
         return t.call(getattr(np, name), (array, *args), kwargs)
     if name in ("reshape", "transpose"):
         return t.call(getattr(np, name), (array, *([args] if len(args) > 1 else args)), kwargs)
-    if name == "astype" and kwargs.keys() <= {"dtype"}:
-        return functions.duplicate(t, array, *t.fixed(args), **t.fixed(kwargs))
-    if name == "copy" or name == "flatten":
-        copy = functions.duplicate(t, array)
-        return copy if name == "copy" else t.call(np.ravel, (copy, *args), kwargs)
+    if name in ("astype", "copy", "flatten"):
+        return _copy(t, array, name, t.fixed(args), t.fixed(kwargs))
     if name == "sort":
         return t.set_item(array, ..., t.call(np.sort, (array, *args), kwargs))
     if name == "fill":

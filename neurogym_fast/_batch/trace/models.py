@@ -187,8 +187,9 @@ def count_nonzero(a: Any) -> Any:
 
 def take(a: Any, indices: Any, axis: Any) -> Any:
     if axis is None:
-        return np.array(np.ravel(a))[np.array(indices)]
-    return np.array(a)[(slice(None),) * (axis % np.ndim(a)) + (np.array(indices),)]
+        a, axis = np.ravel(a), 0
+    taken = np.array(a)[(slice(None),) * (axis % np.ndim(a)) + (np.array(indices),)]
+    return taken.copy() if np.ndim(taken) > 1 else taken
 
 
 def linspace(start: Any, stop: Any, num: int, endpoint: bool) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.trace.graph import Node, Unplannable
+from neurogym_fast._batch.trace.layouts import laid_out
 from neurogym_fast._batch.trace.symbols import EXACT, Symbols, is_numeric
 from neurogym_fast._batch.trace.values import Lazy, Reg, Sym, Table, find, shape_of, witness
 from neurogym_fast._engine.program import Check, Op
@@ -384,7 +385,8 @@ def lower_rearrangement(s: Symbols, function: Any, result: Any, data: Any, *othe
         item = operand(s, item) if type(item) in (Table, range) else item
         first, value = sum(node.n for node in nodes if node), witness(item)
         nodes.append(cast_node(s, s.node(item), dtype_of(item), result.dtype) if s.lowerable(item) else None)
-        return first + np.arange(np.size(value)).reshape(np.shape(value))
+        positions = first + np.arange(np.size(value)).reshape(np.shape(value))
+        return laid_out(positions, value) if type(value) is np.ndarray else positions
 
     positions = function(number(data), *others)
     if None in nodes or not nodes or np.shape(positions) != np.shape(result):

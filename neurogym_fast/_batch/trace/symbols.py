@@ -3,6 +3,7 @@
 The task's code only ever holds real arrays, so views and aliases work as they always do. An array that
 depends on draws has the traced trial's values in its memory, and a Sym noted beside that memory.
 `gather` turns what the task holds into immutable Syms, `apply` works on those, and `wrap` turns back.
+The values of a Sym are laid out as the array is, so NumPy lays out each result as it would in Python.
 """
 
 import math
@@ -10,8 +11,10 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from neurogym_fast._batch.trace.graph import Graph, Node, Unplannable
+from neurogym_fast._batch.trace.layouts import laid_out, layout_of, positions_in, root_of, same_views
 from neurogym_fast._batch.trace.values import (
     ATOMS,
     NUMBERS,
@@ -26,9 +29,6 @@ from neurogym_fast._batch.trace.values import (
     identity,
     is_inert,
     map_inside,
-    positions_in,
-    read_only,
-    root_of,
     signature,
     witness,
 )
@@ -37,6 +37,7 @@ from neurogym_fast._engine.program import Op
 SMALL_TABLE = 64  # up to this many entries, a table is preferred to the machine's own arithmetic
 LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
 EXACT = 2**53
+ARRAYS = (np.ndarray, Lazy)
 
 Lowering = Callable[..., Any]
 """Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
@@ -62,6 +63,29 @@ def _cost_of_branching(sym: Any) -> float:
     if type(sym) is Table:
         return len(sym.entries)
     return math.inf if sym.node is not None and sym.node.continuous else 0
+
+
+def _roots(value: Any) -> list[np.ndarray]:
+    return [root_of(array) for array in find(np.ndarray, value)]
+
+
+def _lies_in(result: Any, source: Any) -> bool:
+    """Whether some array in `result` is in the memory of one in `source`."""
+    return any(root is other for root in _roots(result) for other in _roots(source))
+
+
+def laid_out_as(value: Any, like: np.ndarray) -> Any:
+    """Return a gathered array, whose entries all have one layout, with the layout of `like`."""
+    own = value.value if isinstance(value, Sym) else value
+    if type(own) is np.ndarray and layout_of(own) == layout_of(like):
+        return value
+    if type(value) is Table:
+        return Table(value.keys, [laid_out(entry, like) for entry in value.entries])
+    return Reg(laid_out(own, like), value.node, value.lookup) if type(value) is Reg else laid_out(own, like)
+
+
+class _IsView(BaseException):  # so that it is not taken for an error of the function
+    """A function has returned a view of an array that the task holds, or that array itself."""
 
 
 class Symbols:
@@ -132,7 +156,9 @@ class Symbols:
         """Whether a table's entry holds no draws, and no array that may still change."""
         if self.gather(entry) is not entry or find(Sym, entry):
             return False
-        return type(entry) is np.ndarray or not any(map(self.heap.is_writable, find(np.ndarray, entry)))
+        arrays = () if type(entry) is np.ndarray else find(np.ndarray, entry)
+        # `typed` does not see the order of axes inside a list.
+        return not any(self.heap.is_writable(a) or (a.ndim > 1 and layout_of(a)) for a in arrays)
 
     def _unwrap(self, array: np.ndarray) -> Any:
         if array.dtype.hasobject:
@@ -141,9 +167,11 @@ class Symbols:
             return array
         root = root_of(array)
         content = self.content(root)
-        if content is root or array is root:
-            return array if content is root else content
-        return self.take(content, positions_in(array, root))
+        if content is root:
+            return array
+        if array.dtype != root.dtype:
+            return self.apply(lambda values: same_views([array], values)[0], content)
+        return laid_out_as(content if array is root else self.take(content, positions_in(array, root)), array)
 
     def content(self, root: np.ndarray) -> Any:
         """Return the Sym for the memory of `root`, or `root` itself when it is the same in all trials."""
@@ -161,33 +189,66 @@ class Symbols:
         """Return a value for the task to hold: an array-valued Sym becomes a new array."""
         if isinstance(value, Sym) and type(value.value) is np.ndarray:
             value = self.typed(value)
-            array = np.array(witness(value), order="C")
-            if isinstance(value, Sym):
-                self._contents[id(array)] = array, value
+            array = laid_out(value.value, value.value)
+            self._contents[id(array)] = array, value
             return array
         return value
 
+    def stand_in(self, value: Any, view: np.ndarray) -> np.ndarray:
+        """Return a read-only array for a drawn `view` of a frozen array, whose gathered value is `value`."""
+        array = as_strided(view, writeable=False)  # the same strides, but a root of its own
+        if isinstance(value, Sym):
+            self._contents[id(array)] = array, self.typed(value)
+        return array
+
     def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
         """Call a pure function on values that the task holds."""
-        args = self.gather(args)
         if kwargs:
             names, count = list(kwargs), len(args)
-            args = (*args, *self.gather(tuple(kwargs.values())))
+            args = (*args, *kwargs.values())
             call = function
 
             def function(*values: Any) -> Any:
                 return call(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
-        result = self.apply(function, *args, lower=lower)
-        if type(result) is not Table or type(result.value) is not np.ndarray:
-            return self.wrap(result)
-        # The entries may be views, through which a write would have to reach their source.
-        sources = [root_of(item) for item in find(np.ndarray, witness(args))]
-        shared = any(root_of(result.value) is source for source in sources)
-        array = self.wrap(Table(result.keys, [np.array(e) for e in result.entries]) if shared else result)
-        if shared:
-            self.heap.freeze(args)
-        return read_only(array) if shared else array
+        def unless_view(*values: Any) -> Any:
+            result = function(*values)
+            if _lies_in(result, values):
+                raise _IsView(type(result) is np.ndarray)
+            return result
+
+        args = self._unrolled(args)
+        gathered = self.gather(args)
+        try:
+            result = self.apply(unless_view if find(ARRAYS, args) else function, *gathered, lower=lower)
+        except _IsView as view:
+            if not view.args[0]:  # the rest of the result, or its order, may depend on what the arrays hold
+                self.force(gathered)
+            return function(*self._in_memory(args))
+        if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
+            return result
+        if not own.flags.writeable or _lies_in(own, witness(gathered)):  # a part of a constant in a table
+            return self.stand_in(result, own)
+        return self.wrap(result)
+
+    def _unrolled(self, value: Any) -> Any:
+        """Return what the task holds as plain containers, in which `find` sees each of its arrays."""
+        kind = type(value)
+        if kind is Iter:
+            value = list(value)
+        elif kind is list or kind is dict:
+            value = self.heap.whole(value)
+        elif kind is Table and not isinstance(self.gather(value), Sym):
+            return self._unrolled(value.value)
+        elif isinstance(value, tuple) and kind is not tuple and find(ARRAYS, fields := tuple(value)):
+            value = fields
+        return map_inside(self._unrolled, value)
+
+    def _in_memory(self, value: Any) -> Any:
+        """Return what the task holds with its own arrays, branching on all else."""
+        if isinstance(value, Lazy):
+            value = value.as_array()
+        return self.force(value) if isinstance(value, Sym) else map_inside(self._in_memory, value)
 
     def apply(self, function: Any, *args: Any, lower: Lowering | None = None) -> Any:
         """Call a pure function on gathered values: by table, by `lower`, or else by branching on them."""
@@ -202,7 +263,7 @@ class Symbols:
         if size > SMALL_TABLE:
             result = function(*witness(args))
             if lower is not None and (lowered := lower(result, *args)) is not None:
-                return lowered
+                return laid_out_as(lowered, result) if type(result) is np.ndarray else lowered
         if size <= LARGE_TABLE:
             return self._tabulate(function, args, keys)
         self.force(min(syms, key=_cost_of_branching))
@@ -290,7 +351,7 @@ class Symbols:
         return value if type(value) in ATOMS else self.force(self.gather(value))
 
     def typed(self, value: Any) -> Any:
-        """Branch, if need be, so that a table has one type and shape."""
+        """Branch, if need be, so that a table has one type, shape and layout."""
         if type(value) is Table and not value.is_typed:
             if len(kinds := set(map(type, value.entries))) > 1 or np.ndarray in kinds:
                 self._branch_on(value, signature)

@@ -14,7 +14,8 @@ from neurogym_fast._batch.trace import arrays, models, numeric, objects
 from neurogym_fast._batch.trace.canvas import View
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.heap import Heap
-from neurogym_fast._batch.trace.symbols import Symbols
+from neurogym_fast._batch.trace.layouts import has_repeats
+from neurogym_fast._batch.trace.symbols import ARRAYS, Symbols
 from neurogym_fast._batch.trace.values import (
     ATOMS,
     NUMBERS,
@@ -92,9 +93,8 @@ class Trace(Symbols):
             and kinds <= {list, tuple, int, Table, Reg}
         ):
             others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
-            if all(
-                type(witness(other)) is int for other in others
-            ):  # joins or repeats, without looking inside
+            allowed = (int, *_SEQUENCES) if find(ARRAYS, args) else (int,)
+            if all(type(witness(other)) in allowed for other in others):  # without looking inside
                 return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
         if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.gather(args)):
             return self.call(models.compare, (function, *args), {})
@@ -123,6 +123,8 @@ class Trace(Symbols):
                 return result
             target = target.as_array()
         if type(target) is np.ndarray:
+            if has_repeats(target):
+                raise Unplannable("it changes an array whose elements share memory. Change a copy")
             result = self.operate(function, target, value)
             _IN_PLACE[function](target.copy(), witness(self.gather(value)))  # raises what NumPy raises
             arrays.setitem(self, target, ..., result)
@@ -256,8 +258,10 @@ class Trace(Symbols):
         container = self.force(container) if type(container) is Table else container
         check_container(type(container))  # type: ignore[arg-type]
         if isinstance(container, View):
+            arrays.check_overlap(self, container, key, value)
             container.setitem(key, value)
         elif type(container) is np.ndarray:
+            arrays.check_overlap(self, container, key, value)
             arrays.setitem(self, container, key, value)
         elif isinstance(container, dict):
             self.heap.write(container, self.fixed(key), value)

@@ -9,6 +9,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from neurogym_fast._batch.trace.graph import Node, Unplannable
+from neurogym_fast._batch.trace.layouts import layout_of
 
 NUMPY_NUMBERS = {
     t for t in np.sctypeDict.values() if np.dtype(t).kind in "biuf" and np.dtype(t).itemsize <= 8
@@ -55,7 +56,7 @@ class Sym(Hidden):
 
 
 class Reg(Sym):
-    """A number or a numeric array, in the machine's registers. Its type and shape are fixed on a path.
+    """A number or a numeric array, in the machine's registers. A path fixes its type, shape and layout.
 
     Attributes:
         lookup: For an array drawn from few values, the node of the indices and the array of the values.
@@ -89,7 +90,7 @@ class Table(Sym):
     def __init__(self, keys: tuple[Key, ...], entries: list[Any]) -> None:
         self.keys, self.entries = keys, entries
         self.node: Node | None = None
-        self.is_typed = False  # all entries are known to have one type and shape
+        self.is_typed = False  # all entries are known to have one type, shape and layout
         position = 0
         for key in keys:
             position = position * key.size + key.index
@@ -119,6 +120,10 @@ class Lazy(Hidden):
 
     def read(self) -> Any:
         """Return its present contents, as a Sym or a plain value."""
+        raise NotImplementedError
+
+    def as_array(self) -> Any:
+        """Return the ordinary array, or the scalar, that it is from now on."""
         raise NotImplementedError
 
 
@@ -201,32 +206,9 @@ def identity(value: Any) -> Any:
     if kind in ATOMS:
         return kind, value
     if kind is np.ndarray:
-        return value.dtype, value.shape, value.tobytes()
+        return value.dtype, value.shape, layout_of(value), value.tobytes()
     return (kind, *map(identity, value)) if kind is tuple else id(value)
 
 
 def signature(value: Any) -> Any:
-    return (value.dtype, value.shape) if type(value) is np.ndarray else type(value)
-
-
-def root_of(array: np.ndarray) -> np.ndarray:
-    """Return the array that owns the memory of `array`."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
-    return array
-
-
-def read_only(array: Any) -> Any:
-    if isinstance(array, np.ndarray):
-        array.flags.writeable = False
-    return array
-
-
-def positions_in(array: np.ndarray, root: np.ndarray) -> np.ndarray:
-    """Return, for each element of a view, its position in the flattened root."""
-    if array.dtype != root.dtype or not root.flags.c_contiguous:
-        raise Unplannable("it writes drawn values to an array with an unusual layout")
-    offset = (array.ctypes.data - root.ctypes.data) // root.itemsize if array.size else 0
-    flat = np.arange(root.size, dtype=np.int64)
-    strides = [stride // root.itemsize * 8 for stride in array.strides]
-    return read_only(np.ndarray(array.shape, np.int64, flat, offset * 8, strides).copy())
+    return (value.dtype, value.shape, layout_of(value)) if type(value) is np.ndarray else type(value)

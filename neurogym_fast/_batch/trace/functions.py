@@ -335,7 +335,9 @@ def _lower_reduce(t: Any, function: Any, result: Any, array: Any, axis: Any, *_:
         return None
     summed = range(own.ndim) if axis is None else normalize_axis_tuple(axis, own.ndim)
     places = np.arange(np.size(result)).reshape([1 if i in summed else n for i, n in enumerate(own.shape)])
-    for order in (list(range(own.ndim)), memory_order(own)):
+    kept = [each for each in range(own.ndim) if each not in summed]
+    in_memory = [each for each in memory_order(own) if each in summed]
+    for order in ([*sorted(summed), *kept], [*kept, *in_memory]):
         axes = tuple(order.index(each) for each in summed)
         moved = None if axis is None else axes[0] if len(axes) == 1 else axes
         back = np.argsort(places.transpose(order), axis=None).reshape(np.shape(result))
@@ -408,6 +410,7 @@ def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) ->
     names = ("fill_value", "dtype", "order", "subok", "shape")[function is not np.full_like :]
     given = dict(zip(names, args, strict=False)) | kwargs
     fill = [given.pop("fill_value")] if function is np.full_like else []
+    like = like if isinstance(like, ARRAYS) else t.wrap(numeric.operand(t, t.gather(like)))
     given, sizes = t.fixed(given), shape(t, like)
     own = function(witness(t.typed(like)), *witness(fill), **given)
     if not sizes or "shape" in given or not canvas.is_paintable(own.dtype):

@@ -107,9 +107,8 @@ def sums_alike(view: np.ndarray, axis: Any, order: list[int], moved: Any, places
     rng, probe = np.random.default_rng(0), laid_out(view, view)
     for _ in range(_PROBES):
         probe[...] = rng.standard_normal(view.shape)
-        if not np.array_equal(
-            probe.sum(axis).ravel(), probe.transpose(order).copy().sum(moved).take(places.ravel())
-        ):
+        other = probe.transpose(order).copy().sum(moved)
+        if not np.array_equal(np.ravel(probe.sum(axis)), np.take(other, np.ravel(places))):
             return False
     return True
 

@@ -8,12 +8,13 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._engine import general
-from neurogym_fast._engine.copying import copy_env
+from neurogym_fast._engine.copying import copy_env, without_hooks
 from neurogym_fast._engine.errors import InvalidOperationError, Notices, check_number
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast._engine.pickling import portable
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.rules import StepRule
+from neurogym_fast._engine.seeding import note_seed_argument
 from neurogym_fast._engine.stepping import OBNOW, SteppingBase
 
 __all__ = [
@@ -67,13 +68,13 @@ class _Copyable:
 
     def __copy__(self) -> Self:
         duplicate = type(self).__new__(type(self))
-        vars(duplicate).update(vars(self))
+        vars(duplicate).update(without_hooks(vars(self)))
         return duplicate
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         if type(self).__reduce__ is not object.__reduce__:
             return self.__reduce__()
-        return copyreg.__newobj__, (type(self),), portable(self.__getstate__())  # type: ignore[attr-defined]
+        return copyreg.__newobj__, (type(self),), portable(without_hooks(self.__getstate__()))  # type: ignore[attr-defined]
 
 
 class BaseEnv(_Copyable, gym.Env):
@@ -109,6 +110,7 @@ class EnvMeta(type):
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         env = super().__call__(*args, **kwargs)
         env._post_init()
+        note_seed_argument(env, kwargs)
         return env
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._dataset_copies import DatasetCopies
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._dataset import TrialDataset
@@ -24,6 +25,7 @@ except ModuleNotFoundError as error:
 __all__ = ["TorchDataset"]
 
 _COUNTERS = 32, 128  # by rank and worker. Those that share one still get different trials.
+_EPOCHS = 1 << 40  # a counter holds the times that the dataset was seeded again, and below them the epoch
 
 
 class TorchDataset(IterableDataset):
@@ -34,7 +36,8 @@ class TorchDataset(IterableDataset):
     trials of its own, which the dataset's seed and the number of workers fix.
 
     Args:
-        dataset: What to draw from. It is seeded anew at the start of each epoch.
+        dataset: What to draw from. Its own batches do not move. Its `update` and `seed` reach the workers at
+            the start of the next epoch.
         transform: Takes a batch, in the worker, and returns arrays or any nesting of them. By default a
             Dataset gives (inputs, target), and a TrialDataset a dict of the batch's attributes.
         rank: This process's number in distributed training. By default it is asked of `torch.distributed`,
@@ -55,7 +58,7 @@ class TorchDataset(IterableDataset):
         self.dataset, self.transform = dataset, transform
         self._given_rank = None if rank is None else check_count("rank", rank, minimum=0)
         self._parents_rank: int | None = None
-        self._entropy = np.random.SeedSequence(dataset._seed).entropy
+        self._copies = DatasetCopies(dataset, dataset._root_seed)
         # Workers get a new copy of this object for each epoch, so they count their epochs in shared memory.
         self._epochs = torch.zeros(_COUNTERS, dtype=torch.int64, device="cpu").share_memory_()
 
@@ -65,6 +68,8 @@ class TorchDataset(IterableDataset):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._epochs.share_memory_()
+        if "_copies" not in state:  # as in a pickle of the first release
+            self._copies = DatasetCopies(self.dataset, vars(self).pop("_entropy"))
 
     def _distributed_rank(self) -> int | None:
         if torch.distributed.is_available() and torch.distributed.is_initialized():
@@ -77,7 +82,14 @@ class TorchDataset(IterableDataset):
 
     def set_epoch(self, epoch: int) -> None:
         """Make the next pass the one with this number, counted from 0, as when resuming a run."""
-        self._epochs[self._rank() % _COUNTERS[0]] = check_count("epoch", epoch, minimum=0)
+        epoch = check_count("epoch", epoch, minimum=0)
+        self._copies.catch_up()
+        self._counters(self._rank())[:] = self._copies.reseedings * _EPOCHS + epoch
+
+    def _counters(self, rank: int) -> np.ndarray:
+        return self._epochs.numpy()[
+            rank % _COUNTERS[0]
+        ]  # torch forbids writes to tensors from inference_mode
 
     def _batches(self) -> int | None:
         count = self.dataset.max_batch
@@ -91,19 +103,20 @@ class TorchDataset(IterableDataset):
     def __iter__(self) -> Iterator[Any]:
         rank, info = self._rank(), get_worker_info()
         worker, workers = (0, 1) if info is None else (info.id, info.num_workers)
-        counter = self._epochs[rank % _COUNTERS[0], worker % _COUNTERS[1]]
-        epoch = int(counter)
-        counter += 1
-        words = np.random.SeedSequence(self._entropy, spawn_key=(rank, worker, epoch)).generate_state(4)
-        self.dataset.seed(sum(int(word) << 32 * i for i, word in enumerate(words)))
+        self._copies.catch_up()
+        counters, first = self._counters(rank), self._copies.reseedings * _EPOCHS
+        epoch = max(0, int(counters[worker % _COUNTERS[1]]) - first)
+        counters[worker % _COUNTERS[1]] = first + epoch + 1
+        words = np.random.SeedSequence(self._copies.seed, spawn_key=(rank, worker, epoch)).generate_state(4)
         count = self._batches()
-        return self._draw(range(worker, 1 << 62 if count is None else count, workers))
+        turns = range(worker, 1 << 62 if count is None else count, workers)
+        return self._draw(sum(int(word) << 32 * i for i, word in enumerate(words)), turns, info is not None)
 
-    def _draw(self, turns: range) -> Iterator[Any]:
-        for _ in turns:
-            self.dataset._i_batch = 0  # the epoch is counted here
-            batch = self.dataset()
-            yield _tensors(batch if self.transform is None else self.transform(batch))
+    def _draw(self, seed: int, turns: range, in_worker: bool) -> Iterator[Any]:
+        with self._copies.borrowed(seed, in_worker) as draw:
+            for _ in turns:
+                batch = draw()
+                yield _tensors(batch if self.transform is None else self.transform(batch))
 
 
 def _tensors(value: Any) -> Any:

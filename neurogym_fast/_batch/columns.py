@@ -64,7 +64,7 @@ def run_described(
     generators.start(key, column, trial)
     conditions = copy.maker.new_trial(**keywords)
     task = copy.env.unwrapped
-    ob, gt = arrays_of(task)
+    ob, gt = arrays_of(copy.env)
     found = {label: _as_row(value) for label, value in describe(copy.env, task, conditions).items()}
     for name, step in task.start_ind.items():
         if type(step) is not _Earlier and name in task.end_ind:

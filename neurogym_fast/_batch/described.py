@@ -9,7 +9,7 @@ import numpy as np
 from neurogym_fast._batch import columns
 from neurogym_fast._batch.engine import CHECKED, OFFSET, TRIAL, Engine
 from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.plan import NeedsLoop, Plan
+from neurogym_fast._batch.plan import NeedsLoop, Plan, mismatch
 from neurogym_fast._batch.settings import Group, Spaces
 from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.sampler import Sampler
@@ -86,7 +86,7 @@ class DescribingEngine(Engine):
             *_, found = columns.run_described(checker, self.generators, self.key, row, trial, self.keywords)
         if _spelt_out(planned.columns) != _spelt_out(columns.from_descriptions([found], planned.lengths)):
             name = type(plan.template.layers[leaf.unit]).__name__
-            raise NeedsLoop(0, f"The planned periods or conditions of {name} differed from the loop's.")
+            raise mismatch(0, f"The planned periods or conditions of {name} differed from the loop's.")
 
 
 def _spelt_out(found: columns.Columns) -> str:

@@ -6,27 +6,32 @@ effects could matter, so columns run one after the other, as in the loop alone.
 """
 
 import itertools
+import sys
+import weakref
 from collections.abc import Callable, Iterator
 from operator import attrgetter
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from neurogym_fast._batch import threads
+from neurogym_fast._batch.checks import agree
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.loop import run_trial
-from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path
+from neurogym_fast._batch.plan import NeedsLoop, Plan, keyword_path, mismatch
 from neurogym_fast._batch.settings import Group, Settings, Spaces
 from neurogym_fast._batch.state import decode, encode
 from neurogym_fast._batch.template import Copy, items_of
+from neurogym_fast._engine import forks
 from neurogym_fast._engine.evaluate import Status
+from neurogym_fast._engine.general import WARM_UP_TRIALS
 from neurogym_fast._engine.machine import DTYPES, Field
 from neurogym_fast._engine.pasting import fill_column
 
 TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
-_BURNT_TRIALS = 2  # all columns start from one template; these trials make their random state differ
-_RESET_TRIAL = 2**63  # a number that no real trial has
+COLUMN_BYTES = 2 * 8 * FIELDS + 3 * 8 * 8 + 64  # at least: cursors, state, and indices while a job runs
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 128
+_engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 
 
 class _StartOver(Exception):
@@ -40,6 +45,10 @@ class Engine(Settings):
         reasons: Why units run in the per-trial loop.
     """
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+        _engines.add(engine := super().__new__(cls))
+        return engine
+
     def __init__(self, groups: list[Group], generators: Generators, spaces: Spaces, plan: bool) -> None:
         super().__init__(groups, generators, spaces)
         self.cursors = np.zeros((self.columns + 1, FIELDS), np.int64)
@@ -49,10 +58,10 @@ class Engine(Settings):
         self._rests: dict[int, tuple[np.ndarray, np.ndarray]] = {}  # of trials that a batch ended in
         if not plan:
             self.looped.add(0)
-        elif drawing := [name for group in groups for name in group.template.draws_in_reset]:
+        elif drawing := [reset for group in groups if (reset := group.template.drawing_reset(generators))]:
             self.looped.add(0)
             self.reasons.append(
-                f"{drawing[0]}.reset draws random numbers, so each column needs its own. Draw them in "
+                f"{drawing[0].owner}.reset draws random numbers, so each column needs its own. Draw them in "
                 "_new_trial instead, when a counter says so."
             )
         elif any(dtype not in DTYPES for _, dtype in spaces):
@@ -74,24 +83,44 @@ class Engine(Settings):
 
     def start(self, key: tuple[int, ...], first_trial: int = 0) -> None:
         """Put all columns at the beginning of the streams of a seed."""
-        self.key = key
-        self.cursors[:] = 0
-        self.cursors[:, TRIAL] = first_trial
+        self._renumber(key, first_trial)
         self.slots.values[:] = self.slots.initial
         self._copies.clear()
         self._rests.clear()
         self._set_keyword_slots()
-        self._advance(self.groups, self.cursors[:, TRIAL] + _BURNT_TRIALS)
+        self._advance(self.groups, self.cursors[:, TRIAL] + WARM_UP_TRIALS)
+
+    def change_key(self, key: tuple[int, ...]) -> None:
+        """Go on with the first trials of another seed. What the task keeps between trials stays."""
+        self.restart()
+        if self.cursors.item(0, TRIAL) == WARM_UP_TRIALS:  # it has only warmed up, under the old key
+            return self.start(key)
+        return self._renumber(key, WARM_UP_TRIALS)
+
+    def _renumber(self, key: tuple[int, ...], trial: int) -> None:
+        for group in self.groups:
+            for plan in group.plans:  # its age goes on
+                plan.code.birth += trial - self.cursors.item(group.rows[0], TRIAL)
+        self.key = key
+        self.cursors[:] = 0
+        self.cursors[:, TRIAL] = trial
 
     def fill(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
         """Write each column's next steps to arrays indexed by step and column. `cut` drops the rest."""
         group = self.groups[0]
         is_usual = thread_count == len(self.groups) == 1 and group.plans and not (self.looped or self._rests)
-        if is_usual and threads.local.machine.fill_whole(group.plans[0].carry, self, group.rows, ob, gt, cut):
-            return
-        self._fill_with_stops(ob, gt, cut, thread_count)
+        if not is_usual:
+            return self._fill_with_stops(ob, gt, cut, thread_count, has_begun=False)
+        try:
+            stopped = threads.local.machine.fill_afresh(group.plans[0].carry, self, group.rows, ob, gt, cut)
+        except KeyboardInterrupt:
+            self._roll_back()
+            raise
+        return self._fill_with_stops(ob, gt, cut, 1, has_begun=True) if stopped else None
 
-    def _fill_with_stops(self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int) -> None:
+    def _fill_with_stops(
+        self, ob: np.ndarray, gt: np.ndarray, cut: bool, thread_count: int, has_begun: bool
+    ) -> None:
         def begin() -> None:
             if self._rests:  # otherwise the machine does this, column by column
                 self._save()
@@ -109,7 +138,7 @@ class Engine(Settings):
             if rest and not cut:
                 self._rests[row] = rest
 
-        if self._run(self.groups, begin, on_machine, in_python):
+        if self._run(self.groups, begin, on_machine, in_python, has_begun):
             for row in list(self._rests):
                 rest = fill_column([self._rests.pop(row)], ob, gt, row)
                 if rest and not cut:
@@ -158,6 +187,14 @@ class Engine(Settings):
 
     _probing: tuple[int, ...] | None = None  # the seed's key, while `key` is the probe's
 
+    def try_out(self) -> None:
+        """Run some trials beside the columns, once, so that the generators see what the task uses."""
+        if not self._was_tried:
+            self._was_tried = True
+            self.longest_trial(0, sys.maxsize)
+
+    _was_tried = False
+
     def refresh(self) -> None:
         """Drop the plans that have read a global or a class attribute which has changed since."""
         for group in self.groups:
@@ -187,28 +224,38 @@ class Engine(Settings):
         self.saved_cursors[:] = self.cursors
         self.slots.save()
 
+    def _roll_back(self) -> None:
+        self.cursors[self.slots.is_saved] = self.saved_cursors[self.slots.is_saved]
+        self.slots.roll_back()
+
     def _run(
         self,
         groups: list[Group],
         begin: Callable[[], None],
         on_machine: Callable[[Plan, np.ndarray], int],
         in_python: Callable[[Group, int], None],
+        has_begun: bool = False,
     ) -> bool:
-        """Carry out a job for the columns of `groups`. Return whether the machine did it alone."""
+        """Carry out a job for the columns of `groups`. Return whether the machine did it alone.
+
+        With `has_begun`, the machine has been through the one group, and some columns have stopped.
+        """
         was_planned = not self.looped
         rests = dict(self._rests) if was_planned else {}
 
         def undo() -> None:
-            self.cursors[self.slots.is_saved] = self.saved_cursors[self.slots.is_saved]
+            self._roll_back()
             self._rests = dict(rests)
-            self.slots.roll_back()
 
         while not self.looped:
-            self.slots.is_saved.fill(False)
-            begin()
+            goes_on, has_begun = has_begun, False
+            if not goes_on:
+                self.slots.is_saved.fill(False)
+                begin()
             try:
                 for group in groups:
-                    if on_machine(plan := self._plan(group), group.rows):
+                    plan = self._plan(group)
+                    if goes_on or on_machine(plan, group.rows):
                         self._finish_stopped(plan, group, on_machine)
                 return True
             except _StartOver:
@@ -235,13 +282,24 @@ class Engine(Settings):
     def _finish_stopped(
         self, plan: Plan, group: Group, on_machine: Callable[[Plan, np.ndarray], int]
     ) -> None:
-        self._stale = False
+        """See the first stopped column to its end, and let the machine try the others again, until done."""
+        self._stale, rows = False, group.rows
+        while len(rows := rows[self.cursors[rows, STOPPED] != Status.DONE]):
+            if self.cursors[rows[0], STOPPED] != Status.PAUSED:
+                self._finish_column(plan, rows[:1], on_machine)
+                rows = rows[1:]
+            if len(rows):
+                on_machine(plan, rows)
+
+    def _finish_column(
+        self, plan: Plan, row: np.ndarray, on_machine: Callable[[Plan, np.ndarray], int]
+    ) -> None:
         with self.generators.diverting_global():
-            for row in group.rows[self.cursors[group.rows, STOPPED] != Status.DONE].reshape(-1, 1):
-                while on_machine(plan, row):
-                    self._resolve(plan, int(row[0]), int(self.cursors[row[0], STOPPED]))
-                    if self._stale:
-                        raise _StartOver
+            while status := self.cursors.item(row[0], STOPPED):
+                self._resolve(plan, int(row[0]), status)
+                if self._stale:
+                    raise _StartOver
+                on_machine(plan, row)
 
     def _resolve(self, plan: Plan, row: int, status: int) -> None:
         """Deal with what made the machine stop at a column's current trial."""
@@ -251,7 +309,7 @@ class Engine(Settings):
             self._check(plan, row)
         elif status == Status.NO_MEMORY:
             raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
-        else:
+        elif status != Status.PAUSED:
             plan.explain_fault(self.key, row, int(self.cursors[row, TRIAL]))
 
     def _check(self, plan: Plan, row: int) -> None:
@@ -277,10 +335,9 @@ class Engine(Settings):
                 leaf.unit, f"{name} raised {type(error).__name__} in the per-trial loop."
             ) from error
         pairs = [*zip(planned, looped, strict=True), *zip(stored, map(checker.get, leaf.stored), strict=True)]
-        if not all(_agree(a, b) for a, b in pairs):
-            raise NeedsLoop(leaf.unit, f"A planned trial of {name} differed from the per-trial loop's.")
-        leaf.checks += 1
-        plan.code.count_check(number)
+        if not all(agree(a, b) for a, b in pairs):
+            raise mismatch(leaf.unit, f"A planned trial of {name} differed from the per-trial loop's.")
+        plan.checks.passed(number, int(cursor[TRIAL]), self.columns // len(self.groups))
         self.cursors[row, CHECKED] = cursor[TRIAL] + 1
         return None
 
@@ -330,10 +387,13 @@ class Engine(Settings):
     def _new_copy(self, group: Group, row: int) -> Copy:
         copy = self._copies[row] = group.template.clone()
         self.slots.put(row, copy, self.slots.slots)
-        if group.template.draws_in_reset:
-            self.generators.start(self.key, row, _RESET_TRIAL)
-            copy.env.reset()
+        key = self.key if row == self.columns else self._probing or self.key
+        group.template.start_column(copy, self.generators, key, row)
         return copy
+
+    def _after_edit(self, group: Group) -> None:
+        for plan in group.plans:
+            plan.checks.after_edit(self.cursors.item(group.rows[0], TRIAL), len(group.rows))
 
     def _fall_back(self, failure: NeedsLoop) -> None:
         """Hand a unit over to the loop, with the state that the machine has brought each column to."""
@@ -367,12 +427,12 @@ class Engine(Settings):
                 plan.clear()
 
 
-def _agree(planned: Any, looped: Any) -> bool:
-    if isinstance(planned, np.ndarray):
-        looped = np.asarray(looped).astype(planned.dtype, copy=False)
-        return planned.shape == looped.shape and (
-            planned.tobytes() == looped.tobytes() or np.array_equal(planned, looped, equal_nan=True)
-        )
-    if planned is looped or type(planned) is not type(looped):
-        return planned is looped
-    return bool(planned == looped or (planned != planned and looped != looped))
+@forks.repair
+def _drop_plans() -> None:
+    """A thread that the child does not have may have left a plan half grown."""
+    for engine in _engines:
+        engine.key, engine._probing = engine._probing or getattr(engine, "key", ()), None
+        for plan in (plan for group in getattr(engine, "groups", ()) for plan in group.plans):
+            plan.resume_collector()
+            plan.template._checker = None
+            plan.clear()

@@ -1,43 +1,75 @@
-"""The random generators that a task finds in a batch. All read one position-keyed stream."""
+"""The random generators that a task finds in a batch.
 
-import threading
-from collections.abc import Iterator
+Each of a task's generators gets a stand-in of its own. All read one position-keyed stream, until the task
+seeds one, copies it, or reads or sets its state. From then on that one is an ordinary generator.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
+from neurogym_fast._engine import forks
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.stream import Stream, StreamBits, truncated_by_inversion
 
 GLOBAL_RNG: Any = np.random.mtrand._rand
+CLONING = "cloning a task"  # in the memo of a deep copy that is not the task's own doing
 _numpy_random: Any = np.random  # its stubs leave out the functions for the bit generator
-_global_lock = threading.RLock()
+_global_lock = forks.new_lock()
+_SMALL_STATE = np.random.SFC64(0)
+# NumPy makes normals in pairs for these, and keeps the second for the next call.
+_PAIRED = (
+    *("beta", "chisquare", "dirichlet", "f", "gamma", "lognormal", "negative_binomial", "wald"),
+    *("noncentral_chisquare", "noncentral_f", "standard_cauchy", "standard_gamma", "standard_t"),
+)
 
 
 class StreamRandomState(FastRandomState):
-    """Stands in for every `RandomState` of a task. Its normals come from the vector kernels."""
+    """Stands in for a `RandomState` of a task. Its normals come from the vector kernels.
+
+    Attributes:
+        _twins: A number that it shares with the generators that must give the same draws, or None.
+    """
 
     _stream: Any = None
+    _twins: int | None = None
 
-    def __init__(self, stream: Stream) -> None:
+    def __init__(self, stream: Stream, kind: Any = None) -> None:
         self._stream = stream
-        self._source = StreamBits(stream)
+        self._source = StreamBits(stream, kind)
         super().__init__(self._source)
 
     def __reduce__(self) -> Any:
-        return StreamRandomState, (self._stream,)
+        return StreamRandomState, (self._stream, self._source.kind), self._own_state(self._is_in_trial())
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return self
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        duplicate = StreamRandomState(memo.get(id(self._stream), self._stream), self._source.kind)
+        by_task = CLONING not in memo and id(self._stream) not in memo and self._is_in_trial()
+        if state := self._own_state(by_task):
+            duplicate.__setstate__(state)
+        return duplicate
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.set_state(state)  # type: ignore[call-overload]
+        self._twins = state["twins"]
+
+    def _is_in_trial(self) -> bool:
+        return getattr(_numpy_random.get_bit_generator(), "stream", None) is self._stream
+
+    def _own_state(self, leave_stream: bool) -> dict[str, Any] | None:
+        if self._source.seeded is None and not leave_stream:
+            return None
+        return {**self.get_state(legacy=False), "twins": self._twins}
 
     def seed(self, seed: Any = None) -> None:
-        self._source.state = np.random.RandomState(seed).get_state(legacy=False)
+        np.random.RandomState.seed(self, seed)
 
     def standard_normal(self, size: Any = None) -> Any:
         if self._source.seeded is not None:
             return super().standard_normal(size)
-        return self._stream.normals(size)
+        return self._source.normals(size)
 
     def randn(self, *shape: int) -> Any:
         return self.standard_normal(shape or None)
@@ -49,7 +81,30 @@ class StreamRandomState(FastRandomState):
         return loc + scale * self.standard_normal(size)
 
     def _truncated_exponential(self, mean: float, low: float, high: float) -> float:
+        if self._source.seeded is not None:
+            return super()._truncated_exponential(mean, low, high)
         return truncated_by_inversion(self.rand(), mean, low, high)
+
+
+def _paired(name: str) -> Callable[..., Any]:
+    """Return a method whose spare normal ends with the trial, so that no trial depends on the one before."""
+    method = getattr(np.random.RandomState, name)
+
+    def draw(self: StreamRandomState, *args: Any, **kwargs: Any) -> Any:
+        stream = self._stream
+        if self._source.seeded is not None:
+            return method(self, *args, **kwargs)
+        if stream.paired is None:
+            stream.paired = np.random.RandomState(StreamBits(stream))  # type: ignore[arg-type]
+        self._source.used = True
+        return method(stream.paired, *args, **kwargs)
+
+    draw.__name__ = name
+    return draw
+
+
+for _name in _PAIRED:
+    setattr(StreamRandomState, _name, _paired(_name))
 
 
 def parameters(first: Any, second: Any, size: Any) -> tuple[Any, Any, Any]:
@@ -61,17 +116,20 @@ def parameters(first: Any, second: Any, size: Any) -> tuple[Any, Any, Any]:
 
 
 class StreamGenerator(np.random.Generator):
-    """Stands in for every `Generator` of a task. The common methods are those of the `RandomState`."""
+    """Stands in for a `Generator` of a task. On the stream, the common methods are the `RandomState`'s."""
 
     def __init__(self, rng: StreamRandomState) -> None:
         super().__init__(rng._source)  # type: ignore[arg-type]
-        self._rng = rng
+        self._rng, self._source = rng, rng._source
 
     def __reduce__(self) -> Any:
         return StreamGenerator, (self._rng,)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> Any:
-        return self
+    def __deepcopy__(self, memo: dict[Any, Any]) -> Any:
+        return StreamGenerator(self._rng.__deepcopy__(memo))
+
+    def _methods(self, are_common: bool = True) -> Any:
+        return self._rng if are_common and self._source.seeded is None else super()
 
     def random(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
         if dtype is not float or out is not None:
@@ -81,66 +139,83 @@ class StreamGenerator(np.random.Generator):
     def integers(  # type: ignore[override]
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
     ) -> Any:
-        if dtype is not np.int64 or np.ndim(low) or np.ndim(high):
+        if dtype is not np.int64 or np.ndim(low) or np.ndim(high) or self._source.seeded is not None:
             return super().integers(low, high, size, dtype, endpoint)
         low, high = (0, low) if high is None else (low, high)
-        return np.int64(self._rng.randint(low, high + endpoint, size))
+        is_narrow = low >= -(2**31) and high < 2**31  # without a dtype, Windows draws only 32 bits
+        return np.int64(self._rng.randint(low, high + endpoint, size, int if is_narrow else np.int64))
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None, **more: Any) -> Any:  # type: ignore[override]
-        if more or np.ndim(a) > 1:
-            return super().choice(a, size, replace, p, **more)
-        return self._rng.choice(a, size, replace, p)
+        return self._methods(not more and np.ndim(a) <= 1).choice(a, size, replace, p, **more)
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
-        return self._rng.uniform(low, high, size)
+        return self._methods().uniform(low, high, size)
 
     def normal(self, loc: Any = 0.0, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._rng.normal(loc, scale, size)
+        return self._methods().normal(loc, scale, size)
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:
-        return self._rng.exponential(scale, size)
+        return self._methods().exponential(scale, size)
 
     def standard_normal(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
         if dtype is not float or out is not None:
             return super().standard_normal(size, dtype, out)
-        return self._rng.standard_normal(size)
+        return self._methods().standard_normal(size)
 
     def binomial(self, n: Any, p: Any, size: Any = None) -> Any:
-        return self._rng.binomial(n, p, size)
+        return self._methods().binomial(n, p, size)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
-        return self._rng.poisson(lam, size)
+        return self._methods().poisson(lam, size)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
-        return super().shuffle(x, axis) if axis else self._rng.shuffle(x)
+        return super().shuffle(x, axis) if axis else self._methods().shuffle(x)
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
-        return super().permutation(x, axis) if axis else self._rng.permutation(x)
+        return super().permutation(x, axis) if axis else self._methods().permutation(x)
+
+
+def stand_in_of(generator: Any) -> StreamRandomState | None:
+    """Return the RandomState behind a stand-in, or None for any other object."""
+    generator = generator._rng if type(generator) is StreamGenerator else generator
+    return generator if type(generator) is StreamRandomState else None
 
 
 class Generators:
-    """The stream of one Dataset, with the generators that read it."""
+    """The stream of one Dataset, and the stand-in that `np.random` gets while its trials run."""
+
+    _drew_global = False
 
     def __init__(self) -> None:
         self.stream = Stream()
-        self.rng = StreamRandomState(self.stream)
-        self.generator = StreamGenerator(self.rng)
         self._global = StreamBits(self.stream)
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "Generators":
-        """Copies of tasks share their generators, unless these have been copied first."""
-        duplicate = Generators()
-        memo[id(self.rng)], memo[id(self.generator)] = duplicate.rng, duplicate.generator
-        return duplicate
+    @property
+    def drew_global(self) -> bool:
+        """Whether any trial so far has used the functions of `np.random`."""
+        return self._drew_global or self._global.used
+
+    def stand_in(self, generator: Any = None) -> Any:
+        """Return a new stand-in for a RandomState, or else for a Generator."""
+        if isinstance(generator, np.random.RandomState):
+            return StreamRandomState(self.stream)
+        kind = getattr(generator, "bit_generator", None).__class__
+        is_numpys = getattr(np.random, kind.__name__, None) is kind
+        return StreamGenerator(StreamRandomState(self.stream, kind if is_numpys else np.random.PCG64))
+
+    def is_on_stream(self, rng: Any) -> bool:
+        """Whether this is the stand-in of a RandomState, and its draws are those that a plan would make."""
+        return type(rng) is StreamRandomState and rng._stream is self.stream and rng._source.seeded is None
 
     def start(self, key: tuple[int, ...], column: int, trial: int) -> None:
         """Go to the beginning of a trial. Call this inside `diverting_global`."""
         self.stream.start(key, column, trial)
-        # NumPy keeps the second of each pair of normals, until a generator is given its bits anew.
-        if self.rng._source.refresh():
-            np.random.RandomState.__init__(self.rng, self.rng._source)  # type: ignore[arg-type]
-        if self._global.refresh():
+        if self._global.refresh():  # NumPy keeps a spare normal, until it is given its bits anew
+            self._drew_global = True
             _numpy_random.set_bit_generator(self._global)
+
+    def draw_seed(self) -> int:
+        return int(StreamRandomState(self.stream).randint(2**32, dtype=np.int64))
 
     @contextmanager
     def diverting_global(self) -> Iterator[None]:
@@ -151,7 +226,7 @@ class Generators:
                 yield
                 return
             self._global.stand_in_for(original)
-            before = self._spare_normal(original)
+            before = _spare_normal(original)
             _numpy_random.set_bit_generator(self._global)
             try:
                 yield
@@ -160,11 +235,25 @@ class Generators:
                 if before["has_gauss"]:
                     GLOBAL_RNG.set_state({**original.state, **before})
 
-    def _spare_normal(self, original: Any) -> dict[str, Any]:
-        """Return what `np.random` keeps of its last pair of normals. A new bit generator would drop it."""
-        try:
-            GLOBAL_RNG._bit_generator = self._global  # whose state is far quicker to list than MT19937's
-            state = GLOBAL_RNG.get_state(legacy=False)
-        finally:
-            GLOBAL_RNG._bit_generator = original
-        return {"has_gauss": state["has_gauss"], "gauss": state["gauss"]}
+
+def _spare_normal(original: Any) -> dict[str, Any]:
+    """Return what `np.random` keeps of its last pair of normals. A new bit generator would drop it."""
+    try:
+        GLOBAL_RNG._bit_generator = _SMALL_STATE  # which is far quicker to list than MT19937's
+        state = GLOBAL_RNG.get_state(legacy=False)
+    finally:
+        GLOBAL_RNG._bit_generator = original
+    return {"has_gauss": state["has_gauss"], "gauss": state["gauss"]}
+
+
+@contextmanager
+def users_global() -> Iterator[Any]:
+    """Yield the bit generator of `np.random`, while no other thread's trials are running."""
+    with _global_lock:
+        yield _numpy_random.get_bit_generator()
+
+
+@forks.repair
+def _end_diversion() -> None:
+    while type(bits := _numpy_random.get_bit_generator()) is StreamBits:
+        _numpy_random.set_bit_generator(bits.original)

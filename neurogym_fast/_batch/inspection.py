@@ -1,6 +1,5 @@
-"""Comparing settings, and reading a task's code for what it changes as it runs."""
+"""Comparing settings, and reading a task's code for what it can reach."""
 
-import dis
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import repeat
@@ -12,19 +11,6 @@ import numpy as np
 
 _COMPARED = (int, float, str, range, set, np.generic, np.dtype)
 _ENTRY_POINTS = ("new_trial", "_new_trial", "step", "_step", "post_step", "reset", "seed", "__call__")
-_MUTATORS = {
-    "append",
-    "extend",
-    "pop",
-    "popleft",
-    "insert",
-    "remove",
-    "clear",
-    "update",
-    "add",
-    "fill",
-    "sort",
-}
 
 
 def same(a: Any, b: Any, depth: int = 8) -> bool:
@@ -82,40 +68,7 @@ def running_methods(cls: Any) -> list[FunctionType]:
     return found
 
 
-def draws_in_reset(cls: type) -> bool:
-    """Whether a user's class has a `reset` that seems to draw random numbers."""
-    names = ["reset"]
-    for name in names:
-        for method in (vars(base).get(name) for base in cls.__mro__):
-            if isinstance(method, FunctionType) and not method.__module__.startswith(
-                ("neurogym_fast.", "gymnasium.")
-            ):
-                mentioned = {n for code in _nested(method.__code__) for n in code.co_names}
-                names += mentioned.difference(names, ("new_trial", "step", "seed"))
-    return not {"rng", "_rng", "random", "np_random"}.isdisjoint(names)
-
-
 def reaches_outward(cls: type) -> bool:
     """Whether a user's class mentions `_top`, through which it could change the tasks beside it."""
     own = [method for method in running_methods(cls) if not method.__module__.startswith("neurogym_fast.")]
     return any("_top" in code.co_names for method in own for code in _nested(method.__code__))
-
-
-@lru_cache(maxsize=1024)
-def running_state(cls: Any) -> frozenset[tuple[Any, ...]]:
-    """Return (attribute,) or (attribute, key) for what instances seem to change as they are played."""
-    found: set[tuple[Any, ...]] = set()
-    for code in (code for method in running_methods(cls) for code in _nested(method.__code__)):
-        attribute = None
-        instructions = list(dis.get_instructions(code))
-        for now, before in zip(instructions[1:], instructions, strict=False):
-            if now.opname == "STORE_ATTR":
-                found.add((now.argval,))
-            elif now.argval in _MUTATORS if isinstance(now.argval, str) else False:
-                found.add((before.argval,) if before.opname == "LOAD_ATTR" else ())
-            elif before.opname == "LOAD_ATTR" and now.opname not in ("LOAD_ATTR", "CALL", "PRECALL"):
-                attribute = before.argval
-            if now.opname in ("STORE_SUBSCR", "STORE_SLICE") and attribute is not None:
-                is_key = before.opname == "LOAD_CONST" and isinstance(before.argval, str)
-                found.add((attribute, before.argval) if is_key else (attribute,) * (attribute != "timing"))
-    return frozenset(found - {()})

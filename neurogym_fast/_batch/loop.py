@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.shown import wrappers_arrays
 from neurogym_fast._batch.template import Copy
 
 
@@ -19,20 +20,23 @@ def run_trial(
     """Run one trial in Python, and return its `ob` and `gt`. Call this inside `diverting_global`."""
     generators.start(key, column, trial)
     copy.maker.new_trial(**keywords)
-    return arrays_of(copy.env.unwrapped)
+    return arrays_of(copy.env)
 
 
-def arrays_of(task: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Return the `ob` and `gt` of a task's current trial, or raise an error that says what is wrong."""
-    name, ob = type(task).__name__, getattr(task, "ob", None)
-    gt: Any = getattr(task, "gt", None)
+def arrays_of(env: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Return the `ob` and `gt` of an env's current trial, or raise an error that says what is wrong."""
+    task = env.unwrapped
+    name, ob, gt = type(task).__name__, getattr(task, "ob", None), getattr(task, "gt", None)
+    own_gt = gt
+    if env is not task:
+        ob, gt = wrappers_arrays(env, ob, gt)
     if ob is None or gt is None:
         raise TypeError(
             f"{name} builds no `{'ob' if ob is None else 'gt'}` in `_new_trial`, so it has no inputs and "
             "targets for a Dataset. Play it with step(), or in a vector env from make_vec."
         )
     if task._gt_built:
-        task._last_built_gt = gt
+        task._last_built_gt = own_gt
     elif getattr(task, "_last_built_gt", None) is gt:
         task._notices.warn(
             f"Some trials of {name} never call set_groundtruth, so `gt` still holds an earlier trial's "

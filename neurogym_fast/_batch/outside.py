@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from neurogym_fast._batch.fingerprints import plain_state
 from neurogym_fast._batch.inspection import running_methods
 from neurogym_fast._batch.template import Copy
 from neurogym_fast._engine.errors import Notices
@@ -75,10 +76,4 @@ class OutsideDraws:
 
 
 def _state_of(source: Any) -> Any:
-    return source.getstate() if hasattr(source, "getstate") else _plain(source._bit_generator.state)
-
-
-def _plain(state: Any) -> Any:
-    if isinstance(state, dict):
-        return [_plain(item) for item in state.values()]
-    return state.tobytes() if isinstance(state, np.ndarray) else state
+    return source.getstate() if hasattr(source, "getstate") else plain_state(source)

@@ -6,8 +6,10 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
+from neurogym_fast._batch.checks import FIRST_TRIALS, Checks
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.outputs import Describe, Output, lay_out_outputs, trace_description
 from neurogym_fast._batch.state import KEYWORDS, LOST, Record, State, encode
@@ -19,11 +21,11 @@ from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._batch.trace.trace import Reached, Trace
 from neurogym_fast._batch.trace.values import Sym, Table, find
 from neurogym_fast._engine.carry import Carry
+from neurogym_fast._engine.errors import warn
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast._engine.program import Code, Op
 from neurogym_fast._engine.watch import Watch
 
-CHECKED_TRIALS = 3  # of each path, compared with the per-trial loop
 MAX_PATHS = 4096  # of one task
 # A task has far too many paths if, of its first EARLY_PATHS, fewer than this have been taken twice.
 EARLY_PATHS, EARLY_REPEATS = 200, 5
@@ -37,6 +39,15 @@ class NeedsLoop(Exception):
         self.unit = unit
 
 
+def mismatch(unit: int, reason: str) -> NeedsLoop:
+    """Warn that a planned trial was not the per-trial loop's, and return what ends the plan."""
+    warn(
+        f"{reason} The task runs in Python from here on, but earlier batches may hold wrong trials. "
+        "engine='eager' gives the right ones. Unless the task has hidden state, please report this."
+    )
+    return NeedsLoop(unit, reason)
+
+
 def keyword_path(name: str, value: Any) -> Path | None:
     """Return the slot for a keyword of `new_trial`. Numbers get one, so new values need no new plan."""
     return (KEYWORDS, name, type(value)) if type(value) is not np.ndarray and is_numeric(value) else None
@@ -47,7 +58,6 @@ class Leaf:
 
     def __init__(self, unit: int, loaded: list[Path], stored: list[Path], outputs: list[Output]) -> None:
         self.unit, self.loaded, self.stored, self.outputs = unit, loaded, stored, outputs
-        self.checks = 0
 
 
 class Plan:
@@ -75,12 +85,14 @@ class Plan:
         self.template, self.keywords, self.state, self.generators = template, keywords, state, generators
         self.shapes, self.looped, self.add_slot, self._invalidate = shapes, looped, add_slot, invalidate
         self.stored_names: set[str] = set()
+        self.pauses_collector = False
         self.keeps_views: set[int] = set()  # the units that write to drawn parts of their arrays
         self.clear()
 
     def clear(self) -> None:
         self.code = Code()
         self.carry = Carry(self.code)
+        self.checks = Checks(self.code)
         self.constants = Constants(self.code)
         self.watch = Watch()
         self.outside: dict[int, Any] = {}
@@ -98,14 +110,18 @@ class Plan:
     def extend(self, key: tuple[int, ...], row: int, trial: int) -> None:
         """Add the path that this trial takes, or raise NeedsLoop."""
         # A trace makes thousands of objects that live until its end, which collections would only scan.
-        collects = gc.isenabled()
+        self.pauses_collector = gc.isenabled()
         gc.disable()
         try:
             while not self._trace(key, row, trial):
                 pass
         finally:
-            if collects:
-                gc.enable()
+            self.resume_collector()
+
+    def resume_collector(self) -> None:
+        if self.pauses_collector:
+            gc.enable()
+        self.pauses_collector = False
 
     def explain_fault(self, key: tuple[int, ...], row: int, trial: int) -> None:
         """Raise NeedsLoop for a trial that the machine could not finish, with the line if Python raises."""
@@ -160,9 +176,7 @@ class Plan:
         except Reached:
             return None
         task = t.force(task) if isinstance(task, Sym) else task
-        arrays = [
-            t.heap.written.get((*self.template.paths[id(task)], name), MISSING) for name in ("ob", "gt")
-        ]
+        arrays = [self._shown(t, task, name) for name in ("ob", "gt")]
         if any(array is MISSING for array in arrays):
             raise Unplannable(
                 "some of its trials build no ob or no gt. Call add_ob and set_groundtruth in each"
@@ -171,6 +185,19 @@ class Plan:
         if t.node(ob.length) is not t.node(gt.length):
             t.require(t.operate(np.equal, ob.length, gt.length))
         return ob, gt, trace_description(t, self.describe, task, trial) if self.describe else {}
+
+    def _shown(self, t: Trace, task: Any, name: str) -> Any:
+        """Return what `shown_array` would after this trial, or MISSING if the trial has not built it."""
+        layer = self.template.env
+        while isinstance(layer, gym.Wrapper):
+            path = (*self.template.paths[id(layer)], name)
+            if t.class_attribute(type(layer), name) is not MISSING:
+                return t.get_attribute(layer, name)
+            if (own := t.heap.read(layer, name)) is not MISSING and own is not None:
+                return t.heap.written.get(path, MISSING)
+            layer = t.get_attribute(layer, "env")
+            layer = t.force(layer) if isinstance(layer, Sym) else layer
+        return t.heap.written.get((*self.template.paths[id(task)], name), MISSING)
 
     def _encoded(self, t: Trace, value: Any) -> tuple[Any, Any]:
         """Return the gathered tag and number of a value that a trial leaves behind."""
@@ -231,8 +258,9 @@ class Plan:
         layers = [(each.lay_out(), each.value.dtype == np.float32) for each in (ob, gt)]
         addresses = [(place, t.graph.address(node)) for place, node in stores]
         number = self.code.add_leaf(
-            t.graph.address(t.node(ob.length)), layers[0], layers[1], addresses, packed, CHECKED_TRIALS
+            t.graph.address(t.node(ob.length)), layers[0], layers[1], addresses, packed, FIRST_TRIALS
         )
+        self.checks.counts.append(0)
         self.carry.add_leaf([item for run, _ in t.graph.runs for item in run] + t.graph.pending)
         self.leaves.append(
             Leaf(t.unit, list(t.heap.loaded), [p for p in t.heap.written if p not in lost], outputs)
@@ -242,9 +270,10 @@ class Plan:
     def _count_path(self, unit: int) -> None:
         self._paths[unit] += 1
         hopeless = self._paths[unit] == EARLY_PATHS and (
-            sum(leaf.unit == unit and leaf.checks > 1 for leaf in self.leaves) < EARLY_REPEATS
+            sum(leaf.unit == unit and n > 1 for leaf, n in zip(self.leaves, self.checks.counts, strict=True))
+            < EARLY_REPEATS
         )
-        if (hopeless and any(leaf.checks for leaf in self.leaves)) or self._paths[unit] > MAX_PATHS:
+        if (hopeless and any(self.checks.counts)) or self._paths[unit] > MAX_PATHS:
             raise Unplannable(
                 "its branches on draws combine into thousands of paths. Replace an `if` per element or per "
                 "step by array operations, such as np.where"

@@ -1,11 +1,13 @@
 """Which task, keywords and edits each column has, and the plans that go with them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.edits import Edits
+from neurogym_fast._batch.generator import Generators, stand_in_of
 from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.outputs import Describe
 from neurogym_fast._batch.plan import Plan, keyword_path
@@ -20,6 +22,7 @@ class Group:
     """Columns that share a template. `plans` has the plan for the present keywords first."""
 
     def __init__(self, template: Template, rows: Any) -> None:
+        rows = np.arange(rows.start, rows.stop) if type(rows) is range else rows
         self.template, self.rows = template, np.array(rows, np.int64)
         self.plans: list[Plan] = []
 
@@ -50,6 +53,10 @@ class Settings(ABC):
     def restart(self, rows: Any = slice(None)) -> None:
         """Drop the rest of the trials that these columns are in."""
 
+    @abstractmethod
+    def _after_edit(self, group: Group) -> None:
+        """Note that some columns of a group have new numbers."""
+
     def use_keywords(self, keywords: dict[str, Any]) -> None:
         """Pass these to `new_trial` from now on. Call `restart` first."""
         self.keywords = keywords
@@ -60,35 +67,53 @@ class Settings(ABC):
             others = [plan for plan in group.plans if plan not in kept]
             group.plans[:] = [kept[0] if kept else self._new_plan(group), *others[: _PLANS_KEPT - 1]]
 
-    def edit(self, rows: list[int], edits: list[tuple[Path, Any]], source: Copy) -> None:
+    def edit(self, rows: list[int], edits: Edits, source: Copy) -> None:
         """Assign values from the copy `source` to paths, in the tasks of these columns."""
-        self.restart(rows)
-        memo = source.generator_memo(self.generators) if any(_is_object(value) for _, value in edits) else {}
+        self.edit_each([(rows, edits, source)])
+
+    def edit_each(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
+        """Do `edit` for several sets of columns, which do not overlap."""
+        self.restart([row for rows, _, _ in changes for row in rows])
+        groups, owners = list(self.groups), np.zeros(self.columns, int)
+        for number, group in enumerate(groups[1:], 1):
+            owners[group.rows] = number
+        has_moved, touched = np.zeros(self.columns, bool), set()
+        for rows, edits, source in changes:
+            apply = self._applying(edits, source)
+            for row in rows if self._copies else ():
+                if row in self._copies:
+                    apply(self._copies[row])
+            for number, chosen in _split(np.array(rows, np.int64), owners if len(groups) > 1 else None):
+                template = groups[number].template
+                if all(keyword_path("", new) and keyword_path("", template.get(path)) for path, new in edits):
+                    values = edits  # numbers become state, so the plan survives later edits of them
+                    touched.add(number)
+                else:
+                    template = template.with_layers(apply(template.clone()))
+                    has_moved[chosen] = True
+                    self.groups.append(Group(template, chosen))  # the later group decides a new slot's value
+                    paths = [slot for slot in self.slots.slots for at, _ in edits if slot[: len(at)] == at]
+                    values = [(path, template.get(path)) for path in paths]
+                for path, value in values:
+                    self._assign(path, chosen, encode_setting(value, template))
+        for number in touched:
+            self._after_edit(groups[number])
+        if len(self.groups) > len(groups):
+            for group in groups:
+                group.rows = group.rows[~has_moved[group.rows]]
+            self.groups = [group for group in self.groups if group.rows.size]
+
+    def _applying(self, edits: Edits, source: Copy) -> Callable[[Copy], Copy]:
+        found = source.generators() if any(_is_object(value) for _, value in edits) else []
 
         def apply(copy: Copy) -> Copy:
+            memo = {id(item): self.generators.stand_in(item) for _, item in found}
+            memo |= {id(item): own for path, item in found if stand_in_of(own := copy.get(path))}
             for path, value in edits:
                 copy.set(path, copy.transplant(value, source, memo) if _is_object(value) else value)
             return copy
 
-        for row in self._copies.keys() & set(rows):
-            apply(self._copies[row])
-        is_chosen = np.zeros(self.columns, bool)
-        is_chosen[rows] = True
-        for group in list(self.groups):
-            chosen = group.rows[is_chosen[group.rows]]
-            if not chosen.size:
-                continue
-            template = group.template
-            if all(keyword_path("", value) and keyword_path("", template.get(path)) for path, value in edits):
-                values = edits  # numbers become state, so the plan survives later edits of them
-            else:
-                template = Template(apply(template.clone()).layers)
-                group.rows = group.rows[~is_chosen[group.rows]]
-                self.groups = [each for each in (*self.groups, Group(template, chosen)) if each.rows.size]
-                inside = [slot for slot in self.slots.slots for path, _ in edits if slot[: len(path)] == path]
-                values = [(path, template.get(path)) for path in inside]
-            for path, value in values:
-                self._assign(path, chosen, encode_setting(value, template))
+        return apply
 
     def _assign(self, path: Path, rows: Any, encoded: tuple[Any, float], for_good: bool = True) -> None:
         is_new = path not in self.slots.slots
@@ -136,6 +161,15 @@ class Settings(ABC):
         if not group.plans:
             group.plans.append(self._new_plan(group))
         return group.plans[0]
+
+
+def _split(rows: np.ndarray, owners: np.ndarray | None) -> list[tuple[int, np.ndarray]]:
+    """Return each owner with its rows. With None, 0 owns all."""
+    if owners is None:
+        return [(0, rows)]
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    numbers, firsts = np.unique(owners[rows], return_index=True)
+    return list(zip(numbers.tolist(), np.split(rows, firsts[1:]), strict=True))
 
 
 def _fixed_part(keywords: dict[str, Any]) -> list[Any]:

@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.engine import OFFSET, TRIAL, Engine
+from neurogym_fast._batch.generator import stand_in_of
 from neurogym_fast._batch.inspection import running_methods, same
 from neurogym_fast._batch.plain import compressed, expanded, from_plain, pickled, to_plain
 from neurogym_fast._batch.plan import NeedsLoop
@@ -32,7 +33,7 @@ _BOOKKEEPING = frozenset({"spec", "_cached_spec", "_notices"})
 
 def save(engine: Engine, owner: str, own: dict[str, Any]) -> dict[str, Any]:
     """Return a snapshot. `owner` names the kind of dataset, and `own` is what else that has to keep."""
-    slots, count = engine.slots, engine.columns
+    slots, count, templates = engine.slots, engine.columns, _templates(engine)
 
     return {
         "format": f"neurogym_fast.{owner}",
@@ -52,9 +53,7 @@ def save(engine: Engine, owner: str, own: dict[str, Any]) -> dict[str, Any]:
         "looped": sorted(engine.looped),
         "reasons": list(engine.reasons),
         "copies": [
-            [row, _saved_copy(copy, _template(engine, row))]
-            for row, copy in engine._copies.items()
-            if row < count
+            [row, _saved_copy(copy, templates[row])] for row, copy in engine._copies.items() if row < count
         ],
     }
 
@@ -146,8 +145,9 @@ def restored(like: Any, state: dict[str, Any], may_plan: bool) -> Any:
         engine._rests[range(count)[row]] = from_plain(rest)
         if hasattr(engine, "latest"):
             engine.latest[row] = from_plain(latest)
+    templates = _templates(engine)
     for row, saved in state["copies"]:
-        engine._copies[row] = _restored_copy(saved, _template(engine, row), engine)
+        engine._copies[row] = _restored_copy(saved, templates[row], engine)
     engine._use_loop_for(set(state["looped"]), list(state["reasons"]))
     if must_loop and 0 not in engine.looped:
         engine._fall_back(NeedsLoop(0, ""))
@@ -190,12 +190,12 @@ def _restore_slots(engine: Engine, state: dict[str, Any]) -> None:
             put("values", place if tag[0] == "number" else None, saved)
 
 
-def _template(engine: Engine, row: int) -> Copy:
-    return [group.template for group in engine.groups if row in group.rows][0]
+def _templates(engine: Engine) -> dict[int, Copy]:
+    return {row: group.template for group in engine.groups for row in group.rows.tolist()}
 
 
 def _tasks(engine: Engine) -> str:
-    return " ".join(dict.fromkeys(type(layer).__name__ for layer in _template(engine, 0).layers))
+    return " ".join(dict.fromkeys(type(layer).__name__ for layer in _templates(engine)[0].layers))
 
 
 def _settings_digest(engine: Engine, state: set[Path]) -> str:
@@ -232,7 +232,8 @@ def _saved_copy(copy: Copy, template: Copy) -> dict[str, Any]:
 def _restored_copy(saved: dict[str, Any], template: Copy, engine: Engine) -> Copy:
     if "pickle" in saved:
         copy = Copy(from_plain(saved))
-        return copy.clone(copy.generator_memo(engine.generators))
+        stand_ins = filter(None, (stand_in_of(item) for _, item in copy.generators()))
+        return copy.clone({id(rng._stream): engine.generators.stream for rng in stand_ins})
     copy = template.clone()
     for path, kind, value in from_plain(saved["changes"]):
         copy.set(path, copy.layers[value] if kind == "layer" else value if kind == "value" else MISSING)
@@ -245,12 +246,21 @@ def _may_read_outputs(cls: type) -> bool:
     return any({"ob", "gt", "trial"} & set(m.__code__.co_names) for m in methods if "step" not in m.__name__)
 
 
+def _has_own_state(value: Any) -> bool:
+    """Whether this is a generator that does not read the batch's stream."""
+    if (rng := stand_in_of(value)) is not None:
+        return rng._source.seeded is not None
+    return isinstance(value, np.random.RandomState | np.random.Generator)
+
+
 def _changes(copy: Copy, template: Copy) -> list[tuple[Path, str, Any]] | None:
     changes: list[tuple[Path, str, Any]] = []
     layers = {id(layer): number for number, layer in enumerate(copy.layers)}
     skipped = {"ob", "gt", "trial", "_last_built_gt"} | _BOOKKEEPING
     for path, holder in copy.walk(frozenset(skipped)):
         before = template.get(path)
+        if _has_own_state(holder):
+            return None
         if isinstance(holder, _SCALARS) or (isinstance(holder, np.dtype) and holder == before):
             continue
         is_open = (

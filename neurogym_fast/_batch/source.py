@@ -31,7 +31,7 @@ def check_source(env: Any) -> None:
 def spaces_of(template: Template) -> Spaces:
     """Return the shape and dtype of one step of inputs and of targets."""
     env = template.env
-    _, gt = arrays_of(env.unwrapped)
+    _, gt = arrays_of(env.unwrapped)  # the template's tasks have been lent the arrays of a trial
     spaces = []
     for name in ("observation_space", "action_space"):
         space = getattr(env, name)

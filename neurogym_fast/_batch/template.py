@@ -5,18 +5,22 @@ list positions. It means the same in all copies of a template.
 """
 
 import enum
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.inspection import draws_in_reset, reaches_outward
+from neurogym_fast._batch.fingerprints import Fingerprint, is_opaque, plain_state
+from neurogym_fast._batch.generator import CLONING, Generators, stand_in_of
+from neurogym_fast._batch.inspection import reaches_outward
+from neurogym_fast._batch.resetting import DrawingReset, observe_reset, reset_without_trials
+from neurogym_fast._batch.shown import shown_array
 from neurogym_fast._engine.copying import deep_copy, rebound
 from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.layers import first_with, inner_envs, layers_in
+from neurogym_fast._engine.rng import Seeding
 
 Path = tuple[Any, ...]
 
@@ -29,10 +33,29 @@ MISSING: Any = _Missing.MISSING
 
 PERIOD_TABLES = frozenset({"start_t", "end_t", "start_ind", "end_ind", "_duration"})
 TRIAL_OUTPUTS = frozenset({"ob", "gt", "trial", "tmax", "_tmax", "_ob_built", "_gt_built", "_has_gt"})
+SPACES = frozenset({"observation_space", "action_space", "_observation_space", "_action_space"})
+_EACH_TRIAL = TRIAL_OUTPUTS | PERIOD_TABLES | {"_last_built_gt"}
+# `seed` gives these the seed of `rng`, which does not make them its twins.
+_SEEDED_ALIKE = SPACES | {"timing", "_np_random"}
 _GENERATORS = (np.random.RandomState, np.random.Generator)
-_NOT_DATA = (enum.Enum, type, FunctionType, ModuleType, Notices, gym.envs.registration.EnvSpec, *_GENERATORS)
+_NOT_DATA = (
+    enum.Enum,
+    type,
+    FunctionType,
+    ModuleType,
+    Notices,
+    Seeding,
+    gym.envs.registration.EnvSpec,
+    *_GENERATORS,
+)
+_BEFORE_TRIALS = 2**63  # a number that no real trial has
 _SAMPLE_TRIALS = 20  # catch trials may set no ground truth
 _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
+
+
+def is_sealed(value: Any) -> bool:
+    """Whether an object holds data that has no path, as a set, a deque or an object with slots does."""
+    return type(value) is not dict and not isinstance(value, (gym.Env, *_NOT_DATA)) and is_opaque(value)
 
 
 def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
@@ -69,23 +92,28 @@ class Copy:
             pass
         return copy
 
-    def clone(self, memo: dict[int, Any] | None = None) -> "Copy":
-        memo = {} if memo is None else memo
+    def clone(self, memo: dict[Any, Any] | None = None) -> "Copy":
+        memo = {CLONING: True, **(memo or {})}
         for layer in self.layers:
             for shared in (vars(layer).get("spec"), vars(layer).get("_cached_spec")):
                 memo[id(shared)] = shared
         deep_copy(self.env, memo)
         return Copy([deep_copy(layer, memo) for layer in self.layers])
 
-    def walk(self, skip: frozenset[str] = frozenset()) -> Iterator[tuple[Path, Any]]:
-        """Yield each object in each layer, once per layer. Attributes named in `skip` are left out."""
+    def walk(
+        self, skip: frozenset[str] = frozenset(), enters: Callable[[Any], bool] | None = None
+    ) -> Iterator[tuple[Path, Any]]:
+        """Yield each object in each layer, once per layer.
+
+        Attributes named in `skip` are left out, and so are the contents of what `enters` refuses.
+        """
         known = {id(layer) for layer in self.layers}
         for number, layer in enumerate(self.layers):
             queue: list[tuple[Path, Any]] = [((number,), layer)]
             seen = set()
             for path, container in queue:
                 yield path, container
-                for key, item in items_of(container):
+                for key, item in items_of(container) if enters is None or enters(container) else ():
                     if type(item) in _LEAVES or id(item) in seen or (container is layer and key in skip):
                         continue
                     if not isinstance(item, gym.Env):
@@ -106,6 +134,9 @@ class Copy:
         container, key = self.get(path[:-1]), path[-1]
         if isinstance(container, list):
             container[key : key + 1] = [] if value is MISSING else [value]
+        elif isinstance(container, tuple) and key < len(container):
+            items = [*container[:key], value, *container[key + 1 :]]
+            self.set(path[:-1], getattr(container, "_make", type(container))(items))
         elif container is not MISSING and (isinstance(container, dict) or hasattr(container, "__dict__")):
             mapping = container if isinstance(container, dict) else vars(container)
             if value is MISSING:
@@ -113,19 +144,45 @@ class Copy:
             else:
                 mapping[key] = value
 
-    def generator_memo(self, generators: Generators) -> dict[int, Any]:
-        """Return a memo under which a deep copy gets the batch's generators in place of its own."""
-        return {
-            id(item): generators.rng if isinstance(item, np.random.RandomState) else generators.generator
-            for _, item in self.walk()
-            if isinstance(item, _GENERATORS)
-        }
+    def generators(self) -> list[tuple[Path, Any]]:
+        """Return NumPy's generators in this copy, each with its path or that of what seals it in."""
+        found = []
+        for path, item in self.walk():
+            if isinstance(item, _GENERATORS):
+                found.append((path, item))
+            elif is_sealed(item):
+                found += [(path, inside) for inside in Fingerprint(item).generators]
+        return found
 
-    def transplant(self, value: Any, source: "Copy", memo: dict[int, Any]) -> Any:
+    def with_stand_ins(self, generators: Generators) -> "Copy":
+        """Return a clone that has the batch's generators in place of its own."""
+        found = self.generators()
+        memo = {id(item): generators.stand_in(item) for path, item in found if path[-1] != "_np_random"}
+        for_envs, for_spaces = generators.stand_in(), generators.stand_in()
+        for path, item in found:
+            memo.setdefault(id(item), for_envs if len(path) == 2 else for_spaces)
+        for number, twins in enumerate(_twins(found)):
+            for item in twins:
+                rng: Any = stand_in_of(memo[id(item)])
+                rng.seed(number)  # off the stream. Each column seeds it anew.
+                rng._twins = number
+        copy = self.clone(memo)
+        for layer in copy.layers:
+            for space in (item for item in vars(layer).values() if isinstance(item, gym.Space)):
+                vars(space)["_np_random"] = for_spaces
+            if not isinstance(layer, gym.Wrapper) and not stand_in_of(vars(layer).get("_np_random")):
+                vars(layer)["_np_random"] = for_envs
+        return copy
+
+    def transplant(self, value: Any, source: "Copy", memo: dict[Any, Any]) -> Any:
         """Copy a value from `source` for use here: what it refers to there, it then refers to here."""
         if type(value) in _LEAVES:
             return value
-        memo = memo | {id(old): new for old, new in zip(source.layers, self.layers, strict=False)}
+        memo = (
+            {CLONING: True}
+            | memo
+            | {id(old): new for old, new in zip(source.layers, self.layers, strict=False)}
+        )
         holder = deep_copy([value], memo)
         for _, container in Copy([holder]).walk():
             for key, item in list(items_of(container)):
@@ -136,6 +193,19 @@ class Copy:
         return holder[0]
 
 
+def _twins(found: list[tuple[Path, Any]]) -> list[list[Any]]:
+    """Return the groups of generators that one task or wrapper keeps in the same state."""
+    by_layer: dict[int, dict[int, Any]] = {}
+    for path, item in found:
+        if path[1] not in _SEEDED_ALIKE and not stand_in_of(item):
+            by_layer.setdefault(path[0], {})[id(item)] = item
+    groups: dict[Any, list[Any]] = {}
+    for layer, own in by_layer.items():
+        for item in own.values() if len(own) > 1 else ():
+            groups.setdefault((layer, plain_state(item)), []).append(item)
+    return [group for group in groups.values() if len(group) > 1]
+
+
 class Template(Copy):
     """The copy that plans read and that columns are cloned from. It never changes.
 
@@ -143,15 +213,16 @@ class Template(Copy):
         paths: The path of each object in it, by id.
         units: The layers that can fall back to the per-trial loop alone, each with the layers inside it.
         schedules: The paths of the wrappers around those, and of their schedules.
-        draws_in_reset: The names of the classes whose own `reset` draws, so must run for each column.
     """
 
-    def __init__(self, layers: list[Any]) -> None:
+    def __init__(self, layers: list[Any], drawing_reset: DrawingReset | None = MISSING) -> None:
         super().__init__(layers)
         self.paths: dict[int, Path] = {}
         self._mutable: dict[int, set[int]] = {}
         for path, item in self.walk():
-            if not isinstance(item, _NOT_DATA):
+            if isinstance(item, np.random.RandomState):  # a task that falls back may seed it
+                self._mutable.setdefault(path[0], set()).add(id(item))
+            elif not isinstance(item, _NOT_DATA):
                 self.paths.setdefault(id(item), path)
                 if hasattr(item, "__dict__"):
                     self.paths.setdefault(id(vars(item)), self.paths[id(item)])
@@ -161,27 +232,53 @@ class Template(Copy):
         self.schedules: list[Path] = []
         self._find_units(self.env)
         self._checker: Copy | None = None
-        self.draws_in_reset = [type(layer).__name__ for layer in layers if draws_in_reset(type(layer))]
+        self._drawing_reset = drawing_reset
+        self._has_twins = True  # until a column's copy is found to have none
 
     def __reduce__(self) -> Any:
-        return Template, (self.layers,)
+        return Template, (self.layers, self._drawing_reset)
 
     @classmethod
     def build(cls, source: Copy, generators: Generators) -> "Template":
-        """Copy a user's env, and reset the copy."""
-        copy = source.clone(source.generator_memo(generators))
-        for layer in copy.layers:
-            for holder in (vars(layer), *(vars(s) for s in vars(layer).values() if isinstance(s, gym.Space))):
-                if holder is not vars(layer) or not isinstance(layer, gym.Wrapper):
-                    holder["_np_random"] = generators.generator
+        """Copy a user's env, and reset the copy unless each column must do that for itself."""
+        copy = source.with_stand_ins(generators)
         with generators.diverting_global():
+            drawing_reset = observe_reset(copy, generators, _EACH_TRIAL)
             generators.start((0, 0, 0), 0, 0)
-            _reset_without_trials(copy)
+            if not drawing_reset:
+                reset_without_trials(copy)
             for layer in copy.layers:
                 if hasattr(type(layer), "_for_batches"):
                     layer._for_batches()
-            _lend_arrays(copy)
-        return cls(copy.layers)
+            sample = copy.clone()
+            if drawing_reset:
+                reset_without_trials(sample)
+            _lend_arrays(copy, sample)
+        return cls(copy.layers, drawing_reset)
+
+    def with_layers(self, copy: Copy) -> "Template":
+        """Return the template of an edited copy of this one."""
+        return Template(copy.layers, self._drawing_reset)
+
+    def drawing_reset(self, generators: Generators) -> DrawingReset | None:
+        """Return the `reset` that draws, if there is one."""
+        if self._drawing_reset is MISSING:  # as in a pickle of the first release
+            with generators.diverting_global():
+                self._drawing_reset = observe_reset(self, generators, _EACH_TRIAL)
+        return self._drawing_reset
+
+    def start_column(self, copy: Copy, generators: Generators, key: tuple[int, ...], column: int) -> None:
+        """Draw what a clone draws before its first trial. Call this inside `diverting_global`."""
+        reset = self.drawing_reset(generators)
+        generators.start(key, column, _BEFORE_TRIALS)
+        found = [stand_in_of(item) for _, item in copy.generators()] if self._has_twins else []
+        seeds: dict[int, int] = {}
+        for rng in found:
+            if rng is not None and rng._twins is not None:
+                rng.seed(seeds.setdefault(rng._twins, generators.draw_seed()))
+        self._has_twins = bool(seeds)
+        if reset:
+            copy.env.reset(**{"seed": generators.draw_seed()} if reset.needs_seed else {})
 
     @property
     def checker(self) -> Copy:
@@ -217,41 +314,18 @@ class Template(Copy):
         return group
 
 
-class _NoTrials:
-    def __init__(self, task: Any) -> None:
-        self.unwrapped = task
-
-    def new_trial(self) -> None:
-        pass
-
-
-def _reset_without_trials(copy: Copy) -> None:
-    """What a trial drew here, such as a first block, all columns and all seeds would share."""
-    tops = [(layer, layer._top) for layer in copy.layers if "_top" in vars(layer)]
-    for task, _ in tops:
-        task._top = _NoTrials(task)
-    try:
-        copy.env.reset()
-        needs_trial = False
-    except (AttributeError, KeyError, TypeError):  # the task's own reset reads the first trial
-        needs_trial = True
-    for task, top in tops:
-        task._top = top
-    if needs_trial:
-        copy.env.reset()
-
-
-def _lend_arrays(copy: Copy) -> None:
-    """Give the tasks the `ob` and `gt` of a sample trial, which tell what they build."""
-    sample = copy.clone()
+def _lend_arrays(copy: Copy, sample: Copy) -> None:
+    """Give the tasks the `ob` and `gt` of a trial of `sample`, which tell what they build."""
     for _ in range(_SAMPLE_TRIALS):
         sample.maker.new_trial()
-        if hasattr(task := sample.env.unwrapped, "gt"):
+        if shown_array(sample.env, "gt") is not None:
             break
+    task = sample.env.unwrapped
+    ob, gt = (getattr(task, name, shown_array(sample.env, name)) for name in ("ob", "gt"))
     for own in (vars(layer) for layer in copy.layers if "_top" in vars(layer)):
-        if "ob" not in own and hasattr(task, "ob"):
-            own["ob"] = np.array(task.ob)
-        if "gt" not in own and hasattr(task, "gt"):
-            own["gt"], own["_gt_built"] = np.array(task.gt), True
+        if "ob" not in own and ob is not None:
+            own["ob"] = np.array(ob)
+        if "gt" not in own and gt is not None:
+            own["gt"], own["_gt_built"] = np.array(gt), True
         if own["_gt_built"]:
             own["_last_built_gt"] = own["gt"]

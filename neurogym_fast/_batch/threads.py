@@ -3,17 +3,19 @@
 import functools
 import os
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from neurogym_fast._engine import crew
+from neurogym_fast._engine import crew, forks
 from neurogym_fast._engine.machine import Machine
 
 _BYTES_PER_THREAD = 1 << 20  # with less to write, waking a thread costs more than it saves
 _PARTS_PER_THREAD = 4
+_BYTES_PER_PART = 1 << 26  # Python sees to signals between two parts
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _MOST_HELPERS = 255
 _pools: list[ThreadPoolExecutor] = []
@@ -36,7 +38,7 @@ class Lock:
     """A re-entrant lock whose copies are new locks."""
 
     def __init__(self) -> None:
-        self.lock = threading.RLock()
+        self.lock = forks.new_lock()
 
     def __reduce__(self) -> Any:
         return Lock, ()
@@ -78,18 +80,22 @@ def fill(threads: int, *job: Any) -> int:
         _idle.extend(reversed(helpers))
 
 
-def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int) -> None:
-    """Call `work` on parts of `columns` that cover them all."""
+def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int, nbytes: int) -> None:
+    """Call `work` on parts of `columns` that cover them all. Together they write `nbytes`."""
     threads = min(threads, len(columns))
-    if threads <= 1:
-        return work(columns)
-    size = -(-len(columns) // (threads * _PARTS_PER_THREAD))
+    count = max(1 if threads == 1 else threads * _PARTS_PER_THREAD, nbytes // _BYTES_PER_PART)
+    size = -(-len(columns) // count)
     parts = iter([columns[first : first + size] for first in range(0, len(columns), size)])
 
     def drain() -> None:
-        for part in parts:
-            work(part)
+        try:
+            for part in parts:
+                work(part)
+        finally:
+            deque(parts, maxlen=0)  # after an error or Ctrl-C, the other threads stop too
 
+    if threads <= 1:
+        return drain()
     if not _pools:  # it starts them on demand
         _pools.append(ThreadPoolExecutor(_MOST_HELPERS, thread_name_prefix="neurogym_fast"))
     helpers = [_pools[0].submit(drain) for _ in range(threads - 1)]

@@ -192,8 +192,9 @@ class WholeTrials(DescribingEngine):
             if status != Status.DONE:
                 raise NeedsLoop(0, "A trial writes to steps or channels that it does not have.")
 
+        nbytes = arrays[0].nbytes
         threads.share(
-            work, np.arange(len(states)), job.thread_count or threads.automatic_count(arrays[0].nbytes)
+            work, np.arange(len(states)), job.thread_count or threads.automatic_count(nbytes), nbytes
         )
 
     def _loop(self, job: Job, trials: list[Any]) -> None:
@@ -220,6 +221,10 @@ class WholeTrials(DescribingEngine):
             ):
                 column[: len(trial[side])] = trial[side]
         return arrays
+
+    def attend(self, status: int) -> None:
+        """Check the current trial, or just let Python see to signals. The survey then goes on."""
+        self._resolve(self._plan(self.groups[0]), 0, status)
 
     def _resolve(self, plan: Plan, row: int, status: int) -> None:
         if self._job is not None:

@@ -20,6 +20,21 @@ cdef dict PLAIN_CLASSES = {}
 cdef tuple SPACES = (spaces.Space, spaces.Box, spaces.Discrete)  # their hooks only upgrade old pickles
 
 
+cdef class Hook:
+    """The base of functions that watch a method of one object, from its `__dict__`. Its copies get none."""
+
+
+cpdef bint is_hook(value):
+    return type(value) is MethodType and isinstance(value.__func__, Hook)
+
+
+cpdef without_hooks(state):
+    """Return an object's attributes as its copies get them."""
+    if type(state) is not dict:
+        return state
+    return {name: item for name, item in (<dict>state).items() if not is_hook(item)}
+
+
 cdef bint is_plain_class(cls) except -1:
     """Whether instances are just their __dict__, as `copy.deepcopy` would find at much greater cost."""
     known = PLAIN_CLASSES.get(cls)
@@ -69,7 +84,8 @@ cpdef object deep_copy(value, dict memo):
 cdef int copy_attributes(original, duplicate, dict memo) except -1:
     cdef dict attributes = duplicate.__dict__
     for name, item in (<dict?>original.__dict__).items():
-        attributes[name] = deep_copy(item, memo)
+        if not is_hook(item):
+            attributes[name] = deep_copy(item, memo)
     return 0
 
 
@@ -101,7 +117,7 @@ def copy_env(env, dict memo):
         if is_just_its_dict(type(env)):
             copy_attributes(env, duplicate, memo)
         else:
-            restore(duplicate, deep_copy(env.__getstate__(), memo))
+            restore(duplicate, deep_copy(without_hooks(env.__getstate__()), memo))
     finally:
         if outermost:
             del memo["copying an env"]

@@ -6,10 +6,11 @@ from .stream cimport Position
 cpdef enum Status:
     DONE
     UNKNOWN_PATH   # a branch has no case for this trial yet
-    UNCHECKED      # the leaf is new, and this trial should be compared with the per-trial loop
+    UNCHECKED      # this trial should be compared with the per-trial loop
     NEEDS_LOOP     # the path leads into a task that only Python can run
     FAULT          # Python would have raised, or a value does not fit a double
     NO_MEMORY
+    PAUSED         # the machine has worked for long, and lets Python see to signals
 
 
 cdef struct Processor:

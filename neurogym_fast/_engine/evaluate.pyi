@@ -1,3 +1,3 @@
 from enum import IntEnum
 
-Status = IntEnum("Status", "DONE UNKNOWN_PATH UNCHECKED NEEDS_LOOP FAULT NO_MEMORY", start=0)
+Status = IntEnum("Status", "DONE UNKNOWN_PATH UNCHECKED NEEDS_LOOP FAULT NO_MEMORY PAUSED", start=0)

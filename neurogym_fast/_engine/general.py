@@ -13,6 +13,9 @@ from neurogym_fast._engine.rng import truncated_exponential
 
 NUMBER = (int, float, np.integer, np.floating)
 DISTRIBUTIONS = ("uniform", "choice", "truncated_exponential", "constant", "until")
+# The columns of a batch start from one copy of the task. Each first runs and drops this many trials, so that
+# what the task keeps of its draws differs between them.
+WARM_UP_TRIALS = 2
 # A fractional dt is not exact in binary, so times within this part of a step count as on the step.
 SLACK = 1e-7
 

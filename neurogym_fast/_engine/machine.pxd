@@ -19,6 +19,12 @@ cpdef enum Field:
     FIELDS
 
 
+cdef enum:
+    # Work is counted in values written. A quota takes about a tenth of a second.
+    QUOTA = 1 << 25
+    TRIAL_WORK = 128
+
+
 cdef struct Batch:
     const int64_t *which   # the columns to fill
     double *saved          # the state of each column before the batch, once `is_saved` says so
@@ -47,6 +53,7 @@ cdef class Machine:
     cdef int64_t widths[2]        # of the targets, likewise
     cdef const Leaf *leaf         # of the trial that `begin` evaluated
     cdef int64_t length           # its steps
+    cdef int64_t quota            # the work that is left before a pause
 
     cdef int load(self, Code code, columns) except -1
     cdef int check_column(self, int64_t column) except -1
@@ -55,7 +62,6 @@ cdef class Machine:
     cdef void finish(self, int64_t column) noexcept nogil
     cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil
     cdef void open_column(self, int64_t column) noexcept nogil
-    cdef void restore_column(self, int64_t column) noexcept nogil
     cdef Status fill_column(self, int64_t column) noexcept nogil
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil
     cdef int64_t fill_columns(self, int64_t first, int64_t stop) noexcept nogil

@@ -7,7 +7,7 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from .carry cimport Carry
-from .evaluate cimport DONE, FAULT, NO_MEMORY, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
+from .evaluate cimport DONE, FAULT, NO_MEMORY, PAUSED, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
 from .planes cimport FEWEST_COLUMNS, TILE_COLUMNS, begin_column, paint_planes, prepare_tile, turn_tile
 from .program cimport Code, Layer, Store
 from .render cimport Target, paint, prepare_noise
@@ -65,7 +65,7 @@ cdef class Machine:
             free(self.painter.book.sketches[i].memory.data)
 
     cdef int load(self, Code code, columns) except -1:
-        self.leaf = NULL
+        self.leaf, self.quota = NULL, QUOTA
         if code is not self.code or self.revision != code.revision:  # its arrays may have moved
             self.painter.book.era += 1
             self.revision = code.revision
@@ -110,8 +110,11 @@ cdef class Machine:
         if not cursor[<int>OFFSET] < length < 1e12:
             return FAULT
         self.length = <int64_t>length
-        if self.leaf.unchecked > 0 and not trusting and cursor[<int>CHECKED] != cursor[<int>TRIAL] + 1:
-            return UNCHECKED
+        self.quota -= TRIAL_WORK
+        cdef int64_t age = cursor[<int>TRIAL] - self.code.birth
+        if self.leaf.unchecked > 0 or (age >= self.leaf.due and age >= self.code.rest):
+            if not trusting and cursor[<int>CHECKED] != cursor[<int>TRIAL] + 1:
+                return UNCHECKED
         return DONE
 
     cdef void finish(self, int64_t column) noexcept nogil:
@@ -141,6 +144,7 @@ cdef class Machine:
                 self.painter.book.era += 1
                 self.widths[i] = target.width
             layer = &self.leaf.layers[i]
+            self.quota -= rows * target.width
             if self.turned[i].column != NULL:
                 status = paint_planes(&self.turned[i], &self.painter, &self.cpu, self.code.strokes, layer,
                                       first, rows, step, target)
@@ -161,12 +165,6 @@ cdef class Machine:
                <int>FIELDS * sizeof(int64_t))
         self.cursors[column, <int>FILLED], self.batch.is_saved[column] = 0, True
 
-    cdef void restore_column(self, int64_t column) noexcept nogil:
-        cdef int64_t slots = self.state.shape[1]
-        memcpy(&self.state[column, 0], self.batch.saved + column * slots, slots * sizeof(double))
-        memcpy(&self.cursors[column, 0], self.batch.saved_cursors + column * <int>FIELDS,
-               <int>FIELDS * sizeof(int64_t))
-
     cdef Status fill_column(self, int64_t column) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
         cdef double *state = &self.state[column, 0]
@@ -176,6 +174,8 @@ cdef class Machine:
         if cursor[<int>OFFSET] < 0 or cursor[<int>FILLED] < 0:
             return FAULT
         while cursor[<int>FILLED] < self.batch.steps:
+            if self.quota < 0:
+                return PAUSED
             is_recalled = False
             if cursor[<int>OFFSET]:
                 start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
@@ -221,7 +221,7 @@ cdef class Machine:
         cdef int64_t i, tiled = first if self.turned[0].planes or self.turned[1].planes else stop, stopped = 0
         cdef Status status
         for i in range(first, stop):
-            if i >= tiled:
+            if i >= tiled and self.quota >= 0:
                 tiled = i + self.fill_tile(which + i, min(stop - i, TILE_COLUMNS))
             status = DONE
             self.open_column(which[i])
@@ -265,15 +265,13 @@ cdef class Machine:
             stopped = self.fill_columns(0, count)
         return stopped
 
-    def fill_whole(self, Carry carry not None, columns, which, ob, gt, bint cut):
-        """Fill the columns from empty, and return true. If any stops early, none has moved."""
-        cdef int64_t i, stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
+    def fill_afresh(self, Carry carry not None, columns, which, ob, gt, bint cut):
+        """Do `fill`, with no column saved yet."""
+        cdef int64_t stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
         with nogil:
             memset(self.batch.is_saved, False, self.state.shape[0])
             stopped = self.fill_columns(0, count)
-            for i in range(count if stopped else 0):
-                self.restore_column(self.batch.which[i])
-        return stopped == 0
+        return stopped
 
     def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):
         """Advance each column in `which` to the trial that `goals` gives for it, painting nothing."""
@@ -286,7 +284,7 @@ cdef class Machine:
             column, status = which[i], DONE
             self.check_column(column)
             while status == DONE and self.cursors[column, <int>TRIAL] < goals[column]:
-                status = self.begin(column, True)
+                status = PAUSED if self.quota < 0 else self.begin(column, True)
                 if status == DONE:
                     self.finish(column)
             self.cursors[column, <int>STOPPED] = status

@@ -90,7 +90,8 @@ cdef struct Leaf:
     Layer layers[2]
     int32_t first_store, store_count
     int32_t outputs, output_count  # operand: further values that describe the trial
-    int32_t unchecked         # trials still to compare with the per-trial loop
+    int32_t unchecked         # its next trials that must be compared with the per-trial loop
+    int64_t due               # after those, the age of the code at which one more should be
 
 
 cdef struct Store:
@@ -116,6 +117,8 @@ cdef class Code:
     cdef readonly Py_ssize_t instruction_count, constant_count, leaf_count
     cdef Py_ssize_t stroke_count, store_count, loop_count
     cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
+    cdef public int64_t birth  # the code's age is a column's trial number less this
+    cdef public int64_t rest   # no leaf is due before this age
     cdef int64_t revision  # rises before constants, registers or leaves grow, and so may move
     cdef int mixing[2]     # the most that any leaf does to `ob`, and to `gt`
     cdef list ufuncs

@@ -205,7 +205,7 @@ cdef class Code:
         cdef Leaf leaf
         cdef Store store
         self.touch(length, 1)
-        leaf.length, leaf.unchecked = length, unchecked
+        leaf.length, leaf.unchecked, leaf.due = length, unchecked, 0
         leaf.outputs, leaf.output_count = outputs
         self.touch(leaf.outputs, leaf.output_count)
         leaf.layers[0] = self.add_layer(0, list(ob[0]), ob[1])
@@ -224,8 +224,8 @@ cdef class Code:
         self.leaf_count += 1
         return self.leaf_count - 1
 
-    def count_check(self, Py_ssize_t leaf):
-        """Note that a trial of this leaf has matched the per-trial loop."""
+    def set_checks(self, Py_ssize_t leaf, int32_t unchecked, int64_t due):
+        """Say which trials of this leaf are to be compared with the per-trial loop."""
         if not 0 <= leaf < self.leaf_count:
             raise IndexError(f"There is no leaf {leaf}.")
-        self.leaves[leaf].unchecked -= 1
+        self.leaves[leaf].unchecked, self.leaves[leaf].due = unchecked, due

@@ -154,8 +154,20 @@ class _Entropy(SeedSequence):
         return np.frombuffer(bytearray(os.urandom(n_words * np.dtype(dtype).itemsize)), dtype)
 
 
+class Seeding:
+    """A seed that was given to a task. Each dataset that is made from the task takes another child of it."""
+
+    def __init__(self, seed):
+        self.seed, self.process, self.children = seed, os.getpid(), 0
+
+    def __deepcopy__(self, memo):
+        return self
+
+
 class FastRandomState(RandomState):
     """`numpy.random.RandomState`, draw for draw, with quick `choice`, `randint`, `uniform` and `rand`."""
+
+    _seeding = None
 
     def __init__(self, seed=None):
         if isinstance(seed, int) and seed > WORD:
@@ -163,11 +175,20 @@ class FastRandomState(RandomState):
         is_source = hasattr(seed, "capsule")
         RandomState.__init__(self, seed if is_source else MT19937(_Entropy()))
         if seed is not None and not is_source:
-            RandomState.seed(self, seed)
+            self.seed(seed)
         self._bits = _Bits(self._bit_generator)
 
     def __reduce__(self):
-        return FastRandomState, (), self.get_state(legacy=False)
+        return FastRandomState, (), self.get_state(legacy=False) | {"seeding": self._seeding}
+
+    def __setstate__(self, state):
+        self.set_state(state)
+        self._seeding = state.get("seeding")
+
+    def seed(self, seed=None):
+        """Start the sequence of this seed, as `RandomState.seed` does."""
+        RandomState.seed(self, seed)
+        self._seeding = None if seed is None else Seeding(seed)
 
     def choice(self, a, size=None, replace=True, p=None):
         """Draw from a population, as `RandomState.choice` does."""

@@ -10,8 +10,8 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from .evaluate cimport DONE, FAULT, Status, at
-from .machine cimport Machine, target_of
+from .evaluate cimport DONE, FAULT, PAUSED, UNCHECKED, Status, at
+from .machine cimport QUOTA, Machine, target_of
 from .program cimport Code
 from .render cimport Target
 from .sketch cimport Scratch, reserve
@@ -35,6 +35,7 @@ cdef enum:
 cdef class Sampler(Machine):
     """A job has `slots`, the places of the keywords that vary, and their `values`, a row for each trial."""
 
+    cdef object job
     cdef const int64_t[::1] slots
     cdef const double[:, ::1] values
     cdef int64_t[::1] lengths
@@ -59,6 +60,7 @@ cdef class Sampler(Machine):
         cdef Py_ssize_t i
         self.load(code, columns)
         self.check_column(0)
+        self.job = job
         self.slots, self.values, self.lengths = job.slots, job.values, job.lengths
         if self.values.shape[0] != self.lengths.shape[0] or self.values.shape[1] != self.slots.shape[0]:
             raise ValueError("Each keyword needs a value for each trial.")
@@ -160,14 +162,22 @@ cdef class Sampler(Machine):
         self.tile_first += self.tile_count
         self.tile_count = self.tile_longest = 0
 
+    cdef int let_python_attend(self, columns, Status status) except -1:
+        job = self.job
+        columns.attend(<int>status)
+        if job is not self.job or self.revision != self.code.revision or columns.state is not self.state_array:
+            raise RuntimeError("A dataset was asked for a batch while it was making one.")
+        self.quota = QUOTA
+        return 0
+
     def advance(self, Code code not None, columns, job, int64_t first):
-        """Run the job's trials from number `first` until one needs Python. Returns a Status."""
+        """Run the job's trials from number `first` until one needs Python, or a pause. Returns a Status."""
         cdef Status status = DONE
         cdef int64_t i
         self.load_job(code, columns, job)
         with nogil:
             for i in range(max(first, 0), self.lengths.shape[0]):
-                status = self.begin_number(i, False)
+                status = PAUSED if self.quota < 0 else self.begin_number(i, False)
                 if status != DONE:
                     break
                 self.finish(0)
@@ -177,7 +187,8 @@ cdef class Sampler(Machine):
                Form form):
         """Run all the job's trials, unless one needs Python. Returns a Status, and whether all are painted.
 
-        `tables` is as `Layout.tables` gives it. `states` gets the state before each stretch.
+        `tables` is as `Layout.tables` gives it. `states` gets the state before each stretch. For a check
+        or a pause it calls `columns.attend(status)` and goes on, so that call must not use this sampler.
         """
         cdef Status status = DONE
         cdef int64_t i, count
@@ -194,6 +205,10 @@ cdef class Sampler(Machine):
                 if i % STRETCH == 0:
                     memcpy(&states[i // STRETCH, 0], &self.state[0, 0], states.shape[1] * sizeof(double))
                 status = self.begin_number(i, trusting)
+                if status == UNCHECKED or (status == DONE and self.quota < 0):
+                    with gil:
+                        self.let_python_attend(columns, UNCHECKED if status == UNCHECKED else PAUSED)
+                    status = DONE
                 painting = painting and status == DONE and self.fits()
                 if painting:
                     status = self.put(i)

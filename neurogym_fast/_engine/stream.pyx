@@ -7,9 +7,9 @@ from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 from .draws cimport truncated_quantile
 from .kernels cimport NGF_FOR_DRAWS, ngf_available, ngf_threefry
 
-import threading
-
 import numpy as np
+
+from .forks import new_lock
 
 cnp.import_array()
 
@@ -173,12 +173,19 @@ cdef bitgen_t *bits_of(bit_generator) except NULL:
 
 
 cdef class Stream:
-    """The draws and the noise of one trial at a time."""
+    """The draws and the noise of one trial at a time.
+
+    Attributes:
+        paired: A RandomState for distributions that make normals in pairs, which lasts for this trial.
+    """
 
     cdef Position position
     cdef bitgen_t bits
+    cdef readonly object lock
+    cdef public object paired
 
     def __cinit__(self):
+        self.lock = new_lock()
         connect(&self.bits, &self.position)
         start_trial(&self.position, 0, 0)
 
@@ -189,6 +196,7 @@ cdef class Stream:
         """Go to the beginning of a trial. `key` is the seed's three words."""
         self.position.key[0], self.position.key[1], self.position.key[2] = key
         start_trial(&self.position, column, trial)
+        self.paired = None
 
     def normals(self, size):
         """Draw an array of the given shape from the noise, or a float when `size` is None."""
@@ -208,36 +216,45 @@ cdef class Stream:
 
 
 cdef class StreamBits:
-    """A NumPy bit generator that reads a Stream.
+    """A NumPy bit generator that reads a Stream, until it is seeded or its state is read or set.
 
-    A task that seeds its generator gets that seed's ordinary numbers until the trial ends.
+    From then on it passes on the bits of `seeded`, an ordinary bit generator, and so behaves as one in
+    every way. Seeding it with None returns it to the stream.
 
     Args:
-        source: The Stream. `np.random.seed(s)` also calls this class with `s`, only to read `state`.
+        stream: What it reads.
+        kind: The class of the bit generator that it stands in for.
     """
 
     cdef Switch switch
     cdef bitgen_t bits
-    cdef Stream stream
-    cdef readonly object capsule, lock, seeded
-    cdef object original
+    cdef readonly Stream stream
+    cdef readonly object capsule, lock, kind, seeded, original
+    cdef object spare  # an MT19937 to seed, since making one takes far longer
 
-    def __cinit__(self, source=None):
+    def __cinit__(self, Stream stream not None, kind=None):
         self.bits.state = &self.switch
         self.bits.next_uint32, self.bits.next_double = switch_word, switch_unit
         self.bits.next_uint64 = self.bits.next_raw = switch_long
         self.capsule = PyCapsule_New(&self.bits, "BitGenerator", NULL)
-        self.lock = threading.RLock()
-        self.stream = source if isinstance(source, Stream) else Stream()
-        self.switch.source = &self.stream.bits
-        if self.stream is not source:
-            self.state = np.random.RandomState(source).get_state(legacy=False)
+        self.stream, self.lock, self.kind = stream, stream.lock, kind or np.random.MT19937
+        self.switch.source = &stream.bits
 
     def __reduce__(self):
-        return StreamBits, (self.stream,)
+        return StreamBits, (self.stream, self.kind)
+
+    @property
+    def __class__(self):
+        # NumPy's `seed` and `get_state` refuse whatever `isinstance` does not take for an MT19937.
+        return self.kind
 
     cdef bint is_elsewhere(self):
         return self.switch.elsewhere != NULL and self.switch.thread != thread_ident()
+
+    cdef int pass_on(self, seeded) except -1:
+        self.switch.source = &self.stream.bits if seeded is None else bits_of(seeded)
+        self.seeded, self.switch.used = seeded, True
+        return 0
 
     def stand_in_for(self, original):
         """Serve only the calling thread. Others get the bit generator `original`."""
@@ -246,33 +263,56 @@ cdef class StreamBits:
         self.original = original
 
     def refresh(self):
-        """Return to the stream, and say whether anything was drawn since the last call."""
+        """Return to the stream, and say whether it was used since the last call."""
         cdef bint used = self.switch.used
         self.switch.source, self.switch.used, self.seeded = &self.stream.bits, False, None
         return used
 
     @property
+    def used(self):
+        """Whether it has been drawn from or seeded."""
+        return self.switch.used
+
+    @used.setter
+    def used(self, bint value):
+        self.switch.used = value
+
+    def normals(self, size):
+        """Draw from the stream's noise."""
+        self.switch.used = True
+        return self.stream.normals(size)
+
+    def _legacy_seeding(self, seed):
+        """NumPy calls this to seed a RandomState."""
+        if self.is_elsewhere():
+            return self.original._legacy_seeding(seed)
+        if seed is None:
+            self.switch.source, self.seeded = &self.stream.bits, None
+            return
+        self.spare = self.spare or np.random.MT19937(0)
+        self.spare._legacy_seeding(seed)
+        self.pass_on(self.spare)
+
+    @property
     def state(self):
         if self.is_elsewhere():
             return self.original.state
-        if self.seeded is not None:
-            return self.seeded.state
-        # RandomState.get_state warns about any other name, and passes these fields through.
-        words = np.frombuffer((<char *>&self.stream.position)[:sizeof(Position)], np.uint32)
-        return {"bit_generator": "MT19937", "state": {"key": words, "pos": -1}}
+        if self.seeded is None:
+            words = [next_word(&self.stream.position) for _ in range(4)]
+            if self.kind is np.random.MT19937:
+                self._legacy_seeding(words)
+            else:
+                self.pass_on(self.kind(words))
+        return self.seeded.state
 
     @state.setter
     def state(self, value):
-        cdef const unsigned int[::1] words
         if self.is_elsewhere():
             self.original.state = value
-        elif value["state"]["pos"] == -1:
-            words = np.ascontiguousarray(value["state"]["key"], np.uint32)
-            if words.shape[0] * 4 != sizeof(Position) or not 0 <= (<Position *>&words[0]).used <= 4:
-                raise ValueError("This state does not come from a batch's generator.")
-            self.stream.position = (<Position *>&words[0])[0]
-            self.switch.source, self.seeded = &self.stream.bits, None
-        else:
-            seeded = np.random.MT19937(0)
-            seeded.state = value
-            self.switch.source, self.seeded = bits_of(seeded), seeded
+            return
+        if not isinstance(value, dict):
+            raise TypeError(f"state must be a dict, not {value!r}.")
+        kind = getattr(np.random, str(value.get("bit_generator")), self.kind)
+        seeded = self.seeded if type(self.seeded) is kind else kind(0)
+        seeded.state = value
+        self.pass_on(seeded)

@@ -6,11 +6,14 @@ from typing import Any, Literal, Self
 import gymnasium as gym
 
 from neurogym_fast._batch import snapshot
+from neurogym_fast._batch.followers import Followers
+from neurogym_fast._batch.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._batch.threads import Lock, one_at_a_time
 from neurogym_fast._engine.errors import check_choice, check_count, check_limit
 from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._conditions import Conditions
-from neurogym_fast.trials._source import TrialSource
+from neurogym_fast.trials._multitask import as_env
+from neurogym_fast.trials._source import TrialSource, stream_key
 
 __all__ = ["TrialDataset"]
 
@@ -28,7 +31,8 @@ class TrialDataset:
             long as its longest trial.
         max_batch: The batches after which iteration stops. It can then start again, with new trials.
         batch_first: Put trials on the first axis and steps on the second, in place of the reverse.
-        seed: Fixes all batches, on any number of threads. With None, each process draws its own.
+        seed: Fixes all batches, on any number of threads. With None, it follows a seed that `env` was
+            given, or `np.random.seed` if the task draws from `np.random`; else each process draws its own.
         threads: The threads that render a batch. None uses the available cores, for large batches.
         engine: "eager" runs `new_trial` in Python for every trial. The batches are the same.
         **conditions: Keywords for `new_trial`, as in `sample_trials`, for every batch.
@@ -59,14 +63,27 @@ class TrialDataset:
         self.batch_first = batch_first
         self._conditions = Conditions(conditions, self.batch_size)
         self._may_plan = engine == "auto"
-        self._source = TrialSource(env, env_kwargs, threads, plan=self._may_plan)
-        self._i_batch, self._lock = 0, Lock()
-        self.seed(seed)
+        env = as_env(env, env_kwargs)
+        self._source = TrialSource(env, None, threads, plan=self._may_plan)
+        self._i_batch, self._lock, self._followers = 0, Lock(), Followers()
+        self._start(seed, inherited_seed(env) if seed is None else None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_followers": Followers()} | state)
 
     @one_at_a_time
     def seed(self, seed: int | None = None) -> None:
         """Start again from the first batch of this seed. None takes a fresh one."""
-        self._source.start(seed, (0,), self._conditions)
+        self._start(seed)
+        self._followers.tell("reseeded", self._root_seed)
+
+    @property
+    def _root_seed(self) -> int:
+        """A number that fixes the batches, also where the user has given no seed."""
+        return mixed(self._source.engine.key) if self._seed is None else self._seed
+
+    def _start(self, seed: int | None, inherited: int | None = None, *, only_fresh: bool = False) -> None:
+        self._source.start(seed, (0,), self._conditions, inherited, only_fresh=only_fresh)
         self._seed, self._process = None if seed is None else int(seed), os.getpid()
 
     def __iter__(self) -> Self:
@@ -82,7 +99,11 @@ class TrialDataset:
             self._i_batch = 0
             raise StopIteration
         if self._seed is None and self._process != os.getpid():
-            self.seed()  # a forked or unpickled worker would repeat its parent's trials
+            self._start(
+                None, only_fresh=True
+            )  # a forked or unpickled worker would repeat its parent's trials
+        elif self._seed is None and (drawn := global_seed(self._source.engine, only_fresh=True)) is not None:
+            self._source.engine.change_key(stream_key(drawn, 0))
         wanted = self._conditions
         if conditions or wanted.count != self.batch_size:
             wanted = Conditions(wanted.given | conditions, check_count("batch_size", self.batch_size))

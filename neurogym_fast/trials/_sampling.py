@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.seeds import inherited_seed
 from neurogym_fast._batch.template import Copy, items_of
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.envs import registration
@@ -48,7 +49,9 @@ def sample_trials(
     threads = None if threads is None else check_count("threads", threads)
     kept = _source_for(env, env_kwargs)
     kept.source.threads = threads
-    kept.source.start(seed, (0,), wanted)
+    given = [each for each in (env if isinstance(env, list | tuple) else [env]) if isinstance(each, gym.Env)]
+    inherited = inherited_seed(*given or [kept.source.original.env]) if seed is None else None
+    kept.source.start(seed, (0,), wanted, inherited)
     batch = kept.source.next_batch(wanted, batch_first)
     if not (conditions and kept.source.engine.looped):  # other conditions may well have a plan
         _recent.kept = [kept, *_recent.kept[: _SOURCES_KEPT - 1]]

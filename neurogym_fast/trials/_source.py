@@ -6,6 +6,7 @@ import numpy as np
 
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.seeds import global_seed, mixed
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
@@ -70,12 +71,22 @@ class TrialSource:
         ob, gt = (array[:, 0] for array in taken.arrays or ())
         return PackedTrials(ob, gt, taken.lengths, *taken.columns, self.dt)
 
-    def start(self, seed: int | None, stream: tuple[int, ...], conditions: Conditions) -> None:
-        """Go to the beginning of a stream."""
-        key = stream_key(seed, *stream)
-        self.is_seeded = seed is not None
+    def start(
+        self,
+        seed: int | None,
+        stream: tuple[int, ...],
+        conditions: Conditions,
+        inherited: int | None = None,
+        *,
+        only_fresh: bool = False,
+    ) -> None:
+        """Go to the beginning of a stream. Without `seed`, take `inherited` and what `global_seed` gives."""
+        key = stream_key(inherited if seed is None else seed, *stream)
+        self.is_seeded = seed is not None or inherited is not None
         self._use(conditions)
         self.engine.start(key)
+        if seed is None and (drawn := global_seed(self.engine, only_fresh=only_fresh)) is not None:
+            self.engine.start(stream_key(mixed(inherited, drawn), *stream))
 
     def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
         """Return the stream's next trials, padded."""

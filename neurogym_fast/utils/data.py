@@ -12,11 +12,14 @@ import numpy as np
 from neurogym_fast._batch import snapshot
 from neurogym_fast._batch import threads as _threads
 from neurogym_fast._batch.described import DescribedStreams
-from neurogym_fast._batch.edits import HandedOut, edits_for, group_by_edits
-from neurogym_fast._batch.engine import TRIAL, Engine
+from neurogym_fast._batch.edits import Edits, edits_for, group_by_edits
+from neurogym_fast._batch.engine import COLUMN_BYTES, TRIAL, Engine
+from neurogym_fast._batch.followers import Followers
 from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.handed_out import HandedOut
 from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.outside import OutsideDraws
+from neurogym_fast._batch.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.source import check_source, spaces_of
 from neurogym_fast._batch.template import Copy, Template
@@ -46,7 +49,8 @@ class Dataset:
         max_batch: The batches after which iteration stops. It can then start again.
         batch_first: Put columns on the first axis and steps on the second, in place of the reverse.
         cache_len: Sets how often the columns restart, as in NeuroGym: after about this many steps.
-        seed: Fixes all batches, on any number of threads. With None, each process draws its own.
+        seed: Fixes all batches, on any number of threads. With None, it follows a seed that `env` was
+            given, or `np.random.seed` if the task draws from `np.random`; else each process draws its own.
         threads: The threads that render a batch. None uses the available cores, for large batches.
         restart: When all columns start a fresh trial. "batch" and "never" say so outright. "auto" keeps
             NeuroGym's interval, unless trials are longer than that and would lose their ends.
@@ -91,6 +95,8 @@ class Dataset:
         self._notices = Notices()
         self._generators = Generators()
         self._i_batch = 0
+        self._followers = Followers()
+        self._column_seeds: dict[int, Any] = {}
 
         env = as_env(env, env_kwargs)
         check_source(env)
@@ -98,18 +104,26 @@ class Dataset:
         self._outside = OutsideDraws(self._original, self._notices)
         self._handed_out: dict[int, HandedOut] = {}
         self._envs = _Envs(self)
-        self._build([(self._original, np.arange(self.batch_size))])
-        self.seed(seed)
+        self._build([(self._original, range(self.batch_size))])
+        self._start(seed, inherited_seed(env) if seed is None else None)
 
-    def _build(self, sources: list[tuple[Copy, Any]]) -> None:
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_followers": Followers(), "_column_seeds": {}} | state)
+
+    def _build(self, sources: list[tuple[Copy, Sequence[int]]]) -> None:
         """Make the engine, given each env with its columns."""
-        groups = [Group(Template.build(source, self._generators), rows) for source, rows in sources]
-        spaces = spaces_of(groups[0].template)
+        templates = [Template.build(source, self._generators) for source, _ in sources]
+        spaces = spaces_of(templates[0])
+        step_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in spaces)
+        check_fits(
+            self.batch_size * (self.seq_len * step_bytes + COLUMN_BYTES),
+            f"A batch of {self.batch_size:,} columns and {self.seq_len:,} steps",
+        )
+        groups = [Group(template, rows) for template, (_, rows) in zip(templates, sources, strict=True)]
         axes = (self.batch_size, self.seq_len) if self.batch_first else (self.seq_len, self.batch_size)
         self._buffers = [Buffers((*axes, *shape), dtype) for shape, dtype in spaces]
         self.inputs_shape, self.target_shape = (list(buffers.shape) for buffers in self._buffers)
         nbytes = sum(buffers.nbytes for buffers in self._buffers)
-        check_fits(nbytes, f"A batch of inputs of shape {tuple(self.inputs_shape)}")
         self._threads = self._given_threads or _threads.automatic_count(nbytes)
         self._engine = (DescribedStreams if self._details else Engine)(
             groups, self._generators, spaces, self._may_plan
@@ -124,18 +138,41 @@ class Dataset:
     @_threads.one_at_a_time
     def seed(self, seed: int | None = None) -> None:
         """Start again from the first batch of this seed. None takes a fresh one."""
-        self._seed = None if seed is None else check_count("seed", seed, minimum=0)
-        self._process = os.getpid()
+        self._start(seed)
+        self._followers.tell("reseeded", self._root_seed)
+
+    @property
+    def _root_seed(self) -> int:
+        """A number that fixes the batches, also where the user has given no seed."""
+        return mixed(self._engine.key) if self._seed is None else self._seed
+
+    def _start(self, seed: int | None, inherited: int | None = None, *, only_fresh: bool = False) -> None:
+        seed = None if seed is None else check_count("seed", seed, minimum=0)
         self._apply_edits()
-        self._engine.use_keywords({})
-        key = np.random.SeedSequence(self._seed).generate_state(3)
-        watching = self._seed is not None and bool(self._engine.looped)
-        self._outside.run(self._engine.start, tuple(key.tolist()), watching=watching)
-        self._since_restart = 0
-        self._choose_interval()
+        self._start_streams(seed, inherited)
+        if seed is None and (drawn := global_seed(self._engine, only_fresh=only_fresh)) is not None:
+            self._start_streams(None, mixed(inherited, drawn))
         for column, handed_out in self._handed_out.items():
             self._seed_copy(handed_out.copy.env, column)
-            handed_out.edits()
+            handed_out.seed = None
+
+    def _start_streams(self, seed: int | None, inherited: int | None = None) -> None:
+        self._seed, self._process = seed, os.getpid()
+        self._column_seeds.clear()
+        self._engine.use_keywords({})
+        root = inherited if seed is None else seed
+        watching = root is not None and bool(self._engine.looped)
+        self._outside.run(self._engine.start, _key_of(root), watching=watching)
+        self._since_restart = 0
+        self._choose_interval()
+
+    def _follow_process_and_global(self) -> None:
+        """Keep a Dataset without a seed apart from its copies in other processes, and with `np.random`."""
+        if self._process != os.getpid():
+            self._start(None, only_fresh=True)
+        elif (drawn := global_seed(self._engine, only_fresh=True)) is not None:
+            self._engine.change_key(_key_of(drawn))
+            self._since_restart = 0
 
     def _choose_interval(self, like: int = 0) -> None:
         """Set the batches between restarts, or None for never."""
@@ -169,8 +206,8 @@ class Dataset:
                 self._i_batch = 0
                 raise StopIteration
             engine = self._engine
-            if self._seed is None and self._process != os.getpid():
-                self.seed()  # a forked or unpickled worker would repeat its parent's trials
+            if self._seed is None:
+                self._follow_process_and_global()
             engine.refresh()
             if self._handed_out:
                 self._apply_edits()
@@ -191,7 +228,7 @@ class Dataset:
 
     def _use_keywords(self, keywords: dict[str, Any]) -> None:
         if not same(keywords, self._engine.keywords):
-            self._cache()
+            self._restart_columns()
             self._engine.use_keywords(copy.deepcopy(keywords))
             self._engine.refresh()
             self._choose_interval()
@@ -232,8 +269,17 @@ class Dataset:
         self._seed, self._i_batch, self._since_restart, self._interval = values
         self._verdicts, self._process = verdicts, os.getpid()
 
+    @_threads.one_at_a_time
     def _cache(self, **kwargs: Any) -> None:
-        """Restart all columns, as a refill of NeuroGym's cache does."""
+        """Restart all columns, as a refill of NeuroGym's cache does, with the seeds given since the last."""
+        self._apply_edits()
+        if self._column_seeds:  # of only some columns. The others must not repeat when these come again.
+            self._use_column_seeds(self._seed)
+        elif self._seed is None:
+            self._follow_process_and_global()
+        self._restart_columns()
+
+    def _restart_columns(self) -> None:
         self._engine.restart()
         self._since_restart = 0
 
@@ -270,13 +316,24 @@ class Dataset:
             )
         for env in envs:
             check_source(env)
-        copies = {id(env): Copy.of(env) for env in envs}
+        own = {id(handed_out.copy.env) for handed_out in self._handed_out.values()}
+        sources: dict[int, tuple[Copy, Any]] = {}
+        for column, env in enumerate(envs):
+            if id(env) not in sources:
+                sources[id(env)] = Copy.of(env), []
+            sources[id(env)][1].append(column)
         earlier = self._engine
-        self._build([(c, [i for i, env in enumerate(envs) if env is c.env]) for c in copies.values()])
-        self._handed_out = {column: HandedOut(copies[id(env)]) for column, env in enumerate(envs)}
+        self._build(list(sources.values()))
+        self._handed_out = {column: HandedOut(sources[id(env)][0]) for column, env in enumerate(envs)}
         self._engine.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
         self._since_restart = 0
         self._choose_interval()
+        if (
+            self._seed is None
+            and (seed := inherited_seed(*(e for e in envs if id(e) not in own))) is not None
+        ):
+            self._start_streams(None, seed)
+        self._followers.tell("replaced", envs)
 
     @_threads.one_at_a_time
     def update(self, **settings: Any) -> None:
@@ -292,27 +349,35 @@ class Dataset:
                 each.set(path, each.transplant(value, self._original, {}))
         for handed_out in self._handed_out.values():
             handed_out.edits()
-        self._engine.edit(list(range(self.batch_size)), edits, self._original)
-        self._after_edits(0)
+        self._edit([(list(range(self.batch_size)), edits, self._original)])
 
     def _apply_edits(self) -> None:
+        """Pass on what the user has done to the envs that were handed out."""
         edits = {column: found for column, each in self._handed_out.items() if (found := each.edits())}
-        if not edits:
-            return
-        for columns, own in group_by_edits(edits):
-            self._engine.edit(columns, own, self._handed_out[columns[0]].copy)
         if list(edits) == [0] and self.batch_size > 1:
             self._notices.warn(
                 f"An edit to dataset.env changes only column 0 of {self.batch_size}, as in NeuroGym. "
                 "dataset.update(...) changes all columns."
             )
-        self._after_edits(next(iter(edits)), everywhere=len(edits) == self.batch_size)
+        if edits:
+            self._edit([(rows, own, self._handed_out[rows[0]].copy) for rows, own in group_by_edits(edits)])
+        for column, each in self._handed_out.items():
+            if each.seed is not None:
+                self._column_seeds[column], each.seed = each.seed, None
+        if len(self._column_seeds) == self.batch_size:
+            self._use_column_seeds()
 
-    def _after_edits(self, column: int, everywhere: bool = True) -> None:
-        never_restarted = self._interval is None
+    def _use_column_seeds(self, *more: Any) -> None:
+        self._start_streams(mixed(sorted(self._column_seeds.items()), *more))
+        self._followers.tell("reseeded", self._seed)
+
+    @_threads.one_at_a_time
+    def _edit(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
+        self._engine.edit_each(changes)
+        self._followers.tell("edited", changes)
         self._verdicts = Verdicts()
-        if everywhere or not never_restarted:
-            self._choose_interval(column)
+        if self._interval is not None or sum(len(rows) for rows, _, _ in changes) == self.batch_size:
+            self._choose_interval(changes[0][0][0])
 
     def _hand_out(self, column: int) -> Any:
         if column not in self._handed_out:
@@ -323,8 +388,12 @@ class Dataset:
         return self._handed_out[column].copy.env
 
     def _seed_copy(self, env: Any, column: int) -> None:
-        seed = np.random.SeedSequence(self._seed, spawn_key=(column,)).generate_state(1)[0]
+        seed = np.random.SeedSequence(self._root_seed, spawn_key=(column,)).generate_state(1)[0]
         first_with(env, "seed").seed(int(seed))
+
+
+def _key_of(seed: int | None) -> tuple[int, ...]:
+    return tuple(np.random.SeedSequence(seed).generate_state(3).tolist())
 
 
 class _Envs(Sequence[Any]):

@@ -37,6 +37,7 @@ class _Played(TrialWrapper):
             self._open_early(task)  # type: ignore[misc]
         if not task._gt_built:
             task._init_gt()
+        self.ob, self.gt = task.ob, task.gt  # steps never show a wrapper's own
         return trial
 
 
@@ -104,7 +105,7 @@ class Trials(Engine):
         self._adds_label = adds_label
         for task in tasks:
             self._note_rule(task)
-        super().__init__([Group(Template(template.layers), np.arange(count))], generators, spaces, True)
+        super().__init__([Group(template.with_layers(template), np.arange(count))], generators, spaces, True)
 
     def _note_rule(self, task: Any) -> None:
         rule = task.step_rule

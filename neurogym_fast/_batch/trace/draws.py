@@ -17,8 +17,16 @@ from neurogym_fast._engine.program import Check, Op
 from neurogym_fast._engine.rng import truncated_exponential
 
 
-def method(name: str) -> Any:
+def is_generator(value: Any) -> bool:
+    return value is GLOBAL_RNG or type(value) is StreamRandomState
+
+
+def method(t: Any, rng: Any, name: str) -> Any:
     """Return the traced form of a generator's method."""
+    if rng is not GLOBAL_RNG and not t.generators.is_on_stream(rng):
+        raise Unplannable(
+            "it draws from a generator that has a twin or a seed of its own. Draw from self.rng"
+        )
     if name == "seed":
         raise Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
     if name not in _FORMS:
@@ -134,7 +142,7 @@ def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
         type(items) is np.ndarray and items.ndim == 1 and items.dtype == np.int64 and t.lowerable(items)
     )
     is_whole = type(witness(t.typed(other))) in (int, np.int64) and t.lowerable(other)
-    if not (is_fixed and is_whole and rng is t.generators.rng and (items != witness(other)).any()):
+    if not (is_fixed and is_whole and t.generators.is_on_stream(rng) and (items != witness(other)).any()):
         return bytecode.call(t, general.choose_other, (rng, options, excluded), {})
     while items[place := rng.randint(len(items))] == witness(other):
         pass
@@ -157,7 +165,7 @@ def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
 
 
 def _truncated_exponential(t: Any, rng: Any, *parameters: Any) -> Any:
-    if rng is not t.generators.rng:
+    if not t.generators.is_on_stream(rng):
         raise Unplannable("its truncated exponential has a generator outside the task. Pass self.rng")
     mean, low, high = gathered = t.gather(parameters)
     value = truncated_exponential(rng, *witness(gathered))
@@ -173,7 +181,7 @@ def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
     """`general.noise`, as something that a stroke can add."""
     plain = all(isinstance(functions.sample(t, value), general.NUMBER) for value in (mu, sigma))
     paints = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
-    if not (plain and paints and rng is t.generators.rng):
+    if not (plain and paints and t.generators.is_on_stream(rng)):
         return bytecode.call(t, general.noise, (rng, like, mu, sigma), {})
     mu, sigma = t.gather((mu, sigma))
     count = numeric.calculate(t, operator.mul, like.rows, math.prod(like.value.shape[1:]))

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.generator import GLOBAL_RNG
 from neurogym_fast._batch.template import MISSING
 from neurogym_fast._batch.trace import bytecode, draws, functions, helpers, methods
 from neurogym_fast._batch.trace.bytecode import Bound, Partial
@@ -70,8 +69,8 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         own: Any = instance
         value = class_attribute(t, own.__self_class__, name, after=own.__thisclass__)
         return _bind(t, _found(value, name), own.__self__, own.__self_class__)
-    if instance is GLOBAL_RNG or instance is t.generators.rng:
-        return Bound(draws.method(name), instance)
+    if draws.is_generator(instance):
+        return Bound(draws.method(t, instance, name), instance)
     if isinstance(instance, (np.ufunc, np.finfo, np.iinfo, enum.Enum)):
         return t.heap.adopt(getattr(instance, name))
     if isinstance(instance, (list, dict)):
@@ -176,7 +175,7 @@ def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
 
 def _hasattr(t: Any, instance: Any, name: Any) -> bool:
     is_data = isinstance(instance, (Sym, Lazy)) and type(t.typed(instance).value) in _DATA
-    if is_data or instance is GLOBAL_RNG or instance is t.generators.rng:
+    if is_data or draws.is_generator(instance):
         return hasattr(witness(instance), t.fixed(name))
     absent = object()
     return _getattr(t, instance, name, absent) is not absent
@@ -222,7 +221,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return bytecode.call(t, function, args, kwargs)
 
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
-    if owner is GLOBAL_RNG or owner is t.generators.rng:
+    if owner is not None and draws.is_generator(owner):
         return call(t, get_attribute(t, owner, function.__name__), args, kwargs)
     if (
         kind is MethodType

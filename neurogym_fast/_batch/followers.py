@@ -1,0 +1,24 @@
+"""Those who draw from copies of a dataset, and must hear of what the user does to the original."""
+
+import weakref
+from typing import Any
+
+
+class Followers:
+    """Each has the methods `reseeded(seed)`, `edited(changes)` and `replaced(envs)`.
+
+    Copies and pickles of a dataset have none.
+    """
+
+    def __init__(self) -> None:
+        self._members: weakref.WeakSet[Any] = weakref.WeakSet()
+
+    def __reduce__(self) -> Any:
+        return Followers, ()
+
+    def add(self, member: Any) -> None:
+        self._members.add(member)
+
+    def tell(self, method: str, *arguments: Any) -> None:
+        for member in list(self._members) if self._members else ():
+            getattr(member, method)(*arguments)

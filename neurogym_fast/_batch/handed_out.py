@@ -1,0 +1,226 @@
+"""The copies of a task that a Dataset hands out. Users play them, edit them and seed them.
+
+What changes during a call of `step`, `new_trial`, `reset` or `seed` is play. All else is an edit.
+"""
+
+import weakref
+from collections.abc import Sized
+from types import MethodType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._batch.edits import Edits
+from neurogym_fast._batch.fingerprints import Fingerprint, plain_state
+from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.resetting import has_own_reset
+from neurogym_fast._batch.template import (
+    MISSING,
+    PERIOD_TABLES,
+    SPACES,
+    TRIAL_OUTPUTS,
+    Copy,
+    Path,
+    is_sealed,
+)
+from neurogym_fast._engine.copying import Hook, is_hook
+from neurogym_fast._engine.errors import Notices
+from neurogym_fast._engine.rng import FastRandomState
+from neurogym_fast._engine.watch import Watch
+
+_PLAYING = ("step", "new_trial", "reset", "seed")
+_NO_SETTINGS = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "_top", "spec"}
+_NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding"}
+_GENERATORS = (np.random.RandomState, np.random.Generator)
+_ATOMS = (int, float, str, type(None), np.generic)
+# Larger containers are looked at once a batch, not around each step.
+_MOST_ITEMS, _MOST_BYTES = 1000, 1 << 20
+
+
+class HandedOut:
+    """One copy, with what the user has done to it.
+
+    Attributes:
+        seed: The last seed that the user has given it, until the Dataset takes that.
+    """
+
+    def __init__(self, copy: Copy, pending: Edits | None = None, seed: Any = None) -> None:
+        self.copy, self.seed = copy, seed
+        self._pending = dict(pending or [])
+        self._depth, self._was_played, self._notices = 0, False, Notices()
+        self._look()
+
+    def __reduce__(self) -> Any:
+        return HandedOut, (self.copy, self.peek(), self.seed)
+
+    def _look(self) -> None:
+        """Take the copy as it is now for unedited."""
+        for layer in self.copy.layers:
+            for name in (name for name in _PLAYING if hasattr(type(layer), name)):
+                own, usual = vars(layer).get(name), MethodType(getattr(type(layer), name), layer)
+                if own is None or own == usual or (is_hook(own) and own.__func__.layer is not layer):
+                    own = vars(layer)[name] = MethodType(_Playing(layer, name), layer)
+                if is_hook(own):
+                    own.__func__.watchers.add(self)
+        self._small, self._large = (_Contents(self.copy, large) for large in (False, True))
+
+    def peek(self) -> Edits:
+        """Return what the user has changed since the last call of `edits`."""
+        outdated = self._collect(self._small)
+        if self._was_played:
+            for path, _ in self._large.changes():
+                self._notices.warn(
+                    f"{path[1]!r} of one of dataset.envs has changed while that env was played. It is too "
+                    "large to tell an edit from play, so batches keep the old value. Use dataset.update."
+                )
+        elif not self._large.is_empty:
+            outdated |= self._collect(self._large)
+        if outdated or self._was_played:
+            self._was_played = False
+            self._look()
+        return list(self._pending.items())
+
+    def edits(self) -> Edits:
+        """Return what `peek` does, and forget it."""
+        edits = self.peek()
+        self._pending.clear()
+        return edits
+
+    def _collect(self, contents: "_Contents") -> bool:
+        """Note the changes as edits or seeds. Return whether there may be new containers to watch."""
+        outdated = False
+        for path, value in contents.changes():
+            outdated |= not isinstance(value, _ATOMS)
+            if isinstance(value, _GENERATORS):
+                seeding = getattr(value, "_seeding", MISSING)
+                self.seed = plain_state(value) if seeding is MISSING else seeding and seeding.seed
+            else:
+                self._pending.pop(path, None)  # edits apply in their order
+                self._pending[path] = value
+        return outdated
+
+    def begin(self, layer: Any, name: str, seed: Any) -> bool:
+        """Note a call of one of the playing methods. Return whether `end` must follow it."""
+        if not self._depth:
+            earlier = dict(self._pending)
+            if self._collect(self._small):
+                self._keep_from_play([path for path in self._pending if path not in earlier])
+            if name == "seed" or seed is not None:
+                self.seed = seed
+            if name == "reset" and self._pending and has_own_reset(layer):
+                return False  # what it derives from the edits belongs to them
+        self._depth += 1
+        return True
+
+    def end(self) -> None:
+        self._depth -= 1
+        if not self._depth:
+            self._was_played = True
+            if self._small.accept():
+                self._small = _Contents(self.copy, large=False)
+
+    def _keep_from_play(self, paths: list[Path]) -> None:
+        kept = {id(item): item for _, item in self.copy.generators()}
+        for path in paths:
+            self._pending[path] = self.copy.transplant(self._pending[path], self.copy, kept)
+        self._small = _Contents(self.copy, large=False)
+
+
+class _Playing(Hook):
+    """Stands in front of one method of one task or wrapper."""
+
+    __slots__ = ("__name__", "layer", "watchers")
+
+    def __init__(self, layer: Any, name: str) -> None:
+        self.__name__, self.layer = name, layer
+        self.watchers: weakref.WeakSet[HandedOut] = weakref.WeakSet()
+
+    def __call__(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
+        name = self.__name__
+        if layer is not self.layer:  # a copy has been made of the bound method
+            return getattr(type(layer), name)(layer, *args, **kwargs)
+        seed = kwargs.get("seed", args[0] if args else None) if name in ("seed", "reset") else None
+        watchers = [watcher for watcher in self.watchers if watcher.begin(layer, name, seed)]
+        try:
+            return getattr(type(layer), name)(layer, *args, **kwargs)
+        finally:
+            for watcher in watchers:
+                watcher.end()
+
+
+def _is_large(item: Any) -> bool:
+    nbytes = getattr(item, "nbytes", None) if isinstance(item, Sized) else None
+    if isinstance(nbytes, int):
+        return nbytes > _MOST_BYTES
+    return isinstance(item, Sized) and not isinstance(item, gym.Env | type) and len(item) > _MOST_ITEMS
+
+
+class _Contents:
+    """What the small containers of a copy hold, or the large ones and all that is inside them."""
+
+    def __init__(self, copy: Copy, large: bool) -> None:
+        self._copy, self._watch = copy, Watch()
+        self._sealed: list[tuple[Path, Any, bytes]] = []
+        self.is_empty = True
+        inside: set[Path] = set()
+        for path, item in copy.walk(
+            _NO_SETTINGS | SPACES, None if large else lambda each: not _is_large(each)
+        ):
+            if path[:-1] in inside or _is_large(item):
+                inside.add(path)
+            if (path in inside) == large and not is_hook(item):
+                self._add(path, item)
+
+    def _add(self, path: Path, item: Any) -> None:
+        self.is_empty = False
+        if is_sealed(item):
+            self._sealed.append((path, item, Fingerprint(item).digest))
+        elif isinstance(item, dict | list | np.ndarray):
+            self._watch.add(item, path)
+        elif isinstance(item, FastRandomState) or (
+            hasattr(item, "__dict__") and not isinstance(item, (type, *_GENERATORS))
+        ):
+            self._watch.add(vars(item), path)
+
+    def changes(self) -> Edits:
+        """Return each path that has changed, with its value, and take that for the one to compare with."""
+        found: Edits = []
+        for path, now, before in self._watch.changes():
+            if (holder := self._copy.get(path)) is now or getattr(holder, "__dict__", None) is now:
+                is_reseeded = isinstance(holder, _GENERATORS)
+                found += [(path, holder)] if is_reseeded else _differences(path, now, before, holder is now)
+            self._watch.renew(now)
+        for i, (path, item, before) in enumerate(self._sealed):
+            if (digest := Fingerprint(item).digest) != before:
+                self._sealed[i] = path, item, digest
+                found += [(path, item)] * (self._copy.get(path) is item)
+        return found
+
+    def accept(self) -> bool:
+        """Take all changes for play. Return whether the containers to watch are now others."""
+        known, outdated = {id(layer) for layer in self._copy.layers}, False
+        for _, now, before in self._watch.changes():
+            self._watch.renew(now)
+            outdated |= _is_large(now)
+            for key, item in now.items() if isinstance(now, dict) else ():
+                if item is not before.get(key) and key not in _NO_SETTINGS:
+                    outdated |= not isinstance(item, _ATOMS) and id(item) not in known
+        self._sealed = [(path, item, Fingerprint(item).digest) for path, item, _ in self._sealed]
+        return outdated or any(_is_large(item) for _, item, _ in self._sealed)
+
+
+def _differences(path: Path, now: Any, before: Any, is_mapping: bool = True) -> Edits:
+    if not (isinstance(now, dict) and isinstance(before, dict)):
+        return [] if same(now, list(before) if isinstance(now, list) else before) else [(path, now)]
+    found = []
+    for key in {**before, **now}:
+        new, old = now.get(key, MISSING), before.get(key, MISSING)
+        if new is old or (len(path) == 1 and (key in _NO_SETTINGS or is_hook(new))):
+            continue
+        if type(new) is dict and type(old) is dict and list(new) == list(old):
+            found += _differences((*path, key), new, old)
+        elif isinstance(new, (gym.Env, *_GENERATORS)) or not same(new, old):
+            found.append(((*path, key), new))
+    is_reordered = list(now) != [key for key in {**before, **now} if key in now]
+    return [(path, now)] if is_reordered and is_mapping else found

@@ -49,11 +49,11 @@ def _module_of(function: FunctionType) -> dict[str, Any]:
     return getattr(function.__globals__, "base", function.__globals__)
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested_code(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested_code(constant)
 
 
 @lru_cache(maxsize=1024)
@@ -64,11 +64,11 @@ def running_methods(cls: Any) -> list[FunctionType]:
         for base in cls.__mro__:
             if isinstance(method := vars(base).get(name), FunctionType):
                 found.append(method)
-                names += {n for code in _nested(method.__code__) for n in code.co_names}.difference(names)
+                names += {n for code in nested_code(method.__code__) for n in code.co_names}.difference(names)
     return found
 
 
 def reaches_outward(cls: type) -> bool:
     """Whether a user's class mentions `_top`, through which it could change the tasks beside it."""
     own = [method for method in running_methods(cls) if not method.__module__.startswith("neurogym_fast.")]
-    return any("_top" in code.co_names for method in own for code in _nested(method.__code__))
+    return any("_top" in code.co_names for method in own for code in nested_code(method.__code__))

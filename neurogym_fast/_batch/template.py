@@ -15,6 +15,7 @@ import numpy as np
 from neurogym_fast._batch.fingerprints import Fingerprint, is_opaque, plain_state
 from neurogym_fast._batch.generator import CLONING, Generators, stand_in_of
 from neurogym_fast._batch.inspection import reaches_outward
+from neurogym_fast._batch.reach import is_stable_class
 from neurogym_fast._batch.resetting import DrawingReset, observe_reset, reset_without_trials
 from neurogym_fast._batch.shown import shown_array
 from neurogym_fast._engine.copying import deep_copy, rebound
@@ -56,6 +57,15 @@ _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
 def is_sealed(value: Any) -> bool:
     """Whether an object holds data that has no path, as a set, a deque or an object with slots does."""
     return type(value) is not dict and not isinstance(value, (gym.Env, *_NOT_DATA)) and is_opaque(value)
+
+
+def _is_shared(value: Any) -> bool:
+    """Whether an object is its own copy, as a logger is. It is then outside the task, like a global."""
+    cls = type(value)
+    if is_stable_class(cls) or isinstance(value, (gym.Env, gym.Space, *_NOT_DATA)):
+        return False
+    has_hook = hasattr(cls, "__deepcopy__") or cls.__reduce__ is not object.__reduce__
+    return has_hook and deep_copy(value, {CLONING: True}) is value
 
 
 def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
@@ -219,8 +229,11 @@ class Template(Copy):
         super().__init__(layers)
         self.paths: dict[int, Path] = {}
         self._mutable: dict[int, set[int]] = {}
-        for path, item in self.walk():
-            if isinstance(item, np.random.RandomState):  # a task that falls back may seed it
+        shared: set[int] = set()
+        for path, item in self.walk(enters=lambda item: id(item) not in shared):
+            if type(item) is not dict and _is_shared(item):
+                shared.add(id(item))
+            elif isinstance(item, np.random.RandomState):  # a task that falls back may seed it
                 self._mutable.setdefault(path[0], set()).add(id(item))
             elif not isinstance(item, _NOT_DATA):
                 self.paths.setdefault(id(item), path)

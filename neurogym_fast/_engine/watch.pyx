@@ -1,16 +1,20 @@
 # cython: auto_pickle=False
-"""Quick detection of changes to containers, from one batch to the next."""
+"""Quick detection of changes to containers, from one batch to the next.
+
+A container of a kind that is not known here always counts as changed.
+"""
 
 cimport cython
 cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.function cimport PyFunction_Check
-from cpython.object cimport PyObject, PyTypeObject
+from cpython.object cimport PyObject, PyObject_GenericGetAttr, PyObject_TypeCheck, PyTypeObject
 from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 
 from .attributes cimport STAMP_OF
 
+from collections import OrderedDict, deque
 from types import CellType
 
 cnp.import_array()
@@ -22,26 +26,45 @@ cdef extern from "Python.h":
     bint IS_SPLIT(object mapping)
     PyObject *PyFunction_GET_CODE(object function)
     PyObject *PyFunction_GET_DEFAULTS(object function)
+    PyObject *PyFunction_GET_KW_DEFAULTS(object function)
 
     ctypedef struct TypeWithTag "PyTypeObject":
         unsigned int tp_version_tag
+        PyObject *tp_mro
 
 cdef object ABSENT = object()
+cdef object ORDERED = OrderedDict  # its order is not that of the dict beneath it
 
 
 cdef object snapshot_of(container):
+    """Return what a container holds, or None if that cannot be told."""
     if isinstance(container, dict):
-        return tuple([part for item in dict.items(container) for part in item])
+        items = (ORDERED if isinstance(container, ORDERED) else dict).items(container)
+        return tuple([part for item in items for part in item])
     if isinstance(container, cnp.ndarray):
         return container.copy(order="C")
-    return (container.cell_contents,) if type(container) is CellType else tuple(container)
+    if type(container) is CellType:
+        try:
+            return (container.cell_contents,)
+        except ValueError:
+            return ()
+    return tuple(container) if isinstance(container, (list, set, deque)) else None
+
+
+cdef inline bint is_in_order(container) noexcept:
+    """Whether this is a dict that keeps all its contents in the usual way."""
+    return type(container) is dict or (
+        isinstance(container, dict) and not PyObject_TypeCheck(container, <PyTypeObject *>ORDERED)
+    )
 
 
 cdef bint is_unchanged(container, before) except -1:
     cdef Py_ssize_t i = 0, position = 0
     cdef PyObject *key
     cdef PyObject *value
-    if isinstance(container, dict):
+    if before is None:
+        return False
+    if is_in_order(container):
         if 2 * dict.__len__(container) != len(<tuple>before):
             return False
         while PyDict_Next(container, &position, &key, &value):
@@ -72,7 +95,7 @@ cdef object namespace_of(cls):
 
 cdef inline uint64_t stamp_of(container) noexcept:
     """A number that changes when a dict does, or else 0. A split dict can be written through its object."""
-    return STAMP_OF(<dict>container) if isinstance(container, dict) and not IS_SPLIT(container) else 0
+    return STAMP_OF(<dict>container) if is_in_order(container) and not IS_SPLIT(container) else 0
 
 
 @cython.final
@@ -80,12 +103,14 @@ cdef class Names:
     """Some names in one dict or class, with the objects that they stand for."""
 
     cdef object owner, namespace
+    cdef object bases  # of a class, all of them
     cdef dict values
     cdef uint64_t version  # of the owner, when the names were last found unchanged
 
     def __cinit__(self, owner):
         self.owner, self.values = owner, {}
         self.namespace = namespace_of(owner) if isinstance(owner, type) else owner
+        self.bases = owner.__mro__ if isinstance(owner, type) else None
 
     cdef object now(self, name):
         if type(self.namespace) is dict:
@@ -99,6 +124,8 @@ cdef class Names:
             version = (<TypeWithTag *><PyObject *>self.owner).tp_version_tag
         if version == self.version != 0:
             return False
+        if self.bases is not None and not is_at((<TypeWithTag *><PyObject *>self.owner).tp_mro, self.bases):
+            return True
         for name, before in self.values.items():
             if self.now(name) is not before:
                 return True
@@ -110,18 +137,31 @@ cdef class Names:
 cdef class Definition:
     """A function, with its code and its defaults. Reloading a module in a notebook replaces them."""
 
-    cdef object function, code, defaults
+    cdef object function, code, defaults, keyword_defaults
 
     def __cinit__(self, function):
         if not PyFunction_Check(function):
             raise TypeError(f"{function!r} is not a Python function.")
         self.function, self.code, self.defaults = function, function.__code__, function.__defaults__
+        self.keyword_defaults = function.__kwdefaults__
 
     cdef bint has_changed(self) except -1:
-        cdef PyObject *defaults = PyFunction_GET_DEFAULTS(self.function)
-        if PyFunction_GET_CODE(self.function) != <PyObject *>self.code:
-            return True
-        return self.defaults is not (None if defaults == NULL else <object>defaults)
+        return (
+            PyFunction_GET_CODE(self.function) != <PyObject *>self.code
+            or not is_at(PyFunction_GET_DEFAULTS(self.function), self.defaults)
+            or not is_at(PyFunction_GET_KW_DEFAULTS(self.function), self.keyword_defaults)
+        )
+
+
+cdef inline bint is_at(PyObject *found, value) noexcept:
+    return value is None if found == NULL else found == <PyObject *>value
+
+
+cdef object field_of(owner, name):
+    try:
+        return PyObject_GenericGetAttr(owner, name)
+    except AttributeError:
+        return ABSENT
 
 
 @cython.final
@@ -147,15 +187,19 @@ cdef class Watch:
     cdef dict containers, owners  # by id
     cdef list all_contents, all_names  # their values, which are quicker to go through
     cdef list definitions
+    cdef dict fields  # (owner, name, value), by the owner's id and the name
 
     def __cinit__(self):
         self.containers, self.owners, self.all_contents, self.all_names = {}, {}, [], []
-        self.definitions = []
+        self.definitions, self.fields = [], {}
 
     def add(self, container, label=None):
-        """Watch a dict, list, set, cell or array, but not what is inside its items."""
+        """Watch a dict, list, set, deque, cell, array or class, but not what is inside its items."""
         cdef Contents contents
-        if id(container) not in self.containers and not isinstance(container, tuple):
+        if isinstance(container, type):
+            self.add_entry(container, "__module__")  # and with it the bases
+            container = namespace_of(container)
+        if id(container) not in self.containers and not isinstance(container, (tuple, frozenset)):
             contents = Contents.__new__(Contents)
             contents.container, contents.before, contents.label = container, snapshot_of(container), label
             self.containers[id(container)] = contents
@@ -170,6 +214,10 @@ cdef class Watch:
         if name not in names.values:
             names.values[name], names.version = names.now(name), 0
 
+    def add_field(self, owner, name):
+        """Watch an attribute that is kept outside `__dict__`, such as `__class__` or `__dict__` itself."""
+        self.fields.setdefault((id(owner), name), (owner, name, field_of(owner, name)))
+
     def add_function(self, function):
         self.definitions.append(Definition(function))
 
@@ -177,6 +225,10 @@ cdef class Watch:
         for definition in self.definitions:
             if (<Definition>definition).has_changed():
                 return True
+        if self.fields:
+            for owner, name, value in self.fields.values():
+                if field_of(owner, name) is not value:
+                    return True
         for names in self.all_names:
             if (<Names>names).has_changed():
                 return True

@@ -453,7 +453,7 @@ def _import(f: Frame, stack: list[Any], name: str) -> None:
     level, names = _pop(stack, 2)
     if level or name not in sys.modules:
         raise Unplannable("it imports a module. Import it at the top of the file")
-    stack.append(sys.modules[name if names else name.partition(".")[0]])
+    stack.append(f.t.heap.read_outside(sys.modules, name if names else name.partition(".")[0], False))
 
 
 def _finish_call(f: Frame, stack: list[Any], args: list[Any], kwargs: dict[str, Any]) -> None:

@@ -6,37 +6,25 @@ captured variables) may only be read, and are watched for changes between batche
 """
 
 import builtins
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from types import CellType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.reach import is_stable, is_stable_class, is_users, watch_reach
 from neurogym_fast._batch.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.layouts import root_of
-from neurogym_fast._batch.trace.values import Reg, check_container, find
+from neurogym_fast._batch.trace.values import ATOMS, CONTAINER_METHODS, Hidden, Reg, check_container, find
 from neurogym_fast._engine.program import Op
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
-
-
-@cache
-def is_stable(module: Any) -> bool:
-    """Whether a module's names can be trusted not to change. Users patch tasks and wrappers, ours too."""
-    if str(module).startswith(("neurogym_fast.envs", "neurogym_fast.wrappers", "neurogym_fast.utils")):
-        return False
-    return str(module).partition(".")[0] in (
-        "neurogym_fast",
-        "numpy",
-        "gymnasium",
-        "math",
-        "builtins",
-        "typing",
-    )
+_EXACT = {*ATOMS, *_CONTAINERS, FunctionType}
+# The tracer asks whether a class has these, without looking them up as a task's attributes.
+_PROTOCOLS = ("__get__", "__set__", "__new__", "__del__", "__eq__", *CONTAINER_METHODS)
 
 
 def is_output(path: Path) -> bool:
@@ -122,6 +110,8 @@ class Heap:
 
     def adopt(self, value: Any) -> Any:
         """Note that `value` comes from outside the trial."""
+        if type(value) not in _EXACT and not isinstance(value, Hidden):
+            self.watch_protocols(type(value))
         if isinstance(value, _CONTAINERS) and self.is_new(value):
             self.outside[id(value)] = value
             self.plan.watch.add(value)
@@ -131,6 +121,33 @@ class Heap:
                 for item in value.values() if isinstance(value, dict) else value:
                     self.adopt(item)
         return value
+
+    def watch_protocols(self, cls: type) -> None:
+        if (cls, _PROTOCOLS) not in self.plan.lookups:
+            self.plan.lookups[cls, _PROTOCOLS] = True
+            for base in () if is_stable_class(cls) else cls.__mro__:
+                for name in () if is_stable_class(base) else _PROTOCOLS:
+                    self.plan.watch.add_entry(base, name)
+
+    def watch_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
+        """Watch what native code can run when it is given an enum's member or a named tuple."""
+        if (cls, watch_reach) in self.plan.lookups:
+            return
+        bases = [base for base in cls.__mro__ if is_users(base)]
+        special = [item for base in bases for name, item in vars(base).items() if name[0] == name[-1] == "_"]
+        hooks = [getattr(item, "__func__", item) for item in special]
+        hooks = [hook for hook in hooks if type(hook) is FunctionType]
+        for each in (*bases, *map(vars, instances)):
+            self.plan.watch.add(each)
+        for hook in hooks:
+            self.plan.watch.add_function(hook)
+        runs_own_code = any(is_users(hook) and hook.__name__ != "__init__" for hook in hooks)
+        if runs_own_code and not watch_reach(self.plan.watch, [cls, *instances], only_ours=False):
+            raise Unplannable(
+                f"the special methods of {cls.__name__} can reach objects whose changes the planner cannot "
+                "see. Use numbers or text"
+            )
+        self.plan.lookups[cls, watch_reach] = True
 
     def _keep_out(self, array: np.ndarray) -> None:
         """Note that an array's memory, and the objects in it, outlive the trial."""
@@ -149,8 +166,11 @@ class Heap:
         namespace = function.__globals__
         key = (id(namespace), name)
         if key not in self.plan.lookups:
-            value = self.read_outside(namespace, name, is_stable(namespace.get("__name__")))
-            self.plan.lookups[key] = getattr(builtins, name) if value is MISSING else value
+            stable = is_stable(namespace.get("__name__"))
+            if (value := self.read_outside(namespace, name, stable)) is MISSING:
+                getattr(builtins, name)  # raises
+                value = self.read_outside(vars(builtins), name, stable)
+            self.plan.lookups[key] = value
         return self.plan.lookups[key]
 
     def read_cell(self, cell: CellType) -> Any:
@@ -170,6 +190,8 @@ class Heap:
         if owner is None:
             if self.is_new(container) or isinstance(container, _CONTAINERS):
                 return get_from(container, key)
+            self.plan.watch.add_field(container, "__dict__")
+            self.plan.watch.add_field(container, "__class__")
             return self.read_outside(getattr(container, "__dict__", {}), key, False)
         path = (*owner, key)
         if path in self.written:
@@ -188,6 +210,8 @@ class Heap:
         self.assumed.add(path)
         if type(value) is np.ndarray:
             self._keep_out(value)
+        elif type(value) not in _EXACT and value is not MISSING:
+            self.adopt(value)
         self._read[path] = value
         return value
 

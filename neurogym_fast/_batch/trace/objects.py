@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.reach import is_stable, is_stable_class, is_users
 from neurogym_fast._batch.template import MISSING
 from neurogym_fast._batch.trace import bytecode, draws, functions, helpers, methods
 from neurogym_fast._batch.trace.bytecode import Bound, Partial
 from neurogym_fast._batch.trace.graph import Unplannable
-from neurogym_fast._batch.trace.heap import is_stable
 from neurogym_fast._batch.trace.values import ATOMS, Lazy, Sym, Table, is_inert, witness
 from neurogym_fast._engine import general
 from neurogym_fast._engine.trial import TrialBase
@@ -36,7 +36,7 @@ def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> 
 def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
     bases = cls.__mro__ if after is None else cls.__mro__[cls.__mro__.index(after) + 1 :]
     for base in bases:
-        stable = is_stable(base.__module__)
+        stable = is_stable_class(base)
         if not stable or name in base.__dict__:
             value = t.heap.read_outside(base, name, stable)
             if value is not MISSING:
@@ -58,11 +58,8 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         value = t.heap.read_outside(vars(instance), name, stable)
         return t.heap.adopt(getattr(instance, name)) if value is MISSING and stable else _found(value, name)
     if isinstance(instance, type):
-        if (
-            name in ("__name__", "__module__")
-            or is_stable(instance.__module__)
-            or issubclass(instance, enum.Enum)
-        ):
+        is_enums = issubclass(instance, enum.Enum) and _is_enums_own(t, instance, name)
+        if name in ("__name__", "__module__") or is_stable_class(instance) or is_enums:
             return t.heap.adopt(getattr(instance, name))
         return _bind(t, _found(class_attribute(t, instance, name), name), None, instance)
     if type(instance) is super:
@@ -71,11 +68,21 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         return _bind(t, _found(value, name), own.__self__, own.__self_class__)
     if draws.is_generator(instance):
         return Bound(draws.method(t, instance, name), instance)
-    if isinstance(instance, (np.ufunc, np.finfo, np.iinfo, enum.Enum)):
+    if isinstance(instance, enum.Enum) and _is_enums_own(t, type(instance), name):
+        for stored in (name, f"_{name}_"):  # `value` gives `_value_`
+            t.heap.read(instance, stored)
+        return t.heap.adopt(getattr(instance, name))
+    if isinstance(instance, (np.ufunc, np.finfo, np.iinfo)):
         return t.heap.adopt(getattr(instance, name))
     if isinstance(instance, (list, dict)):
         return _container_attribute(t, instance, name)
     return _instance_attribute(t, instance, name)
+
+
+def _is_enums_own(t: Any, cls: Any, name: str) -> bool:
+    """Whether an attribute of an enum or of a member comes from the library, and not from the user."""
+    class_attribute(t, cls, name)  # notes that it is read
+    return name in cls.__members__ or not any(name in vars(base) for base in cls.__mro__ if is_users(base))
 
 
 def _container_attribute(t: Any, instance: Any, name: str) -> Any:
@@ -83,6 +90,8 @@ def _container_attribute(t: Any, instance: Any, name: str) -> Any:
     cls, own = type(instance), getattr(instance, "__dict__", {})
     if own is instance and (value := t.heap.read(instance, name)) is not MISSING:
         return value
+    if own is not instance and hasattr(instance, "__dict__") and id(instance) in t.heap.outside:
+        t.plan.watch.add_entry(own, name)
     if own is not instance and name in own:
         raise Unplannable(f"it reads an attribute of a {cls.__name__}. Keep the value on self")
     shared = class_attribute(t, cls, name)
@@ -234,8 +243,11 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if owner is dict and function.__name__ == "fromkeys":
         return dict.fromkeys(t.fixed(list(t.iterate(args[0]))), *args[1:])
     if kind is enum.EnumType and len(args) == 1 and not kwargs:
+        t.heap.watch_hooks(function, function.__members__.values())
         return t.compute(function, *args)
     if kind is functools.partial:
+        for name in ("func", "args", "keywords"):
+            t.plan.watch.add_field(function, name)
         bound, keywords = t.heap.adopt(function.args), t.heap.adopt(function.keywords)
         return call(t, function.func, (*bound, *args), keywords | kwargs)
     if kind is type and not issubclass(function, BaseException):
@@ -259,9 +271,11 @@ def _is_readable(function: FunctionType) -> bool:
 
 
 def _instantiate(t: Any, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    t.heap.watch_protocols(cls)
     if cls is SimpleNamespace or (
         issubclass(cls, tuple) and cls.__base__ is tuple and hasattr(cls, "_fields")
     ):
+        t.heap.watch_hooks(cls)
         return t.heap.new(cls(*args, **kwargs))
     if cls.__new__ is not object.__new__ or hasattr(cls, "__del__"):
         raise _unknown(cls)

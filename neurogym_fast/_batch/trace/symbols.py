@@ -6,6 +6,7 @@ depends on draws has the traced trial's values in its memory, and a Sym noted be
 The values of a Sym are laid out as the array is, so NumPy lays out each result as it would in Python.
 """
 
+import enum
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -141,10 +142,13 @@ class Symbols:
             return map_inside(self.gather, self.heap.whole(value))
         if kind is Iter:
             return self.gather(list(value))
+        if isinstance(value, enum.Enum):
+            self.heap.watch_hooks(kind, kind.__members__.values())
         if is_inert(value):
             return value
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             check_container(kind)  # type: ignore[arg-type]
+            self.heap.watch_hooks(kind)
             fields = tuple(value)
             return value if (gathered := self.gather(fields)) is fields else gathered
         raise Unplannable(

@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Iterator
-from functools import cache
 from types import FunctionType
 from typing import Any, NoReturn
 
@@ -17,6 +16,7 @@ NUMPY_NUMBERS = {
 NUMBERS = {bool, int, float} | NUMPY_NUMBERS
 ATOMS = NUMBERS | {str, np.str_, type(None), type(...), range, bytes, complex, np.complex128}
 """Immutable types whose operations run no code of the user's."""
+CONTAINER_METHODS = ("__getitem__", "__setitem__", "__iter__", "__contains__", "__len__", "__bool__")
 _NESTING = {list, tuple, dict, slice}
 _PLAIN = ATOMS | {np.ndarray}
 
@@ -28,11 +28,10 @@ def is_inert(value: Any) -> bool:
     return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum))
 
 
-@cache
 def check_container(cls: type) -> None:
     """Refuse a subclass of list, tuple, dict or set whose items are not simply those that it holds."""
-    if issubclass(cls, (list, tuple, dict, set)):
-        for name in ("__getitem__", "__setitem__", "__iter__", "__contains__", "__len__", "__bool__"):
+    if cls not in _NESTING and issubclass(cls, (list, tuple, dict, set)):
+        for name in CONTAINER_METHODS:
             if type(getattr(cls, name, None)) is FunctionType:
                 raise Unplannable(f"{cls.__name__} has its own {name}. Use a plain list or dict")
 

@@ -1,0 +1,146 @@
+"""Watching all that some code can read outside its arguments, where it runs without being traced."""
+
+import enum
+import sys
+from collections.abc import Iterable
+from functools import cache, lru_cache, partial
+from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._batch.inspection import nested_code
+from neurogym_fast._engine.rules import StepRule
+from neurogym_fast._engine.watch import Watch
+
+_CONSTANTS = {type(None), type(...), bool, int, float, complex, str, bytes, range, object}
+_HEAP_TYPE = 1 << 9
+
+
+@cache
+def is_stable(module: Any) -> bool:
+    """Whether a module's names can be trusted not to change. Users patch tasks and wrappers, ours too."""
+    if str(module).startswith(("neurogym_fast.envs", "neurogym_fast.wrappers", "neurogym_fast.utils")):
+        return False
+    return _package(module) in ("neurogym_fast", "numpy", "gymnasium", "math", "builtins", "typing")
+
+
+def is_stable_class(cls: type) -> bool:
+    """A class that `exec` has made can claim to be of the module builtins."""
+    return not cls.__flags__ & _HEAP_TYPE or (cls.__module__ != "builtins" and is_stable(cls.__module__))
+
+
+def _package(module: Any) -> str:
+    return str(module).partition(".")[0]
+
+
+def _is_library(module: Any) -> bool:
+    name = _package(module)
+    return is_stable(module) or name in sys.stdlib_module_names or name.startswith("namedtuple_")
+
+
+def is_users(value: type | FunctionType) -> bool:
+    """Whether a class or a function is neither ours nor of a library that we build on."""
+    if isinstance(value, type) and is_stable_class(value):
+        return False
+    module = value.__module__ if isinstance(value, type) else value.__globals__.get("__name__")
+    return module == "builtins" or not (_is_library(module) or _package(module) == "neurogym_fast")
+
+
+def watch_reach(watch: Watch, roots: Iterable[Any], *, only_ours: bool) -> bool:
+    """Watch these objects and all that they hold or name. Return whether all of it can be watched.
+
+    Args:
+        only_ours: Give up at users' code, which may read a file or a clock.
+    """
+    waiting, seen = list(roots), set()
+    for value in waiting:
+        if type(value) in _CONSTANTS or id(value) in seen:
+            continue
+        seen.add(id(value))
+        if only_ours and isinstance(value, type | FunctionType) and is_users(value):
+            return False
+        if (parts := _watch_one(watch, value)) is None:
+            return False
+        waiting += parts
+    return True
+
+
+def _watch_one(watch: Watch, value: Any) -> Iterable[Any] | None:
+    """Watch one object, and return its parts. None if it is of an unknown kind."""
+    kind = type(value)
+    if kind is FunctionType:
+        return _watch_function(watch, value)
+    if isinstance(value, type):
+        return _watch_class(watch, value)
+    if kind in (dict, list, set, tuple, frozenset) or (kind is np.ndarray and not value.dtype.hasobject):
+        watch.add(value)
+        return () if kind is np.ndarray else [*value, *value.values()] if kind is dict else value
+    if kind in (staticmethod, classmethod):
+        return [value.__func__]
+    if kind is property:
+        return [value.fget, value.fset, value.fdel]
+    if kind is BuiltinFunctionType:
+        return [value.__self__]
+    if kind is partial:
+        for name in ("func", "args", "keywords"):
+            watch.add_field(value, name)
+        return [value.func, value.args, value.keywords]
+    if isinstance(value, ModuleType | StepRule | np.number | np.bool_ | np.dtype | np.ufunc):
+        return () if is_stable_class(kind) else None
+    if is_stable_class(kind) and (callable(value) or hasattr(kind, "__get__")):  # compiled code
+        return () if not hasattr(value, "__self__") and not hasattr(value, "cache_info") else None
+    has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
+    is_open = kind is SimpleNamespace or isinstance(value, enum.Enum) or kind.__new__ is object.__new__
+    if has_slots or not is_open or not kind.__dictoffset__:
+        return None
+    watch.add_field(value, "__dict__")
+    watch.add_field(value, "__class__")
+    return [kind, vars(value)]
+
+
+def _watch_class(watch: Watch, cls: type) -> Iterable[Any]:
+    if not cls.__flags__ & _HEAP_TYPE or (_is_library(cls.__module__) and not is_stable(cls.__module__)):
+        return ()
+    watch.add(cls)
+    if module := sys.modules.get(cls.__module__):
+        watch.add_entry(vars(module), cls.__name__)
+    is_read = not is_stable_class(cls)
+    members = [
+        item
+        for name, item in vars(cls).items()
+        if callable(item) or hasattr(type(item), "__get__") or (is_read and not name[0] == name[-1] == "_")
+    ]
+    return [*cls.__bases__, *members]
+
+
+def _watch_function(watch: Watch, function: FunctionType) -> Iterable[Any]:
+    if _is_library(function.__globals__.get("__name__")):
+        return [vars(function).get("__wrapped__")]
+    watch.add_function(function)
+    parts = [function.__defaults__, function.__kwdefaults__, vars(function) or None]
+    for cell in function.__closure__ or ():
+        watch.add(cell)
+        try:
+            parts.append(cell.cell_contents)
+        except ValueError:
+            continue
+    names = _names_in(function.__code__)
+    modules = [*parts, *map(sys.modules.get, names)]
+    scopes = [function.__globals__, *(vars(each) for each in modules if _is_open_module(each))]
+    for scope in scopes:
+        for name in names:
+            watch.add_entry(scope, name)
+            parts.append(found := scope.get(name))
+            if _is_open_module(found) and not any(vars(found) is other for other in scopes):
+                scopes.append(vars(found))
+    return parts
+
+
+def _is_open_module(value: Any) -> bool:
+    return isinstance(value, ModuleType) and not _is_library(value.__name__)
+
+
+@lru_cache(maxsize=4096)
+def _names_in(code: CodeType) -> frozenset[str]:
+    return frozenset(name for each in nested_code(code) for name in each.co_names)

@@ -14,6 +14,8 @@ from neurogym_fast._engine.rules import StepRule
 from neurogym_fast._engine.watch import Watch
 
 _CONSTANTS = {type(None), type(...), bool, int, float, complex, str, bytes, range, object}
+_COMPILED = {"cython_function_or_method", "_ArrayFunctionDispatcher", "_tuplegetter"}
+_COMPILED |= {f"{kind}_descriptor" for kind in ("method", "classmethod", "wrapper", "getset", "member")}
 _HEAP_TYPE = 1 << 9
 
 
@@ -88,8 +90,8 @@ def _watch_one(watch: Watch, value: Any) -> Iterable[Any] | None:
         return [value.func, value.args, value.keywords]
     if isinstance(value, ModuleType | StepRule | np.number | np.bool_ | np.dtype | np.ufunc):
         return () if is_stable_class(kind) else None
-    if is_stable_class(kind) and (callable(value) or hasattr(kind, "__get__")):  # compiled code
-        return () if not hasattr(value, "__self__") and not hasattr(value, "cache_info") else None
+    if kind.__name__ in _COMPILED:
+        return () if _is_library(getattr(value, "__module__", None) or "builtins") else None
     has_slots = any(vars(base).get("__slots__") for base in kind.__mro__)
     is_open = kind is SimpleNamespace or isinstance(value, enum.Enum) or kind.__new__ is object.__new__
     if has_slots or not is_open or not kind.__dictoffset__:

@@ -5,6 +5,7 @@ in each call, and a source is reused if the outcome is the same. Our own code is
 """
 
 import copy
+import operator
 import sys
 import threading
 from typing import Any, NamedTuple
@@ -35,13 +36,9 @@ class Recipe(NamedTuple):
     specs: list[Any]
 
     def is_same(self, other: "Recipe | None") -> bool:
-        if (
-            other is None
-            or self.name != other.name
-            or list(map(id, self.specs)) != list(map(id, other.specs))
-        ):
+        if other is None or self.name != other.name or len(self.specs) != len(other.specs):
             return False
-        return are_alike(self.keywords, other.keywords)
+        return all(map(operator.is_, self.specs, other.specs)) and are_alike(self.keywords, other.keywords)
 
 
 class Kept(NamedTuple):

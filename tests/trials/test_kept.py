@@ -198,7 +198,7 @@ def test_a_later_call_sees_the_defaults_and_the_registration_of_a_built_in_task(
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("task", [PDM, "yang19.dm1-v0", "PostDecisionWager-v0", "Annubes-v0"])
+@pytest.mark.parametrize("task", [PDM, "yang19.dm1-v0", "PostDecisionWager-v0", "AnnubesEnv-v0"])
 def test_a_later_call_builds_nothing_for_a_built_in_task(task, monkeypatch):
     for env in (task, ngym.make(task)):
         ngym.sample_trials(env, 1, seed=0)

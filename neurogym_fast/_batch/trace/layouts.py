@@ -96,7 +96,8 @@ def positions_in(array: np.ndarray, root: np.ndarray) -> np.ndarray:
 
 def has_repeats(array: np.ndarray) -> bool:
     """Whether several elements of a view are one place in memory."""
-    return any(count > 1 and not stride for count, stride in zip(array.shape, array.strides, strict=True))
+    axes = zip(array.shape, array.strides, strict=True)
+    return array.size > 0 and any(count > 1 and not stride for count, stride in axes)
 
 
 def sums_alike(view: np.ndarray, axis: Any, order: list[int], moved: Any, places: np.ndarray) -> bool:

@@ -65,7 +65,8 @@ def _items(mapping: Any) -> list[Any]:
 
 def _array(array: np.ndarray) -> list[Any]:
     content = array.ravel().tolist() if array.dtype.hasobject else np.ndarray.tobytes(array)
-    return [array.dtype, repr((array.shape, array.strides, array.flags.writeable)), content]
+    order = array if array.flags.c_contiguous else np.empty_like(array)  # as a copy has it
+    return [array.dtype, array.shape, None if order.flags.c_contiguous else order.strides, content]
 
 
 def _function(function: FunctionType) -> list[Any]:

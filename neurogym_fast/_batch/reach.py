@@ -27,6 +27,7 @@ def is_stable(module: Any) -> bool:
     return _package(module) in ("neurogym_fast", "numpy", "gymnasium", "math", "builtins", "typing")
 
 
+@lru_cache(maxsize=1024)
 def is_stable_class(cls: type) -> bool:
     """A class that `exec` has made can claim to be of the module builtins."""
     return not cls.__flags__ & _HEAP_TYPE or (cls.__module__ != "builtins" and is_stable(cls.__module__))
@@ -36,17 +37,24 @@ def _package(module: Any) -> str:
     return str(module).partition(".")[0]
 
 
+@cache
 def _is_library(module: Any) -> bool:
     name = _package(module)
     return is_stable(module) or name in sys.stdlib_module_names or name.startswith("namedtuple_")
 
 
-def is_users(value: type | FunctionType) -> bool:
-    """Whether a class or a function is neither ours nor of a library that we build on."""
-    if isinstance(value, type) and is_stable_class(value):
-        return False
-    module = value.__module__ if isinstance(value, type) else value.__globals__.get("__name__")
-    return module == "builtins" or not (_is_library(module) or _package(module) == "neurogym_fast")
+@lru_cache(maxsize=1024)
+def is_users(cls: type) -> bool:
+    """Whether a class is neither ours nor of a library that we build on."""
+    return not is_stable_class(cls) and _is_users_module(cls.__module__)
+
+
+def is_users_function(function: FunctionType) -> bool:
+    return _is_users_module(function.__globals__.get("__name__"))
+
+
+def _is_users_module(name: Any) -> bool:
+    return name == "builtins" or not (_is_library(name) or _package(name) == "neurogym_fast")
 
 
 def watch_reach(watch: Watch, roots: Iterable[Any], *, only_ours: bool) -> bool:
@@ -60,7 +68,9 @@ def watch_reach(watch: Watch, roots: Iterable[Any], *, only_ours: bool) -> bool:
         if type(value) in _CONSTANTS or id(value) in seen:
             continue
         seen.add(id(value))
-        if only_ours and isinstance(value, type | FunctionType) and is_users(value):
+        if only_ours and isinstance(value, type) and is_users(value):
+            return False
+        if only_ours and type(value) is FunctionType and is_users_function(value):
             return False
         if (parts := _watch_one(watch, value)) is None:
             return False

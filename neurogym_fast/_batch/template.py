@@ -62,7 +62,7 @@ def is_sealed(value: Any) -> bool:
 def _is_shared(value: Any) -> bool:
     """Whether an object is its own copy, as a logger is. It is then outside the task, like a global."""
     cls = type(value)
-    if is_stable_class(cls) or isinstance(value, (gym.Env, gym.Space, *_NOT_DATA)):
+    if isinstance(value, (gym.Env, gym.Space, *_NOT_DATA)):
         return False
     has_hook = hasattr(cls, "__deepcopy__") or cls.__reduce__ is not object.__reduce__
     return has_hook and deep_copy(value, {CLONING: True}) is value
@@ -231,7 +231,7 @@ class Template(Copy):
         self._mutable: dict[int, set[int]] = {}
         shared: set[int] = set()
         for path, item in self.walk(enters=lambda item: id(item) not in shared):
-            if type(item) is not dict and _is_shared(item):
+            if not is_stable_class(type(item)) and _is_shared(item):
                 shared.add(id(item))
             elif isinstance(item, np.random.RandomState):  # a task that falls back may seed it
                 self._mutable.setdefault(path[0], set()).add(id(item))

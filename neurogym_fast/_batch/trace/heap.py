@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.reach import is_stable, is_stable_class, is_users, watch_reach
+from neurogym_fast._batch.reach import is_stable, is_users, is_users_function, watch_reach
 from neurogym_fast._batch.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._batch.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 from neurogym_fast._batch.trace.graph import Graph, Unplannable
 from neurogym_fast._batch.trace.layouts import root_of
-from neurogym_fast._batch.trace.values import ATOMS, CONTAINER_METHODS, Hidden, Reg, check_container, find
+from neurogym_fast._batch.trace.values import ATOMS, CONTAINER_METHODS, Reg, check_container, find
 from neurogym_fast._engine.program import Op
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
@@ -92,25 +92,20 @@ class Heap:
             value = root_of(value)
         return self.is_new(value) and id(value) not in self._frozen
 
-    def freeze(self, value: Any) -> Any:
-        """Forbid writes to the arrays in `value`: a snapshot of them is in use."""
-        for array in find(np.ndarray, value):
-            self._frozen[id(root_of(array))] = root_of(array)
-        return value
-
     def may_copy(self, arrays: Any) -> bool:
         """Whether a read-only copy may stand in for a drawn view of these arrays, which saves a branch."""
-        if any(self.is_writable(root_of(array)) for array in find(np.ndarray, arrays)):
+        roots = list(map(root_of, find(np.ndarray, arrays)))
+        if any(map(self.is_writable, roots)):
             if self.unit in self.plan.keeps_views:
                 return False
             self.copied_in.add(self.unit)
             self.assumed.add((self.unit, COPIES))
-        self.freeze(arrays)
+        self._frozen.update(zip(map(id, roots), roots, strict=True))  # a snapshot of them is in use
         return True
 
     def adopt(self, value: Any) -> Any:
         """Note that `value` comes from outside the trial."""
-        if type(value) not in _EXACT and not isinstance(value, Hidden):
+        if type(value) not in _EXACT and is_users(type(value)):
             self.watch_protocols(type(value))
         if isinstance(value, _CONTAINERS) and self.is_new(value):
             self.outside[id(value)] = value
@@ -125,8 +120,10 @@ class Heap:
     def watch_protocols(self, cls: type) -> None:
         if (cls, _PROTOCOLS) not in self.plan.lookups:
             self.plan.lookups[cls, _PROTOCOLS] = True
-            for base in () if is_stable_class(cls) else cls.__mro__:
-                for name in () if is_stable_class(base) else _PROTOCOLS:
+            if issubclass(cls, _CONTAINERS):
+                check_container.cache_clear()  # it may have gained a method since an earlier plan
+            for base in filter(is_users, cls.__mro__):
+                for name in _PROTOCOLS:
                     self.plan.watch.add_entry(base, name)
 
     def watch_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
@@ -141,7 +138,7 @@ class Heap:
             self.plan.watch.add(each)
         for hook in hooks:
             self.plan.watch.add_function(hook)
-        runs_own_code = any(is_users(hook) and hook.__name__ != "__init__" for hook in hooks)
+        runs_own_code = any(is_users_function(hook) and hook.__name__ != "__init__" for hook in hooks)
         if runs_own_code and not watch_reach(self.plan.watch, [cls, *instances], only_ours=False):
             raise Unplannable(
                 f"the special methods of {cls.__name__} can reach objects whose changes the planner cannot "
@@ -210,7 +207,7 @@ class Heap:
         self.assumed.add(path)
         if type(value) is np.ndarray:
             self._keep_out(value)
-        elif type(value) not in _EXACT and value is not MISSING:
+        elif type(value) not in _EXACT and is_users(type(value)):
             self.adopt(value)
         self._read[path] = value
         return value

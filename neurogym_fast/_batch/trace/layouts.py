@@ -16,8 +16,8 @@ _PROBES = 64
 
 def root_of(array: np.ndarray) -> np.ndarray:
     """Return the array that owns the memory of `array`."""
-    while isinstance(array.base, np.ndarray):
-        array = array.base
+    while isinstance(base := array.base, np.ndarray):
+        array = base
     return array
 
 
@@ -25,11 +25,6 @@ def read_only(array: Any) -> Any:
     if isinstance(array, np.ndarray):
         array.flags.writeable = False
     return array
-
-
-def layout_of(array: np.ndarray) -> tuple[int, ...] | None:
-    """Return the strides, or None for C order."""
-    return None if array.flags.c_contiguous else array.strides
 
 
 def memory_order(array: np.ndarray) -> list[int]:

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from neurogym_fast._batch.trace.graph import Graph, Node, Unplannable
-from neurogym_fast._batch.trace.layouts import laid_out, layout_of, positions_in, root_of, same_views
+from neurogym_fast._batch.trace.layouts import laid_out, positions_in, root_of, same_views
 from neurogym_fast._batch.trace.values import (
     ATOMS,
     NUMBERS,
@@ -39,6 +39,8 @@ SMALL_TABLE = 64  # up to this many entries, a table is preferred to the machine
 LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
 EXACT = 2**53
 ARRAYS = (np.ndarray, Lazy)
+_SCALARS = ATOMS | {Reg}
+_FLAT = _SCALARS | {np.ndarray}
 
 Lowering = Callable[..., Any]
 """Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
@@ -66,19 +68,18 @@ def _cost_of_branching(sym: Any) -> float:
     return math.inf if sym.node is not None and sym.node.continuous else 0
 
 
-def _roots(value: Any) -> list[np.ndarray]:
-    return [root_of(array) for array in find(np.ndarray, value)]
-
-
 def _lies_in(result: Any, source: Any) -> bool:
     """Whether some array in `result` is in the memory of one in `source`."""
-    return any(root is other for root in _roots(result) for other in _roots(source))
+    roots = {id(root_of(array)) for array in find(np.ndarray, result)}
+    return bool(roots) and any(id(root_of(array)) in roots for array in find(np.ndarray, source))
 
 
 def laid_out_as(value: Any, like: np.ndarray) -> Any:
     """Return a gathered array, whose entries all have one layout, with the layout of `like`."""
     own = value.value if isinstance(value, Sym) else value
-    if type(own) is np.ndarray and layout_of(own) == layout_of(like):
+    if type(own) is np.ndarray and (
+        own.strides == like.strides or (own.flags.c_contiguous and like.flags.c_contiguous)
+    ):
         return value
     if type(value) is Table:
         return Table(value.keys, [laid_out(entry, like) for entry in value.entries])
@@ -162,7 +163,7 @@ class Symbols:
             return False
         arrays = () if type(entry) is np.ndarray else find(np.ndarray, entry)
         # `typed` does not see the order of axes inside a list.
-        return not any(self.heap.is_writable(a) or (a.ndim > 1 and layout_of(a)) for a in arrays)
+        return not any(self.heap.is_writable(a) or (a.ndim > 1 and not a.flags.c_contiguous) for a in arrays)
 
     def _unwrap(self, array: np.ndarray) -> Any:
         if array.dtype.hasobject:
@@ -206,7 +207,10 @@ class Symbols:
         return array
 
     def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
-        """Call a pure function on values that the task holds."""
+        """Call a pure function on values that the task holds. A view that it returns is a real one."""
+        if not kwargs and (type(function) is np.ufunc or _SCALARS.issuperset(map(type, args))):
+            result = self.apply(function, *self.gather(args), lower=lower)
+            return self.wrap(result) if type(function) is np.ufunc else self._held(result, ())
         if kwargs:
             names, count = list(kwargs), len(args)
             args = (*args, *kwargs.values())
@@ -221,7 +225,7 @@ class Symbols:
                 raise _IsView(type(result) is np.ndarray)
             return result
 
-        args = self._unrolled(args)
+        args = args if _FLAT.issuperset(map(type, args)) else self._unrolled(args)
         gathered = self.gather(args)
         try:
             result = self.apply(unless_view if find(ARRAYS, args) else function, *gathered, lower=lower)
@@ -229,15 +233,21 @@ class Symbols:
             if not view.args[0]:  # the rest of the result, or its order, may depend on what the arrays hold
                 self.force(gathered)
             return function(*self._in_memory(args))
+        return self._held(result, gathered)
+
+    def _held(self, result: Any, sources: Any) -> Any:
+        """Return a function's result for the task to hold. It may be part of a constant in a table."""
         if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
             return result
-        if not own.flags.writeable or _lies_in(own, witness(gathered)):  # a part of a constant in a table
+        if not own.flags.writeable or _lies_in(own, witness(sources)):
             return self.stand_in(result, own)
         return self.wrap(result)
 
     def _unrolled(self, value: Any) -> Any:
         """Return what the task holds as plain containers, in which `find` sees each of its arrays."""
         kind = type(value)
+        if kind is Table and ATOMS.issuperset(map(type, value.entries)):
+            return value
         if kind is Iter:
             value = list(value)
         elif kind is list or kind is dict:

@@ -2,13 +2,13 @@
 
 import enum
 from collections.abc import Iterator
+from functools import cache
 from types import FunctionType
 from typing import Any, NoReturn
 
 import numpy as np
 
 from neurogym_fast._batch.trace.graph import Node, Unplannable
-from neurogym_fast._batch.trace.layouts import layout_of
 
 NUMPY_NUMBERS = {
     t for t in np.sctypeDict.values() if np.dtype(t).kind in "biuf" and np.dtype(t).itemsize <= 8
@@ -28,9 +28,10 @@ def is_inert(value: Any) -> bool:
     return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum))
 
 
+@cache
 def check_container(cls: type) -> None:
     """Refuse a subclass of list, tuple, dict or set whose items are not simply those that it holds."""
-    if cls not in _NESTING and issubclass(cls, (list, tuple, dict, set)):
+    if issubclass(cls, (list, tuple, dict, set)):
         for name in CONTAINER_METHODS:
             if type(getattr(cls, name, None)) is FunctionType:
                 raise Unplannable(f"{cls.__name__} has its own {name}. Use a plain list or dict")
@@ -205,9 +206,11 @@ def identity(value: Any) -> Any:
     if kind in ATOMS:
         return kind, value
     if kind is np.ndarray:
-        return value.dtype, value.shape, layout_of(value), value.tobytes()
+        return value.dtype, value.shape, value.flags.c_contiguous or value.strides, value.tobytes()
     return (kind, *map(identity, value)) if kind is tuple else id(value)
 
 
 def signature(value: Any) -> Any:
-    return (value.dtype, value.shape, layout_of(value)) if type(value) is np.ndarray else type(value)
+    if type(value) is not np.ndarray:
+        return type(value)
+    return value.dtype, value.shape, value.flags.c_contiguous or value.strides

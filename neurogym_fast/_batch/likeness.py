@@ -23,7 +23,7 @@ from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.rng import Seeding
 
 _EQUAL = {type(None), bool, int, str, bytes}
-_UNREAD = ("spec", "_cached_spec", "_saved_kwargs")
+_UNREAD = ("_cached_spec", "_saved_kwargs")
 _ABSENT = object()
 Parts = Callable[[Any], Sequence[Any]]
 
@@ -32,14 +32,14 @@ def are_alike(first: Any, second: Any) -> bool:
     """Whether two objects hold the same values in the same order, and share their parts in the same way."""
     partners: dict[int, Any] = {}
     taken: dict[int, Any] = {}  # both keep their objects alive, so that no id is used again
-    waiting = [([first], [second])]
+    waiting: list[tuple[Sequence[Any], Sequence[Any]]] = [([first], [second])]
     for ours, theirs in waiting:
         if len(ours) != len(theirs):
             return False
         for a, b in zip(ours, theirs, strict=False):
             if a is b:
                 continue
-            kind = type(a)
+            kind: Any = type(a)
             if kind is not type(b):
                 return False
             if kind in _EQUAL:

@@ -28,7 +28,7 @@ def is_stable(module: Any) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def is_stable_class(cls: type) -> bool:
+def is_stable_class(cls: Any) -> bool:
     """A class that `exec` has made can claim to be of the module builtins."""
     return not cls.__flags__ & _HEAP_TYPE or (cls.__module__ != "builtins" and is_stable(cls.__module__))
 
@@ -44,7 +44,7 @@ def _is_library(module: Any) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def is_users(cls: type) -> bool:
+def is_users(cls: Any) -> bool:
     """Whether a class is neither ours nor of a library that we build on."""
     return not is_stable_class(cls) and _is_users_module(cls.__module__)
 
@@ -80,7 +80,7 @@ def watch_reach(watch: Watch, roots: Iterable[Any], *, only_ours: bool) -> bool:
 
 def _watch_one(watch: Watch, value: Any) -> Iterable[Any] | None:
     """Watch one object, and return its parts. None if it is of an unknown kind."""
-    kind = type(value)
+    kind: Any = type(value)
     if kind is FunctionType:
         return _watch_function(watch, value)
     if isinstance(value, type):

@@ -231,7 +231,7 @@ class Template(Copy):
         self._mutable: dict[int, set[int]] = {}
         shared: set[int] = set()
         for path, item in self.walk(enters=lambda item: id(item) not in shared):
-            if not is_stable_class(type(item)) and _is_shared(item):
+            if not is_stable_class(item.__class__) and _is_shared(item):
                 shared.add(id(item))
             elif isinstance(item, np.random.RandomState):  # a task that falls back may seed it
                 self._mutable.setdefault(path[0], set()).add(id(item))

@@ -43,7 +43,7 @@ self.show(r); self.gt[:] = np.ravel(a * 4)
 
 
 def build(body):
-    return lambda: task_from(DRAWS + body, PREPARE)
+    return lambda: task_from(DRAWS + body, PREPARE, "Pair = collections.namedtuple('Pair', 'rank array')")
 
 
 def check(body):
@@ -82,6 +82,8 @@ def test_write_through_the_flat_form_of_an_array_in_fortran_order_is_lost():
         "g = self.pairs[rare][0] * u; g.ravel()[0] = 0; self.show(g)",
         "g = self.cube.T[i] * u; g.ravel()[0] = rare; self.show(g)",
         "g = self.cube[:, :, i].reshape(-1); self.show(g, self.F.T[i].reshape(1, -1))",
+        "p = sorted([Pair(1, self.W), Pair(0, self.F)]); self.show(p[0].array * u, np.size(self.ob, 1))",
+        "self.ob = self.ob.copy('F'); g = self.ob[:3].copy('A'); g.ravel()[0] = rare; self.show(g[0])",
         "p = copy.deepcopy([v, v]); p[0][0] = rare; self.show(p[1], v)",
         "self.show([(v.fill(rare), x)[1] for x in reversed(v)])",
         "v[1:] += v[:-1]; v[::-1] *= v; m = rng.rand(2, 2); m -= m.T; m += m[0]; self.show(v, m)",
@@ -89,7 +91,7 @@ def test_write_through_the_flat_form_of_an_array_in_fortran_order_is_lost():
         "v[rng.permutation(4)] = v; v[:2] = v[::2]; v[v > 0.5] = v[:1]; np.cumsum(v, out=v); self.show(v)",
         "z = rng.rand(9, 12).T * 2; self.show(z.sum(), z.sum(0)[:2], z.mean(1, keepdims=True)[:2], z.std())",
         "z = rng.rand(3, 9, 4).transpose(2, 0, 1) + 1; self.show(z.sum(), z.sum(0)[1, :3], z.sum(1)[1, :3])",
-        "z = np.random.rand(1)[0] * 0 + self.F / 7 * (i + 1); self.show(z.sum(), z.prod(0))",
+        "z = self.F / 7 * (i + 1); self.show(z.sum(), z.prod(0))",
         "self.ob = np.asarray(self.ob, order='F'); self.ob.reshape(-1)[3] = rare; self.add_ob(u, 'go')",
     ],
 )

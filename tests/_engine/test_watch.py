@@ -1,3 +1,6 @@
+from collections import OrderedDict
+from types import CellType
+
 import pytest
 
 from neurogym_fast._engine.watch import Watch
@@ -30,3 +33,24 @@ def test_a_renewed_container_is_compared_with_its_new_contents():
         timing["delay"] = delay
         assert watch.changes() == [("label", timing, {"delay": delay - 1})]
         watch.renew(timing)
+
+
+def test_an_unknown_container_always_counts_as_changed():
+    watch = Watch()
+    watch.add(bytearray(2))
+    assert watch.has_changed() and watch.has_changed()
+
+
+def test_the_order_of_an_ordered_dict_is_watched():
+    ordered, watch = OrderedDict(a=1, b=2), Watch()
+    watch.add(ordered, "label")
+    assert not watch.has_changed() and not watch.has_changed()
+    ordered.move_to_end("a")
+    assert [list(before) for _, _, before in watch.changes()] == [["a", "b"]]
+
+
+def test_a_variable_that_is_deleted_counts_as_changed():
+    cell, watch = CellType(1), Watch()
+    watch.add(cell)
+    del cell.cell_contents
+    assert watch.has_changed()

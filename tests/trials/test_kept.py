@@ -30,6 +30,9 @@ class Side(enum.Enum):
     @property
     def scale(self):
         return level
+    @enum.property
+    def weight(self):
+        return level
     def __float__(self):
         return float(level)
 Side.LEFT.gain = Side.offset = 1
@@ -73,6 +76,7 @@ CASES = [
     ("Side.LEFT", "kept.value[0]", "kept.value[0] = 2"),
     ("Side.LEFT", "kept.value[0]", "kept._value_ = [2]"),
     ("Side.LEFT", "kept.scale", "level = 2"),
+    ("Side.LEFT", "kept.weight", "level = 2"),
     ("Side.LEFT", "float(kept)", "level = 2"),
     ("Side", "kept.offset", "kept.offset = 2"),
     ("Side.RIGHT", "kept.offset", "Side.offset = 2"),
@@ -181,11 +185,18 @@ def test_a_later_call_sees_a_file_that_the_task_reads(method, tmp_path, monkeypa
 
 def test_a_later_call_sees_what_init_reads_for_a_task_given_by_id(monkeypatch):
     env = task_from("self.show(self.kept['a'])", "self.kept = collections.defaultdict(fill)", "fill = int")
-    spec = ngym.envs.registration.EnvSpec("Kept-v0", type(env), **registration._BARE)
+    spec = registration.EnvSpec("Kept-v0", type(env), **registration._BARE)
     monkeypatch.setitem(registration._specs, "Kept-v0", spec)
     assert shown("Kept-v0") == {0}
     env.names()["fill"] = lambda: 2
     assert shown("Kept-v0") == {2}
+
+
+def test_two_ids_of_one_class_do_not_share_a_plan(monkeypatch):
+    cls = type(task_from("self.show(len(self.spec.id))"))
+    for name in ("A-v0", "Ab-v0"):
+        monkeypatch.setitem(registration._specs, name, registration.EnvSpec(name, cls, **registration._BARE))
+        assert shown(name) == {len(name)}
 
 
 def test_a_later_call_sees_the_defaults_and_the_registration_of_a_built_in_task(monkeypatch):

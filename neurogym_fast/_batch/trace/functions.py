@@ -412,6 +412,8 @@ def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) ->
     fill = [given.pop("fill_value")] if function is np.full_like else []
     like = like if isinstance(like, ARRAYS) else t.wrap(numeric.operand(t, t.gather(like)))
     given, sizes = t.fixed(given), shape(t, like)
+    if isinstance(like, View) and given.get("order") in ("A", "a"):  # its length decides
+        like = like.as_array()
     own = function(witness(t.typed(like)), *witness(fill), **given)
     if not sizes or "shape" in given or not canvas.is_paintable(own.dtype):
         t.fixed(sizes)
@@ -542,7 +544,9 @@ _forms(
         partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
         np.ndim: lambda t, value: len(shape(t, value)),
         np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
-        np.size: lambda t, value: t.call(models.product, (shape(t, value),), {}),
+        np.size: lambda t, a, axis=None: (
+            t.call(models.product, (shape(t, a),), {}) if axis is None else shape(t, a)[t.fixed(axis)]
+        ),
         np.where: lambda t, *args: t.compute(np.where, *args, lower=partial(numeric.lower_where, t)),
         np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
         np.roll: lambda t, a, shift, axis=None: _roll(t, a, shift, axis),

@@ -105,8 +105,9 @@ class Heap:
 
     def adopt(self, value: Any) -> Any:
         """Note that `value` comes from outside the trial."""
-        if type(value) not in _EXACT and is_users(type(value)):
-            self.watch_protocols(type(value))
+        kind: Any = type(value)
+        if kind not in _EXACT and is_users(kind):
+            self.watch_protocols(kind)
         if isinstance(value, _CONTAINERS) and self.is_new(value):
             self.outside[id(value)] = value
             self.plan.watch.add(value)
@@ -205,9 +206,10 @@ class Heap:
             self.plan.add_slot(path)  # saves tracing this path again when the write comes
             return self.load(path)
         self.assumed.add(path)
-        if type(value) is np.ndarray:
+        kind: Any = type(value)
+        if kind is np.ndarray:
             self._keep_out(value)
-        elif type(value) not in _EXACT and is_users(type(value)):
+        elif kind not in _EXACT and is_users(kind):
             self.adopt(value)
         self._read[path] = value
         return value

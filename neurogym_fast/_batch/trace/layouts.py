@@ -115,8 +115,8 @@ def reads_before_writing(write: Callable[..., Any], target: np.ndarray, *sources
     if root.dtype.kind not in "biufc":
         return False
     for _ in range(_PROBES if root.dtype.kind == "b" else 4):
-        values = rng.uniform(1, 120, root.shape)
-        values = values < 60 if root.dtype.kind == "b" else values.astype(root.dtype)
+        drawn = rng.uniform(1, 120, root.shape)
+        values = (drawn < 60 if root.dtype.kind == "b" else drawn).astype(root.dtype)
         together = same_views((target, *sources), values)
         (apart,) = same_views((target,), values)
         with np.errstate(all="ignore"):

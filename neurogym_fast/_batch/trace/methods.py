@@ -114,7 +114,8 @@ def _copy(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str
     method = operator.methodcaller(name, *args, **kwargs)
     if name == "flatten":
         return t.compute(method, array, lower=partial(numeric.lower_rearrangement, t, method))
-    if isinstance(array, View) and ("copy" in kwargs or len(args) > 4):  # may depend on its length
+    is_any_order = any(type(item) is str and item.upper() == "A" for item in (*args, *kwargs.values()))
+    if isinstance(array, View) and (is_any_order or "copy" in kwargs or len(args) > 4):  # its length decides
         array = array.as_array()
     return functions.duplicate(t, array, method)
 

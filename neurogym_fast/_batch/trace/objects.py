@@ -71,6 +71,8 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
     if isinstance(instance, enum.Enum) and _is_enums_own(t, type(instance), name):
         for stored in (name, f"_{name}_"):  # `value` gives `_value_`
             t.heap.read(instance, stored)
+        if class_attribute(t, type(instance), "__getattr__") is not MISSING:
+            t.heap.watch_hooks(type(instance), type(instance).__members__.values())
         return t.heap.adopt(getattr(instance, name))
     if isinstance(instance, (np.ufunc, np.finfo, np.iinfo)):
         return t.heap.adopt(getattr(instance, name))
@@ -136,7 +138,7 @@ def _bind(t: Any, value: Any, instance: Any, cls: type) -> Any:
         return value.__func__ if kind is staticmethod else Bound(value.__func__, cls)
     if instance is None:
         return value
-    if kind is property:
+    if kind is property or kind is enum.property:
         return call(t, value.fget, (instance,), {})
     if type(kind.__get__) is FunctionType:
         return call(t, kind.__get__, (value, instance, cls), {})

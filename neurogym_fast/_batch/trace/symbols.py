@@ -227,8 +227,9 @@ class Symbols:
 
         args = args if _FLAT.issuperset(map(type, args)) else self._unrolled(args)
         gathered = self.gather(args)
+        may_share = find((*ARRAYS, tuple), args)  # a named tuple can hold arrays too
         try:
-            result = self.apply(unless_view if find(ARRAYS, args) else function, *gathered, lower=lower)
+            result = self.apply(unless_view if may_share else function, *gathered, lower=lower)
         except _IsView as view:
             if not view.args[0]:  # the rest of the result, or its order, may depend on what the arrays hold
                 self.force(gathered)
@@ -244,7 +245,7 @@ class Symbols:
         return self.wrap(result)
 
     def _unrolled(self, value: Any) -> Any:
-        """Return what the task holds as plain containers, in which `find` sees each of its arrays."""
+        """Return what the task holds with its iterators used up, so that it can be read twice."""
         kind = type(value)
         if kind is Table and ATOMS.issuperset(map(type, value.entries)):
             return value
@@ -254,8 +255,6 @@ class Symbols:
             value = self.heap.whole(value)
         elif kind is Table and not isinstance(self.gather(value), Sym):
             return self._unrolled(value.value)
-        elif isinstance(value, tuple) and kind is not tuple and find(ARRAYS, fields := tuple(value)):
-            value = fields
         return map_inside(self._unrolled, value)
 
     def _in_memory(self, value: Any) -> Any:

@@ -40,7 +40,7 @@ def are_alike(first: Any, second: Any) -> bool:
             if a is b:
                 continue
             kind: Any = type(a)
-            if kind is not type(b):
+            if type(b) is not type(a):
                 return False
             if kind in _EQUAL:
                 if a != b:
@@ -126,7 +126,7 @@ def _is_written_in_python(cls: type) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _readers(kind: type) -> tuple[Parts, bool] | None:
+def _readers(kind: Any) -> tuple[Parts, bool] | None:
     """Return what lists all that an instance holds, and whether it is mutable. None for an unknown class."""
     if kind is FunctionType:
         return _function, True

@@ -116,7 +116,13 @@ def _outcome(source: TrialSource, is_named: bool) -> list[Any]:
     """Return all that `__init__` and `reset` have left for trials to read."""
     template = source.engine.groups[0].template
     seeds = _seeds(source.original.env) if is_named else None
-    return [template.layers, template.drawing_reset(source.engine.generators), seeds]
+    return [
+        template.layers,
+        template.drawing_reset(source.engine.generators),
+        seeds,
+        source.spaces,
+        source.dt,
+    ]
 
 
 def _watch_on(original: Copy, recipe: Recipe | None) -> Watch | None:

@@ -98,7 +98,10 @@ class BaseEnv(_Copyable, gym.Env):
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed `rng` and the action space."""
-        self.rng = FastRandomState(seed)
+        if seed is None and hasattr(getattr(self, "rng", None), "_stream"):
+            self.rng.seed(None)  # in a batch, fresh draws are those of the dataset's seed
+        else:
+            self.rng = FastRandomState(seed)
         if getattr(self, "action_space", None) is not None:
             self.action_space.seed(None if seed is None else int(seed))
         return [seed]
@@ -207,6 +210,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         if unknown := more.keys() - {"no_step", "step_fn"}:
             raise TypeError(f"reset() takes seed and options, not {', '.join(sorted(unknown))}.")
         options = {**(options or {}), **more}
+        in_batch = hasattr(self.rng, "_stream")  # batches never step
         if seed is not None:
             gym.Env.reset(self, seed=int(seed))
             self.seed(seed)
@@ -214,7 +218,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         self.t = self.t_ind = 0
         self.performance = 0
         self._top.new_trial()
-        if options.get("no_step") or hasattr(self.rng, "_stream"):  # batches never step
+        if options.get("no_step") or in_batch:
             ob = getattr(self._top.unwrapped, "ob", None)
             space = self.observation_space
             return (np.zeros(space.shape or (), space.dtype) if ob is None else ob[0].copy()), {}

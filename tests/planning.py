@@ -64,6 +64,13 @@ def task_from(body, prepare="pass", module="", **settings):
     return names["Task"](**settings)
 
 
+def playable(*args, **kwargs):
+    """Return such a task that can be stepped."""
+    env = task_from(*args, **kwargs)
+    type(env)._step = lambda self, action: (self.ob_now, 0.0, False, False, {})
+    return env
+
+
 def compare(build, batches=3, between=None, keywords=None, batch_size=9, seq_len=90, **settings):
     """Assert that both engines give the same batches, and return the Dataset that was free to plan.
 

@@ -90,3 +90,57 @@ def test_accuracy_takes_tensors_that_need_gradients():
     batch = ngym.sample_trials(PDM, 5)
     scores = torch.eye(3, dtype=torch.bfloat16, requires_grad=True)[torch.from_numpy(batch.gt)]
     assert batch.accuracy(scores) == 1
+
+
+def test_iterating_leaves_the_callers_dataset_as_it_is():
+    data, untouched = streams(), streams()
+    data.dataset(), untouched.dataset()
+    noise(data)
+    np.testing.assert_array_equal(data.dataset()[0], untouched.dataset()[0])
+
+
+@pytest.mark.parametrize("build", [trials, streams])
+def test_two_iterators_do_not_disturb_each_other(build):
+    alone, data = build(), build()
+    together = zip(*zip(iter(data), iter(data), strict=True), strict=True)
+    assert list(map(noise, together)) == [noise(alone), noise(alone)]
+
+
+def test_one_built_under_inference_mode_can_be_iterated():
+    with torch.inference_mode():
+        data = trials()
+    data.set_epoch(0)
+    assert noise(data) == noise(trials())
+
+
+LOADERS = {
+    "no workers": {},
+    "workers": {"num_workers": 2},
+    "persistent": {"num_workers": 2, "persistent_workers": True},
+    "spawned": {"num_workers": 1, "persistent_workers": True, "multiprocessing_context": "spawn"},
+}
+
+
+@pytest.mark.parametrize("options", LOADERS.values(), ids=LOADERS)
+def test_edits_and_seeds_reach_the_next_epoch(options):
+    data = streams()
+    dataset, loader = data.dataset, torch.utils.data.DataLoader(data, batch_size=None, **options)
+    first = noise(loader)
+    dataset.seed(0)
+    assert noise(loader) == first
+    dataset.update(cohs=[100], sigma=0)
+    assert set(noise(loader)) == {0, 1}
+    dataset.update(timing={"fixation": lambda: 600, "stimulus": 1500})
+    assert set(noise(loader)) == {0}
+    dataset.envs = [ngym.make(PDM, cohs=[0], sigma=0)] * 2
+    assert set(noise(loader)) == {0.5}
+    dataset.env.cohs = [50]
+    data.set_epoch(7)
+    assert set(noise(loader)) == {0.25, 0.75}
+
+
+def test_an_edit_reaches_the_next_batch_without_workers():
+    data = streams()
+    next(batches := iter(data))
+    data.dataset.update(cohs=[0], sigma=0)
+    assert set(noise(batches)) == {0.5}

@@ -30,11 +30,13 @@ class Checks:
         self._later = self._edits = 0
         self._all_due = False
 
-    def passed(self, leaf: int, trial: int, columns: int) -> None:
-        """Note that a trial of this leaf has matched the loop, in one of so many columns."""
-        code = self.code
+    def passed(self, leaf: int, trial: int, all_columns: int, plans: int) -> None:
+        """Note that a trial of this leaf has matched the loop. So many plans share the columns."""
+        code, columns = self.code, all_columns // plans
         if not any(self.counts):
-            code.birth, code.rest = trial - 1, min(columns, _FIRST_BATCH)
+            code.birth, code.rest = trial - 1, min(all_columns, _FIRST_BATCH)
+            if plans > _FREE_CHECKS:
+                code.rest = _TRIALS_PER_CHECK // columns
         self.counts[leaf] += 1
         age = max(1, trial - code.birth)
         due = min(1 << age.bit_length(), age + 1 + _LONGEST_GAP * len(self.counts) // columns)
@@ -42,7 +44,7 @@ class Checks:
         self._all_due = False
         if self.counts[leaf] > FIRST_TRIALS:
             self._later += 1
-            code.rest = (self._later - _FREE_CHECKS) * _TRIALS_PER_CHECK // columns
+            code.rest = (self._later + 1 - _FREE_CHECKS // plans) * _TRIALS_PER_CHECK // columns
 
     def after_edit(self, trial: int, columns: int) -> None:
         """Make all leaves due. The first goes beyond the budget, unless edits come with every batch."""

@@ -47,12 +47,17 @@ def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
     for column, own in edits.items():
         alike = groups.setdefault(tuple((path, _mark(value)) for path, value in own), [])
         for columns, theirs in alike[-1:]:
-            if all(same(value, other) for (_, value), (_, other) in zip(own, theirs, strict=True)):
+            if all(_are_alike(value, other) for (_, value), (_, other) in zip(own, theirs, strict=True)):
                 columns.append(column)
                 break
         else:
             alike.append(([column], own))
     return [group for alike in groups.values() for group in alike]
+
+
+def _are_alike(value: Any, other: Any) -> bool:
+    """Decide for two values with the same mark, which does not cover what functions have captured."""
+    return same(value, other) or (type(value) is type(other) and Fingerprint(value).is_data)
 
 
 def _mark(value: Any) -> Hashable:

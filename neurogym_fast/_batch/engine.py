@@ -24,12 +24,12 @@ from neurogym_fast._batch.state import decode, encode
 from neurogym_fast._batch.template import Copy, items_of
 from neurogym_fast._engine import forks
 from neurogym_fast._engine.evaluate import Status
-from neurogym_fast._engine.general import WARM_UP_TRIALS
 from neurogym_fast._engine.machine import DTYPES, Field
 from neurogym_fast._engine.pasting import fill_column
 
 TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
 COLUMN_BYTES = 2 * 8 * FIELDS + 3 * 8 * 8 + 64  # at least: cursors, state, and indices while a job runs
+_WARM_UP_TRIALS = 2  # all columns start from one template; these trials make their random state differ
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 128
 _engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 
@@ -88,14 +88,29 @@ class Engine(Settings):
         self._copies.clear()
         self._rests.clear()
         self._set_keyword_slots()
-        self._advance(self.groups, self.cursors[:, TRIAL] + WARM_UP_TRIALS)
+        self._advance(self.groups, self.cursors[:, TRIAL] + _WARM_UP_TRIALS)
+        for group in self.groups:
+            if group.template.first_block:
+                self._rewind_blocks(group)
+
+    def _rewind_blocks(self, group: Group) -> None:
+        """Give the first block back the trials that warming up has taken."""
+        paths, slots = group.template.first_block, self.slots
+        kept = [path for path in paths if path in slots.slots]
+        for slot in map(slots.slots.__getitem__, kept):
+            for place in {slot.place, slot.tag_place} - {None}:
+                slots.values[group.rows, place] = slots.initial[group.rows, place]
+        for row in self._copies.keys() & group.rows.tolist():
+            for path in paths:
+                self._copies[row].set(path, group.template.get(path))
+            slots.put(row, self._copies[row], kept)
 
     def change_key(self, key: tuple[int, ...]) -> None:
         """Go on with the first trials of another seed. What the task keeps between trials stays."""
         self.restart()
-        if self.cursors.item(0, TRIAL) == WARM_UP_TRIALS:  # it has only warmed up, under the old key
+        if self.cursors.item(0, TRIAL) == _WARM_UP_TRIALS:  # it has only warmed up, under the old key
             return self.start(key)
-        return self._renumber(key, WARM_UP_TRIALS)
+        return self._renumber(key, _WARM_UP_TRIALS)
 
     def _renumber(self, key: tuple[int, ...], trial: int) -> None:
         for group in self.groups:
@@ -337,7 +352,7 @@ class Engine(Settings):
         pairs = [*zip(planned, looped, strict=True), *zip(stored, map(checker.get, leaf.stored), strict=True)]
         if not all(agree(a, b) for a, b in pairs):
             raise mismatch(leaf.unit, f"A planned trial of {name} differed from the per-trial loop's.")
-        plan.checks.passed(number, int(cursor[TRIAL]), self.columns // len(self.groups))
+        plan.checks.passed(number, int(cursor[TRIAL]), self.columns, len(self.groups))
         self.cursors[row, CHECKED] = cursor[TRIAL] + 1
         return None
 

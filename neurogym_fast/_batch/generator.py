@@ -64,7 +64,10 @@ class StreamRandomState(FastRandomState):
         return {**self.get_state(legacy=False), "twins": self._twins}
 
     def seed(self, seed: Any = None) -> None:
-        np.random.RandomState.seed(self, seed)
+        if self._source.kind is np.random.MT19937:
+            np.random.RandomState.seed(self, seed)
+        else:
+            self._source._legacy_seeding(seed)
 
     def standard_normal(self, size: Any = None) -> Any:
         if self._source.seeded is not None:

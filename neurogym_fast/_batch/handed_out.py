@@ -156,6 +156,17 @@ def _is_large(item: Any) -> bool:
     return isinstance(item, Sized) and not isinstance(item, gym.Env | type) and len(item) > _MOST_ITEMS
 
 
+def _digest(item: Any) -> bytes:
+    """Sum up what a Watch does not see. In a subclass of dict, that is all but its values."""
+    if isinstance(item, dict):
+        item = (
+            list(item),
+            getattr(item, "default_factory", None),
+            getattr(item, "__dict__", item) is item or vars(item),
+        )
+    return Fingerprint(item).digest
+
+
 class _Contents:
     """What the small containers of a copy hold, or the large ones and all that is inside them."""
 
@@ -175,9 +186,11 @@ class _Contents:
     def _add(self, path: Path, item: Any) -> None:
         self.is_empty = False
         if is_sealed(item):
-            self._sealed.append((path, item, Fingerprint(item).digest))
+            self._sealed.append((path, item, _digest(item)))
         elif isinstance(item, dict | list | np.ndarray):
             self._watch.add(item, path)
+            if isinstance(item, dict) and type(item) is not dict:
+                self._sealed.append((path, item, _digest(item)))
         elif isinstance(item, FastRandomState) or (
             hasattr(item, "__dict__") and not isinstance(item, (type, *_GENERATORS))
         ):
@@ -192,7 +205,7 @@ class _Contents:
                 found += [(path, holder)] if is_reseeded else _differences(path, now, before, holder is now)
             self._watch.renew(now)
         for i, (path, item, before) in enumerate(self._sealed):
-            if (digest := Fingerprint(item).digest) != before:
+            if (digest := _digest(item)) != before:
                 self._sealed[i] = path, item, digest
                 found += [(path, item)] * (self._copy.get(path) is item)
         return found
@@ -206,7 +219,7 @@ class _Contents:
             for key, item in now.items() if isinstance(now, dict) else ():
                 if item is not before.get(key) and key not in _NO_SETTINGS:
                     outdated |= not isinstance(item, _ATOMS) and id(item) not in known
-        self._sealed = [(path, item, Fingerprint(item).digest) for path, item, _ in self._sealed]
+        self._sealed = [(path, item, _digest(item)) for path, item, _ in self._sealed]
         return outdated or any(_is_large(item) for _, item, _ in self._sealed)
 
 

@@ -69,7 +69,7 @@ def observe_reset(copy: "Copy", generators: Generators, outputs: frozenset[str])
         return DrawingReset(name) if first.drew else None
     try:
         seeded = {_Run(copy, generators, outputs, seed=0).outcome for _ in range(2)}
-    except TypeError:  # it takes no seed
+    except Exception:  # it takes no seed, or cannot run with one
         return DrawingReset(name)
     return DrawingReset(name, needs_seed=len(seeded) == 1)
 

@@ -213,6 +213,8 @@ class Template(Copy):
         paths: The path of each object in it, by id.
         units: The layers that can fall back to the per-trial loop alone, each with the layers inside it.
         schedules: The paths of the wrappers around those, and of their schedules.
+        first_block: The paths of what counts the trials of a block of stated length. A layer names them in
+            `_block_state`.
     """
 
     def __init__(self, layers: list[Any], drawing_reset: DrawingReset | None = MISSING) -> None:
@@ -231,6 +233,11 @@ class Template(Copy):
         self.units: dict[int, set[int]] = {}
         self.schedules: list[Path] = []
         self._find_units(self.env)
+        self.first_block = [
+            (number, *path)
+            for number, layer in enumerate(layers)
+            for path in getattr(layer, "_block_state", ())
+        ]
         self._checker: Copy | None = None
         self._drawing_reset = drawing_reset
         self._has_twins = True  # until a column's copy is found to have none

@@ -94,7 +94,10 @@ class WholeTrials(DescribingEngine):
 
     def take(self, job: Job) -> Taken:
         """Return the next trials."""
-        self._check_fits(job.axes(job.length or 1))
+        steps = job.length or 1
+        if not job.length and job.form != Form.PACKED and job.count * self._step_bytes > _LARGE >> 4:
+            steps = self.longest_trial(0, 0)  # surveying them all would take long, and much memory
+        self.check_fits(job.axes(steps))
         job.bind(self)
         taken: list[Taken] = []
         looped: list[Any] = []
@@ -152,7 +155,7 @@ class WholeTrials(DescribingEngine):
 
     def _arrays(self, axes: tuple[int, int]) -> list[np.ndarray]:
         """Return uninitialised arrays."""
-        if self._check_fits(axes) > _LARGE:
+        if self.check_fits(axes) > _LARGE:
             return [np.empty((*axes, *shape), dtype) for shape, dtype in self.spaces]
         # The first axis has room to spare. Blocks whose size changes with each call would fragment the heap.
         arrays, rows = [], axes[0]
@@ -165,16 +168,11 @@ class WholeTrials(DescribingEngine):
             arrays.append(kept.take()[:rows])
         return arrays
 
-    def _check_fits(self, axes: tuple[int, int]) -> int:
+    def check_fits(self, axes: tuple[int, int]) -> int:
+        """Return the bytes of arrays with these first axes, or raise if they cannot be had."""
         nbytes = math.prod(axes) * self._step_bytes
-        try:
-            if nbytes > _LARGE:
-                check_fits(nbytes, "A batch")
-        except MemoryError:
-            raise MemoryError(
-                f"These trials take at least {nbytes / 1e9:,.1f} GB, which is more than this machine has. "
-                "Ask for fewer at a time, as a TrialDataset does."
-            ) from None
+        if nbytes > _LARGE:
+            check_fits(nbytes, "This batch of trials", "Ask for fewer at a time, as a TrialDataset does.")
         return nbytes
 
     def _paint(self, job: Job, code: Any, states: np.ndarray, arrays: list[np.ndarray]) -> None:

@@ -71,14 +71,18 @@ def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     return value
 
 
-def check_fits(nbytes: int, what: str) -> None:
+def check_fits(nbytes: int, what: str, advice: str = "Lower batch_size or seq_len.") -> None:
     """Raise MemoryError now, where the system would otherwise kill the process when the pages are touched."""
-    if hasattr(os, "sysconf") and nbytes > (
-        memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    ):
+    if sys.platform == "win32":  # which refuses at once by itself
+        return
+    import resource
+
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if 0 <= (cap := resource.getrlimit(resource.RLIMIT_AS)[0]) < memory:
+        memory = cap
+    if nbytes > memory:
         raise MemoryError(
-            f"{what} takes {nbytes / 1e9:,.1f} GB, but this machine has {memory / 1e9:,.1f} GB. "
-            "Lower batch_size or seq_len."
+            f"{what} takes {nbytes / 1e9:,.1f} GB, but this process can have {memory / 1e9:,.1f} GB. {advice}"
         )
 
 

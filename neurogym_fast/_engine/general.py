@@ -4,18 +4,17 @@ The compiled helpers take a typed path for common arguments and come here for al
 every error. The planner reads this code in place of the compiled helpers.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import InvalidOperationError, suggestion, unknown_name
+from neurogym_fast._engine.errors import InvalidOperationError, check_fits, suggestion, unknown_name
 from neurogym_fast._engine.rng import truncated_exponential
 
 NUMBER = (int, float, np.integer, np.floating)
 DISTRIBUTIONS = ("uniform", "choice", "truncated_exponential", "constant", "until")
-# The columns of a batch start from one copy of the task. Each first runs and drops this many trials, so that
-# what the task keeps of its draws differs between them.
-WARM_UP_TRIALS = 2
+MOST_STEPS = 10**8  # of one trial
 # A fractional dt is not exact in binary, so times within this part of a step count as on the step.
 SLACK = 1e-7
 
@@ -209,6 +208,18 @@ def _trial_shape(env: Any, space: Any, name: str) -> tuple[int, ...]:
     if space.shape is None:
         raise ValueError(f"{name} has no shape, so a trial cannot be an array. Use Box or Discrete.")
     return (count_steps(env._tmax, env.dt), *space.shape)
+
+
+def check_size(env: Any, name: str) -> None:
+    """Refuse a trial that is too long for an array of this space. Plans leave this to the per-trial loop."""
+    steps, *shape = _trial_shape(env, space := getattr(env, name), name)
+    advice = "Raise dt, or shorten its periods."
+    if steps > MOST_STEPS:
+        raise MemoryError(
+            f"At dt={env.dt} a trial has {steps:,} steps, above the limit of {MOST_STEPS:,}. {advice}"
+        )
+    if (nbytes := steps * math.prod(shape) * np.dtype(space.dtype).itemsize) > 1 << 27:
+        check_fits(nbytes, f"At dt={env.dt} a trial of {steps:,} steps", advice)
 
 
 def _init_ob(env: Any) -> None:

@@ -288,21 +288,19 @@ cdef class StreamBits:
             return self.original._legacy_seeding(seed)
         if seed is None:
             self.switch.source, self.seeded = &self.stream.bits, None
-            return
-        self.spare = self.spare or np.random.MT19937(0)
-        self.spare._legacy_seeding(seed)
-        self.pass_on(self.spare)
+        elif self.kind is np.random.MT19937:
+            self.spare = self.spare or self.kind(0)
+            self.spare._legacy_seeding(seed)
+            self.pass_on(self.spare)
+        else:
+            self.pass_on(self.kind(seed))
 
     @property
     def state(self):
         if self.is_elsewhere():
             return self.original.state
         if self.seeded is None:
-            words = [next_word(&self.stream.position) for _ in range(4)]
-            if self.kind is np.random.MT19937:
-                self._legacy_seeding(words)
-            else:
-                self.pass_on(self.kind(words))
+            self._legacy_seeding([next_word(&self.stream.position) for _ in range(4)])
         return self.seeded.state
 
     @state.setter

@@ -481,6 +481,8 @@ cdef class TrialBase(Notes):
         state = state_of(self)
         ob = new_array(self, state, get(self, state, at.OBSERVATION_SPACE))
         if ob is None or get(self, state, at.DEFAULT_OB_VALUE) is not None:
+            if ob is None:
+                general.check_size(self, "observation_space")
             general._init_ob(self)
         else:
             put(self, state, at.OB, ob)
@@ -490,6 +492,7 @@ cdef class TrialBase(Notes):
         state = state_of(self)
         gt = new_array(self, state, get(self, state, at.ACTION_SPACE))
         if gt is None:
+            general.check_size(self, "action_space")
             general._init_gt(self)
         else:
             put(self, state, at.GT, gt)

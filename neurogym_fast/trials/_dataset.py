@@ -65,6 +65,7 @@ class TrialDataset:
         self._may_plan = engine == "auto"
         env = as_env(env, env_kwargs)
         self._source = TrialSource(env, None, threads, plan=self._may_plan)
+        self._source.engine.check_fits((self.batch_size, self.length or 1))
         self._i_batch, self._lock, self._followers = 0, Lock(), Followers()
         self._start(seed, inherited_seed(env) if seed is None else None)
 

@@ -62,6 +62,12 @@ class RandomSchedule(BaseSchedule):
 
 
 class _BlockSchedule(BaseSchedule):
+    _block_state = (
+        ("schedule", "i"),
+        ("schedule", "count"),
+        ("schedule", "total_count"),
+    )  # as its wrapper has them
+
     def __init__(self, n: int, block_lens: Sequence[int]) -> None:
         super().__init__(n)
         if not hasattr(block_lens, "__len__") or len(block_lens) != n:

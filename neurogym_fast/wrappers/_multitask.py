@@ -143,6 +143,16 @@ class ScheduleEnvs(MultiEnvs):
             self.next_i_env = self.schedule()
         return trial
 
+    @property
+    def _block_state(self) -> tuple[tuple[str, ...], ...]:
+        own = getattr(self.schedule, "_block_state", ())
+        return own and (*own, ("next_i_env",))
+
+    def _for_batches(self) -> None:
+        if self._block_state:
+            self.schedule.reset()
+            self.next_i_env = self.schedule()
+
 
 def _common_width(envs: Sequence[Any]) -> int:
     """Return the number of inputs, which all tasks must share, like their actions."""

@@ -55,5 +55,9 @@ class ScheduleAttr(ConditionWrapper):
         if hasattr(self.schedule, "reset") and getattr(self.schedule, "total_count", None) != 0:
             self.schedule.reset()
 
+    @property
+    def _block_state(self) -> tuple[tuple[str, ...], ...]:
+        return getattr(self.schedule, "_block_state", ())
+
     def _for_batches(self) -> None:
         self._rewind()

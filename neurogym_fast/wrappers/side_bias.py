@@ -51,8 +51,9 @@ class SideBias(ConditionWrapper):
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial, in a new block if it is time for one."""
         rng = self.task.rng
-        if self._undrawn:
+        if self._undrawn:  # in a batch, whose first block is whole
             self._draw_first_block(rng)
+            self._remaining_trials += 1
         if self._p_switch is None:
             self._remaining_trials -= 1
             switch = self._remaining_trials <= 0
@@ -81,6 +82,10 @@ class SideBias(ConditionWrapper):
             self._remaining_trials = rng.randint(length[0], length[1] + 1)
         else:
             self._remaining_trials = length
+
+    @property
+    def _block_state(self) -> tuple[tuple[str, ...], ...]:
+        return () if isinstance(self.block_dur, float) else (("_undrawn",),)
 
     def _for_batches(self) -> None:
         self._undrawn = True

@@ -90,7 +90,9 @@ class Frame:
                     if target < pc:
                         t.instructions += pc - target
                         if t.instructions > MAX_INSTRUCTIONS:
-                            raise Unplannable("it has a very long loop. Use array operations")
+                            raise Unplannable(
+                                f"its loops take over {MAX_INSTRUCTIONS:,} instructions. Use array operations"
+                            )
                     pc = target
         except Exception as error:
             self.pc = pc

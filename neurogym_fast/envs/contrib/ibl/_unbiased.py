@@ -31,6 +31,8 @@ class IBL(TrialEnv):
         "paper_name": "An International Laboratory for Systems and Computational Neuroscience",
     }
 
+    _block_state = (("_trials_left",),)
+
     def __init__(self, dt: float = 100, rewards: dict[str, float] | None = None) -> None:
         super().__init__(dt=dt)
         self.rewards = with_defaults("rewards", rewards, correct=1.0, fail=0.0)

@@ -5,15 +5,16 @@ cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject
 from cython cimport floating
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from .evaluate cimport DONE, NO_MEMORY, Status, at
-from .machine cimport Machine, target_of
+from .evaluate cimport DONE, FAULT, NO_MEMORY, Status, at
+from .machine cimport FIELDS, Machine, target_of
 from .program cimport Code
 from .rules cimport Scene, StepRule
 from .sketch cimport Scratch, reserve
+from .stream cimport Position, read_normals
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -52,6 +53,7 @@ cdef struct Seat:
     double dt, tmax
     PyObject *rule       # borrowed from Seats.rules
     bint has_gt
+    uint32_t serial      # differs from one trial to the next
     double performance
     Scratch numbers      # doubles
     Scratch rows         # holds gt, then ob
@@ -180,7 +182,8 @@ cdef class Seats(Machine):
 
     cdef Seat *seats
     cdef int64_t count, row_bytes
-    cdef bint planned
+    cdef bint planned, has_streams
+    cdef const uint32_t[:, ::1] streams
     cdef list rules
     cdef SeatScene scene
     cdef object action_space
@@ -226,6 +229,12 @@ cdef class Seats(Machine):
             self.load(code, columns)
             self.planned = self.cursors.shape[0] >= self.count
 
+    def use_streams(self, const uint32_t[:, ::1] streams):
+        """Give each env a row of three words of a key and a column. With None, all share the plan's key."""
+        if streams is not None and (streams.shape[0] != self.count or streams.shape[1] != 4):
+            raise ValueError("Each env needs a stream of four words.")
+        self.streams, self.has_streams, self.planned = streams, streams is not None, False
+
     cdef Seat *seat_of(self, int64_t column) except NULL:
         if not 0 <= column < self.count:
             raise IndexError(f"There is no env {column}.")
@@ -254,7 +263,27 @@ cdef class Seats(Machine):
         seat.rule, seat.has_gt = <PyObject *>rule, numbers[<int>HAS_GT] != 0
         seat.dt, seat.tmax = numbers[<int>DT], numbers[<int>TMAX]
         seat.index, seat.length, seat.performance = 0, length, 0
+        seat.serial += 1
         return 0
+
+    cdef void exchange(self, int64_t a, int64_t b) noexcept:
+        cdef int64_t i
+        for i in range(<int>FIELDS):
+            self.cursors[a, i], self.cursors[b, i] = self.cursors[b, i], self.cursors[a, i]
+        for i in range(self.state.shape[1]):
+            self.state[a, i], self.state[b, i] = self.state[b, i], self.state[a, i]
+
+    cdef Status begin_on_stream(self, int64_t env) noexcept:
+        # The machine draws for the column whose row it reads, so the env takes that row for a moment.
+        cdef int64_t i, column = self.streams[env, 3]
+        if column >= self.count:
+            return FAULT
+        for i in range(3):
+            self.cpu.position.key[i] = self.streams[env, i]
+        self.exchange(env, column)
+        cdef Status status = self.begin(column, False)
+        self.exchange(env, column)
+        return status
 
     cdef int from_plan(self, int64_t column) except -1:
         cdef Seat *seat = self.seats + column
@@ -262,7 +291,7 @@ cdef class Seats(Machine):
         PREFETCH(seat.numbers.data)
         for line in range(min(seat.rows.size // CACHE_LINE, FIRST_LINES)):  # they arrive while `begin` runs
             PREFETCH(<char *>seat.rows.data + line * CACHE_LINE)
-        cdef Status status = self.begin(column, False)
+        cdef Status status = self.begin_on_stream(column) if self.has_streams else self.begin(column, False)
         if status != DONE:
             return status
         if not self.make_room(seat, self.length):
@@ -329,11 +358,35 @@ cdef class Seats(Machine):
         """Return the index of the step with which each env's last trial ended."""
         return self.last_steps.copy()
 
-    def vacate(self):
-        """Drop all trials."""
+    def step_index(self, int64_t column):
+        """Return the index of the step that an env takes next."""
+        if self.seat_of(column).index >= self.seats[column].length:
+            raise ResetNeeded(f"Env {column} has no trial. Call reset().")
+        return self.seats[column].index
+
+    def serials(self):
+        """Return a number for each env, which goes up by one whenever it is given a trial."""
+        cdef cnp.ndarray serials = np.empty(self.count, np.uint32)
         cdef int64_t i
         for i in range(self.count):
-            self.seats[i].length, self.seats[i].rule = 0, NULL
+            (<uint32_t *>serials.data)[i] = self.seats[i].serial
+        return serials
+
+    def observations(self):
+        """Return the row of its trial at which each env stands."""
+        cdef cnp.ndarray ob = empty_like(self.like_ob)
+        cdef int64_t i, index
+        for i in range(self.count):
+            index = self.step_index(i)
+            copy_row(ob.data + i * self.row_bytes, self.seats[i].ob + index * self.row_bytes, self.row_bytes)
+        return ob
+
+    def vacate(self, columns):
+        """Drop the trials of these envs."""
+        cdef Seat *seat
+        for column in columns:
+            seat = self.seat_of(column)
+            seat.length, seat.rule = 0, NULL
 
     def restart(self, const cnp.npy_bool[::1] which, help):
         """Move these envs on to the start of a trial, unless they are there. Return their observations."""
@@ -431,6 +484,21 @@ cdef class Seats(Machine):
             "_performance": scored,
         }
         return ob, reward, zeros_like(self.like_flags), zeros_like(self.like_flags), info
+
+
+def fill_noise_rows(double[:, ::1] out, const uint32_t[:, ::1] keys, const int64_t[:, ::1] places):
+    """Give each row the noise of its own key. Its place is (number of the draw, row within that draw)."""
+    cdef Position position
+    cdef Py_ssize_t i, k, count = out.shape[0], width = out.shape[1]
+    if keys.shape[0] != count or keys.shape[1] != 4 or places.shape[0] != count or places.shape[1] != 2:
+        raise ValueError("Each row needs a key of four words and a place of two numbers.")
+    for i in range(count):
+        if not 0 <= places[i, 1] < count:
+            raise IndexError(f"There is no row {places[i, 1]}.")
+        for k in range(4):
+            position.key[k] = keys[i, k]
+        position.trial, position.block = places[i, 0], -1
+        read_normals(&position, places[i, 1] * width, width, &out[i, 0])
 
 
 def show_rows(floating[:, :] ob, const double[:, ::1] rows, const cnp.npy_intp[::1] places, bint adds):

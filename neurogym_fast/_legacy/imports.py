@@ -11,6 +11,7 @@ from typing import Any
 from neurogym_fast._legacy import OLDER_MODULES
 
 _PACKAGE = "neurogym_fast"
+on_install: list[Callable[[], None]] = []  # what higher layers do in `install_as_neurogym`
 
 
 class _Aliases:
@@ -65,8 +66,9 @@ def _redirect(name: str, real: str) -> None:
 def install_as_neurogym() -> None:
     """Make `import neurogym` and its submodules give this package, for code that you cannot edit.
 
-    If the old `gym` is not installed, `import gym` then gives Gymnasium. Both last until the process
-    ends. A spawned worker process needs its own call. Calling it again does nothing.
+    If the old `gym` is not installed, `import gym` then gives Gymnasium. A built-in task's `spec.id`
+    becomes its id without a namespace, as in NeuroGym. All this lasts until the process ends. A spawned
+    worker process needs its own call. Calling it again does nothing.
 
     Raises:
         RuntimeError: If the real NeuroGym is already imported.
@@ -80,6 +82,8 @@ def install_as_neurogym() -> None:
             "install_as_neurogym() first, before any library that imports neurogym."
         )
     _redirect("neurogym", _PACKAGE)
+    for hook in on_install:
+        hook()
     if "gym" not in sys.modules:
         old_gym = find_spec("gym")
         if old_gym is None or old_gym.origin is None:  # without an origin, it is just a folder named gym

@@ -1,12 +1,17 @@
 """Ids without a namespace in Gymnasium's registry, which NeuroGym has the first claim to."""
 
+import dataclasses
 import sys
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
+from neurogym_fast._legacy.imports import on_install
+
 _NOT_IN_NEUROGYM = ("contrib.", "psychopy.", "Detection-", "SingleContextDecisionMaking-")
+_claimed: dict[str, EnvSpec] = {}  # by the namespaced id
 
 
 class _MakeWayForNeuroGym:
@@ -33,3 +38,17 @@ def offer(specs: dict[str, EnvSpec]) -> None:
     for id_, spec in specs.items():
         gym.registry.setdefault(id_, spec)
     sys.meta_path.insert(0, _MakeWayForNeuroGym(specs))
+    on_install.append(partial(_claim, specs))
+
+
+def _claim(specs: dict[str, EnvSpec]) -> None:
+    """Give the specs their bare ids, now that this package stands for NeuroGym."""
+    for id_, spec in specs.items():
+        _claimed[spec.id] = dataclasses.replace(spec, id=id_)
+        if gym.registry.get(id_) is spec:
+            gym.registry[id_] = _claimed[spec.id]
+
+
+def as_shown(spec: EnvSpec) -> EnvSpec:
+    """Return the spec that an env is to show: `spec`, or after `install_as_neurogym` its bare form."""
+    return _claimed.get(spec.id, spec) if gym.registry.get(spec.id) is spec else spec

@@ -11,6 +11,7 @@ from neurogym_fast import _legacy
 from neurogym_fast._engine.errors import suggestion, warn
 from neurogym_fast.core import TrialEnv, _ForwardingWrapper
 from neurogym_fast.envs import _bare_ids, _catalog
+from neurogym_fast.envs._vector_specs import with_vector_entry_point
 from neurogym_fast.envs.collections import get_collection as get_collection
 
 ALL_NATIVE_ENVS = _catalog.NATIVE
@@ -40,8 +41,7 @@ def register(id_: str, **kwargs: Any) -> None:
         raise ValueError(f"register({id_!r}) needs entry_point: a class, a function or 'module:Name'.")
     if id_ in _specs:
         warn(f"The id {id_!r} was already registered. The new task replaces the old one.")
-    spec = _specs[id_] = EnvSpec(id_, **_BARE | kwargs)
-    gym.registry[id_] = spec
+    _specs[id_] = gym.registry[id_] = with_vector_entry_point(EnvSpec(id_, **_BARE | kwargs))
 
 
 def _is_neurogyms(spec: EnvSpec) -> bool:
@@ -51,7 +51,7 @@ def _is_neurogyms(spec: EnvSpec) -> bool:
 def _lookup(id_: str) -> EnvSpec | None:
     """Return what `id_` stands for. `gymnasium.register` can replace a task of ours; NeuroGym cannot."""
     ours, other = _specs.get(id_), gym.registry.get(id_)
-    if other is None or other is ours or (ours is not None and _is_neurogyms(other)):
+    if other is None or (ours is not None and (other is _bare_ids.as_shown(ours) or _is_neurogyms(other))):
         return ours
     return dataclasses.replace(other, order_enforce=False)
 
@@ -84,7 +84,11 @@ def _latest_version(name: str) -> int:
 @_legacy.accepts_id
 def make(id_: str, **kwargs: Any) -> Any:
     """Build a registered task. Keywords go to its constructor, apart from those of `gymnasium.make`."""
-    env = gym.make(_find(id_), **{"disable_env_checker": True} | kwargs)
+    return _build(_bare_ids.as_shown(_find(id_)), kwargs)
+
+
+def _build(spec: EnvSpec, kwargs: dict[str, Any]) -> Any:
+    env = gym.make(spec, **{"disable_env_checker": True} | kwargs)
     if isinstance(env, gym.Wrapper) and not isinstance(env, _ForwardingWrapper):
         from neurogym_fast.wrappers._base import Transparent
 
@@ -133,5 +137,6 @@ def all_tags() -> list[str]:
 
 
 for _id, _entry_point in (ALL_EXTENDED_ENVS | _legacy.OLDER_IDS).items():
-    _specs[_id] = gym.registry[_NAMESPACE + _id] = EnvSpec(_NAMESPACE + _id, _entry_point, **_BARE)
+    _spec = with_vector_entry_point(EnvSpec(_NAMESPACE + _id, _entry_point, **_BARE))
+    _specs[_id] = gym.registry[_spec.id] = _spec
 _bare_ids.offer(dict(_specs))

@@ -1,37 +1,50 @@
 """Stepping all envs in one compiled call."""
 
 import copy
+from collections.abc import Sequence
+from functools import partial
+from inspect import getattr_static
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast._batch.inspection import same
-from neurogym_fast._batch.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast._engine.layers import layers_in, tasks_in
 from neurogym_fast._engine.machine import DTYPES
-from neurogym_fast.vector._layers import STEP_METHODS, NotCompilable, check_compilable, memory_of, stand_in
-from neurogym_fast.vector._singles import Step, holder_of, holders_of
+from neurogym_fast.vector._attributes import RUNNING, has_own, holder_of, holders_of
+from neurogym_fast.vector._layers import (
+    STEP_METHODS,
+    NotCompilable,
+    check_compilable,
+    copy_of,
+    memory_of,
+    stand_in,
+)
+from neurogym_fast.vector._seeds import Source, envs_of
+from neurogym_fast.vector._singles import Options, Step
 from neurogym_fast.vector._stages import STAGES, PostStep
 from neurogym_fast.vector._trials import Trials
 from neurogym_fast.wrappers.noise import Noise
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 32
-_RUNNING = TRIAL_OUTPUTS | PERIOD_TABLES | {"t", "t_ind", "performance", "gt_now", "rng", "tr_dur"}
+_MASKS = "action_masks"  # the one method that can be called: by its contract, it only reads
 
 # What was relied on when the env was found to be compilable.
 _BUILT_IN = {*STEP_METHODS, "step_rule", "reset", "num_tr_exp", "perf_th", "end_on_stimulus", "env", "envs"}
-_BUILT_IN |= {"observation_space", "action_space"}
+_BUILT_IN |= {"observation_space", "action_space", _MASKS}
 _USE_EAGER = "Pass engine='eager' to make_vec."
 
 
 class Columns:
     """Envs that exist only as columns of the batch engine. Raises NotCompilable for those that cannot."""
 
-    def __init__(self, env: Any, action_space: Any) -> None:
+    def __init__(self, env: Any, action_space: Any, is_asked_for: bool) -> None:
+        if action_space.shape is None:
+            raise NotCompilable("Its actions are not numbers or arrays.")
         self.env, self._count = env, action_space.shape[0]
         inner, wrappers = _peeled(env)
-        check_compilable(inner)
+        check_compilable(inner, is_asked_for)
         self._inner, self._edited = inner, set[str]()
         space, task = inner.observation_space, inner.unwrapped
         if not space.shape or space.dtype not in DTYPES:
@@ -52,33 +65,43 @@ class Columns:
             raise NotCompilable(f"Planning its trials raised {type(error).__name__}: {error}") from error
         if trials.looped:
             raise NotCompilable("\n".join(trials.reasons).replace("_Played", type(task).__name__))
+        trials.seats.vacate([0])
         self._trials, self._seats, self._supply = trials, trials.seats, trials.supply
         self._gt_dtype = None if trials.gt_dtype in (np.int64, np.float64) else trials.gt_dtype
         self._stages = [STAGES[type(each)](each, self._seats, action_space) for each in wrappers]
         if stand_in(task, "post_step"):
             self._stages.insert(0, PostStep(task, self._seats, action_space))
+        # What a wrapper or a restart has shown cannot be read from the seats again, so it is kept.
+        self._has_wrappers = bool(wrappers)
+        self._shown: np.ndarray | None = None
 
     @property
     def reason(self) -> str | None:
         name = type(self.env.unwrapped).__name__
         return "\n".join(self._trials.reasons).replace("_Played", name) or None
 
-    def reset(self, seeds: np.random.SeedSequence, is_new: bool) -> np.ndarray:
-        """Start all envs on the streams of `seeds`."""
-        self._trials.start(tuple(seeds.generate_state(3).tolist()))
-        for stage, own in zip(self._stages, seeds.spawn(len(self._stages)), strict=True):
-            stage.seed(own)
-        return self._first_obs(np.ones(self._count, bool))
+    def reset(self, sources: Sequence[Source], options: Options) -> np.ndarray:
+        """Start the envs of these sources on their streams, and return the observations of all."""
+        which = envs_of(sources, self._count)
+        others = None if which.all() else self.observations()
+        for source in sources:
+            key = tuple(source.seeds.generate_state(3).tolist())
+            if source.is_shared_by(self._count):
+                self._trials.start(key)
+            else:
+                self._trials.start_apart(key, source.envs.tolist(), source.columns.tolist())
+            for stage, own in zip(self._stages, source.seeds.spawn(len(self._stages)), strict=True):
+                stage.seed(source._replace(seeds=own))
+        return self.restart(which, others)
 
-    def restart(self, which: np.ndarray, ob: np.ndarray) -> np.ndarray:
-        """Begin an episode in these envs, and return the observations of all."""
-        first = self._first_obs(which)
-        return np.where(which.reshape(-1, *[1] * (ob.ndim - 1)), first, ob)
-
-    def _first_obs(self, which: np.ndarray) -> np.ndarray:
-        ob = self._seats.restart(which.view(np.uint8), self._supply)
+    def restart(self, which: np.ndarray, ob: np.ndarray | None, options: Options = None) -> np.ndarray:
+        """Begin an episode in these envs, and return the observations of all. `ob` has the others'."""
+        first = self._seats.restart(which.view(np.uint8), self._supply)
         for stage in self._stages:
-            ob = stage.first(ob)
+            first = stage.first(first, which)
+        ob = first if ob is None else np.where(which.reshape(-1, *[1] * (ob.ndim - 1)), first, ob)
+        if self._stages:
+            self._shown = ob.copy()
         return ob
 
     def step(self, actions: Any, resting: np.ndarray | None) -> Step:
@@ -92,33 +115,108 @@ class Columns:
             info["gt"] = info["gt"].astype(self._gt_dtype)
         for stage in self._stages:
             ob = stage.after(ob, reward, actions, info)
+        self._shown = ob.copy() if self._has_wrappers else None
         return ob, reward, terminated, truncated, info
 
-    def get_attr(self, name: str) -> list[Any]:
-        value = getattr(holder_of(self.env, name), name)
-        if callable(value) or (self._is_running(name) and name not in self._edited):
-            raise AttributeError(f"The compiled engine keeps no {name!r} for each env. {_USE_EAGER}")
-        return [copy.deepcopy(value)] * self._count
+    def observations(self) -> np.ndarray:
+        """Return what each env last showed."""
+        self._trials.refresh()
+        if self._shown is not None:
+            return self._shown.copy()
+        ob = self._seats.observations()
+        return self._stages[0].after(ob, np.zeros(0), None, {}) if self._stages else ob
 
-    def _is_running(self, name: str) -> bool:
-        """Whether trials or steps change this attribute."""
+    def has_attr(self, name: str) -> bool:
+        drawn = self._trials.groups[0].template.env.env
+        return (
+            has_own(holder_of(self.env, name), name)
+            or has_own(holder_of(drawn, name), name)
+            or any(path[1] == name for path in self._trials.slots.slots)
+        )
+
+    def get_attr(self, name: str, which: Sequence[int]) -> list[Any]:
+        holder = holder_of(self.env, name)
+        if name == _MASKS and holder in layers_in(self._inner) and callable(getattr(holder, name)):
+            return [partial(self._masks, i) for i in which]
+        refusal = AttributeError(f"The compiled engine keeps no {name!r} for each env. {_USE_EAGER}")
+        running = self._running()
+        if name in running:
+            raise refusal
+        if isinstance(getattr_static(holder, name, None), property):
+            try:
+                value = self._without(running, name)
+            except AttributeError as error:
+                raise refusal from error
+        else:
+            value = getattr(holder, name)
+        if callable(value):
+            raise refusal
+        tasks = [vars(task)[name] for task in tasks_in(self.env) if name in vars(task)]
+        if tasks and value is tasks[0] and not all(same(value, other) for other in tasks):
+            raise AttributeError(
+                f"The tasks differ in {name!r}, and envs are in different ones. {_USE_EAGER}"
+            )
+        return [copy.deepcopy(value)] * len(which)
+
+    def _without(self, running: set[str], name: str) -> Any:
+        """Return a property's value, or raise AttributeError if it reads anything that is `running`."""
+        env = copy_of(self.env)
+        for task in tasks_in(env):
+            for key in running:
+                vars(task).pop(key, None)
+        return getattr(holder_of(env, name), name)
+
+    def _masks(self, i: int, *args: Any, **kwargs: Any) -> Any:
+        return getattr(holder_of(self._trials.single(i), _MASKS), _MASKS)(*args, **kwargs)
+
+    def _running(self) -> set[str]:
+        """Return the attributes that trials or steps change. Edited numbers are state too, but stay."""
+        trials = self._trials
         remembered = (memory_of(task).values() for task in tasks_in(self.env))
-        return name in _RUNNING.union(*remembered, (path[1] for path in self._trials.slots.slots))
+        written = {path[1] for plan in trials.groups[0].plans for leaf in plan.leaves for path in leaf.stored}
+        self._edited -= written
+        return set(RUNNING).union(*remembered, {path[1] for path in trials.slots.slots} - self._edited)
 
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         holders, value = holders_of(self.env, name), next(iter(values.values()), None)
         if len(values) < self._count or not all(same(value, other) for other in values.values()):
             raise ValueError(f"In the compiled engine, all envs have the same {name!r}. {_USE_EAGER}")
-        if name in _BUILT_IN or (self._is_running(name) and name not in self._edited):
-            raise ValueError(f"The compiled engine cannot set {name!r}. {_USE_EAGER}")
+        names = {name}
+        if any(isinstance(getattr_static(holder, name, None), property) for holder in holders):
+            names |= self._set_through(name, value)
+        if refused := names & (_BUILT_IN | self._running()):
+            raise ValueError(f"The compiled engine cannot set {min(refused)!r}. {_USE_EAGER}")
+        changes_trials = any(holder in layers_in(self._inner) for holder in holders)
+        if changes_trials and any(has_own(layer, _MASKS) for layer in layers_in(self._inner)):
+            self._trials.keep_running_settings()
+        for stage in self._stages:
+            if stage.layer in holders:
+                stage.before_edit()
         for holder in holders:
             setattr(holder, name, copy.deepcopy(value))
-        if any(holder in layers_in(self._inner) for holder in holders):
-            self._trials.take_setting(self._inner, name)
-        self._edited.add(name)
+        if changes_trials:
+            self._trials.take_settings(self._inner, names)
+        self._edited |= names
+
+    def _set_through(self, name: str, value: Any) -> set[str]:
+        """Return the attributes that setting a property changes, by trying it on a copy."""
+        env = copy_of(self.env)
+        before = [dict(vars(layer)) for layer in layers_in(env)]
+        for holder in holders_of(env, name):
+            setattr(holder, name, copy.deepcopy(value))
+        return {
+            key
+            for original, layer, old in zip(layers_in(self.env), layers_in(env), before, strict=True)
+            for key, item in vars(layer).items()
+            if key not in old or item is not old[key] or _has_changed_inside(item, vars(original).get(key))
+        }
 
     def close(self) -> None:
         self.env.close()
+
+
+def _has_changed_inside(item: Any, original: Any) -> bool:
+    return isinstance(item, dict | list | set | np.ndarray) and not same(item, original)
 
 
 def _peeled(env: Any) -> tuple[Any, list[Any]]:

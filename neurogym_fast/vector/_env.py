@@ -1,7 +1,7 @@
 """The vector env: its arguments, episodes and autoreset, on either Gymnasium."""
 
-import copy
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -9,16 +9,19 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from neurogym_fast._engine.errors import check_choice, check_count
+from neurogym_fast._engine.errors import check_choice, check_count, warn
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast.envs.registration import make
+from neurogym_fast.vector import _infos, _limits, _seeds
+from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._columns import Columns
-from neurogym_fast.vector._layers import NotCompilable
-from neurogym_fast.vector._singles import Singles, Step
+from neurogym_fast.vector._episode_ends import EpisodeEnds
+from neurogym_fast.vector._infos import IS_OLD, MODES, Info
+from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset
+from neurogym_fast.vector._singles import Options, Singles, Step
 
-_MODES: Any = getattr(gym.vector, "AutoresetMode", None)
-_IS_OLD = gym.__version__.startswith("0.")
-FINAL_OBS = "final_obs" if _MODES else "final_observation"
+_MODE_NAMES = {"nextstep": "NextStep", "samestep": "SameStep", "disabled": "Disabled"}
+_ROWS_KEPT = 4  # of observations, for each env: two bounds of the space, and those of two steps
 
 
 def make_vec(
@@ -35,11 +38,11 @@ def make_vec(
 
     Args:
         env: A task's id, an env with its wrappers (which is copied), or a class or function that builds one.
-        num_envs: The number of copies.
+        num_envs: The number of copies: at most 2**24, or 2**20 on the eager engine.
         max_episode_steps: Report `truncated` after this many steps.
         max_episode_trials: Report `truncated` after this many trials. Without a limit, most tasks never end.
-        autoreset_mode: "next_step", "same_step" or Gymnasium's `AutoresetMode`. The default is that of the
-            installed Gymnasium: "same_step" in 0.29, and "next_step" from 1.0.
+        autoreset_mode: "next_step", "same_step", "disabled" or Gymnasium's `AutoresetMode`. The default is
+            that of the installed Gymnasium: "same_step" in 0.29, and "next_step" from 1.0.
         engine: "auto" steps all envs in one compiled call if the task allows it, and otherwise env by env.
             "compiled" raises an error in that case. "eager" always steps env by env.
         **kwargs: The arguments of the task.
@@ -56,7 +59,7 @@ def make_vec(
 
     def build() -> gym.Env:
         if isinstance(env, gym.Env):
-            return copy.deepcopy(env)
+            return copy_of(env)
         built = make(env, **kwargs) if isinstance(env, str) else env(**kwargs)
         if not isinstance(built, gym.Env):
             raise TypeError(f"{env!r} must return an env, not {built!r}.")
@@ -72,6 +75,9 @@ class TrialVectorEnv(VectorEnv):
     say for which envs the entry is valid.
     """
 
+    _resets_itself = True
+    _apart: Sequence[_seeds.Source] = ()  # of the envs that do not follow `_seeds`
+
     def __init__(
         self,
         build: Callable[[], Any],
@@ -81,44 +87,43 @@ class TrialVectorEnv(VectorEnv):
         autoreset_mode: Any,
         engine: str,
     ) -> None:
-        self.num_envs = count = check_count("num_envs", num_envs)
+        self.num_envs = count = _limits.check_num_envs(num_envs)
         self._max_steps = _limit("max_episode_steps", max_episode_steps)
         self._max_trials = _limit("max_episode_trials", max_episode_trials)
-        self._same_step = _is_same_step(autoreset_mode)
+        mode = _mode_name(autoreset_mode)
+        self._same_step, self._resets_itself = mode == "SameStep", mode != "Disabled"
         check_choice("engine", engine, ("auto", "compiled", "eager"))
         first = build()
-        if _IS_OLD:
+        _check_size(first, count, engine)
+        if IS_OLD:
             super().__init__(count, first.observation_space, first.action_space)  # type: ignore[call-arg]
         self.single_observation_space, self.single_action_space = first.observation_space, first.action_space
         self.observation_space = batch_space(first.observation_space, count)
         self.action_space = batch_space(first.action_space, count)
-        mode = "SameStep" if self._same_step else "NextStep"
-        self.metadata = {
-            **first.metadata,
-            "render_modes": [],
-            "autoreset_mode": _MODES(mode) if _MODES else mode,
-        }
-        self._players = self._choose_players(first, build, engine)
-        self._may_end = bool(self._max_steps or self._max_trials) or isinstance(self._players, Singles)
         self._seeds: np.random.SeedSequence | None = None
         self._steps, self._trials = np.zeros(count, np.int64), np.zeros(count, np.int64)
-        self._resting: np.ndarray | None = None  # the envs whose next step begins an episode
+        self._resting: np.ndarray | None = None  # the envs whose episode is over, and has not begun anew
+        self._players = self._choose_players(first, build, engine)
+        is_eager = isinstance(self._players, Singles)
+        self._may_end = bool(self._max_steps or self._max_trials) or is_eager
+        self.render_mode = first.render_mode if is_eager else None
+        self.metadata = {
+            **first.metadata,
+            "render_modes": first.metadata.get("render_modes", []) if is_eager else [],
+            "autoreset_mode": MODES(mode) if MODES else mode,
+        }
 
     def _choose_players(self, first: Any, build: Callable[[], Any], engine: str) -> Columns | Singles:
-        reason = 'engine="eager" was asked for.'
-        if engine != "eager":
-            try:
-                if self.action_space.shape is None:
-                    raise NotCompilable("Its actions are not numbers or arrays.")
-                return Columns(first, self.action_space)
-            except NotCompilable as obstacle:
-                reason = str(obstacle)
-                if engine == "compiled":
-                    raise ValueError(f"engine='compiled' cannot step this env. {reason}") from obstacle
+        compiled = _compile(first, self.action_space, engine)
+        if isinstance(compiled, Columns):
+            return compiled
+        _limits.check_eager(self.num_envs, compiled)
         envs = [first, *(build() for _ in range(self.num_envs - 1))]
         if len({id(tasks_in(env)[0]) for env in envs}) < len(envs):
             raise ValueError("The function returned the same task twice. Build a new one each time.")
-        return Singles(envs, self.action_space, reason)
+        limits = self._max_steps, self._max_trials
+        ends = EpisodeEnds(*limits, self._steps, self._trials) if any(limits) else None
+        return Singles(envs, self.action_space, compiled, ends)
 
     @property
     def engine(self) -> Literal["compiled", "eager"]:
@@ -131,37 +136,90 @@ class TrialVectorEnv(VectorEnv):
         return self._players.reason
 
     def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[Any, dict[str, Any]]:
-        """Put each env at the first step of a trial. Different envs and seeds share no trials."""
-        if options:
-            raise ValueError(f"A vector env's reset takes no options, not {options!r}.")
-        is_new = seed is not None or self._seeds is None
-        seeds = self._seeds
-        if seeds is None or seed is not None:
-            seed = None if seed is None else check_count("seed", seed, minimum=0)
-            seeds = np.random.SeedSequence(seed)
-            if not _IS_OLD:
-                super().reset(seed=seed)
-        ob = self._players.reset(seeds.spawn(1)[0], is_new)
-        self._seeds, self._resting = seeds, None
-        self._steps[:] = self._trials[:] = 0
-        return ob, {}
+        self, *, seed: int | Sequence[int | None] | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, Info]:
+        """Put each env at the first step of a trial.
+
+        Args:
+            seed: One number, under which different envs share no trials. Or a number or None for each env:
+                its trials then depend on its own number alone.
+            options: "reset_mask", an array of booleans, begins an episode in these envs and leaves the others
+                as they are. Other keys go to each env's own `reset`.
+        """
+        if options is not None and not isinstance(options, Mapping):
+            raise TypeError(f"options must be a dict, not {options!r}.")
+        others = dict(options or {})
+        mask = _checked_mask(others.pop("reset_mask"), self.num_envs) if "reset_mask" in others else None
+        ob, infos = self._reset(seed, mask, [others] * self.num_envs if others else None)
+        return ob, _infos.gather([infos.get(i, {}) for i in range(self.num_envs)]) if infos else {}
+
+    def _reset(self, seed: Any, mask: np.ndarray | None, options: Options) -> tuple[Any, dict[int, Info]]:
+        """Return the observations of all envs, and the infos of those whose `reset` has reported any."""
+        count, players, is_first = self.num_envs, self._players, self._seeds is None
+        chosen = np.ones(count, bool) if mask is None else mask
+        if is_first and not chosen.all():
+            raise gym.error.ResetNeeded("The first reset must be of all envs. Leave out reset_mask.")
+        new = _seeds.among(_seeds.given(seed, count), chosen)
+        self._warn_of_unread(options)
+        unseeded = ~_seeds.envs_of(new, count)
+        if new and new[0].is_shared_by(count):
+            seeds, apart = new[0].seeds, []
+        else:
+            seeds = self._seeds or self._fresh_seeds()
+            apart = _seeds.among(self._apart, unseeded) + [each._replace(is_new=False) for each in new]
+        # Without a seed, a masked env goes on to its next episode, just as in an autoreset.
+        carried = unseeded & chosen & (mask is not None and not is_first)
+        old = _seeds.among(_seeds.followed(seeds, apart, count, is_first), unseeded & chosen & ~carried)
+        if new or old:
+            ob = players.reset([source.child() for source in (*new, *old)], options)
+        else:
+            ob = players.observations()
+        if carried.any():
+            ob = players.restart(carried, ob, options)
+        if new and not IS_OLD:
+            super().reset(seed=new[0].seeds.entropy)  # type: ignore[arg-type]
+        self._seeds, self._apart = seeds, apart
+        self._steps[chosen] = self._trials[chosen] = 0
+        if self._resting is not None:
+            self._resting = rest if (rest := self._resting & ~chosen).any() else None
+        return ob, players.take_reset_infos() if isinstance(players, Singles) else {}
+
+    def _fresh_seeds(self) -> np.random.SeedSequence:
+        """Return what the envs follow when the first `reset` gives them no seed."""
+        return np.random.SeedSequence()
+
+    def _warn_of_unread(self, options: Options) -> None:
+        unread = {
+            key
+            for own in options or ()
+            for key, value in (own or {}).items()
+            if key != "no_step" or not value
+        }
+        if unread and (isinstance(self._players, Columns) or has_plain_reset(self._players.env)):
+            warn(
+                f"The option {min(map(repr, unread))} has no effect: the task has no reset of its own to read "
+                "it, and a vector env takes no step in reset. Change settings with set_attr."
+            )
 
     def step(self, actions: Any) -> Step:
         """Take one action in each env. Return (observations, rewards, terminated, truncated, info)."""
         result = self._step(actions)
         if len(result) == 5:
             return result
-        ob, reward, terminated, truncated, info, done, final_ob = result
-        self._add_final(info, done, final_ob)
-        return ob, reward, terminated, truncated, info
+        ob, reward, terminated, truncated, info, done, final_obs = result
+        final = _infos.final(info, done, final_obs)
+        return ob, reward, terminated, truncated, self._with_reset_infos(info) | final
 
     def _step(self, actions: Any) -> Any:
-        """Return the five values. If this step reset episodes, also which, and the observations before."""
+        """Return the five values. If this step reset episodes, also which, and each observation before."""
         if self._seeds is None:
             raise gym.error.ResetNeeded("The vector env has no trials yet. Call reset() before step().")
         resting = self._resting
+        if resting is not None and not self._resets_itself:
+            raise gym.error.ResetNeeded(
+                f"The episode of env {resting.argmax()} is over, and autoreset is disabled. "
+                "Call reset(options={'reset_mask': terminated | truncated}) first."
+            )
         result = self._players.step(actions, resting)
         if not self._may_end:
             return result
@@ -170,6 +228,7 @@ class TrialVectorEnv(VectorEnv):
         self._trials += info["new_trial"]
         if resting is not None:
             ob, reward[resting], self._resting = self._restart(resting, ob), 0, None
+            info = self._with_reset_infos(info)
         if self._max_steps:
             truncated |= self._steps >= self._max_steps
         if self._max_trials:
@@ -177,7 +236,8 @@ class TrialVectorEnv(VectorEnv):
         done = terminated | truncated
         if np.count_nonzero(done):
             if self._same_step:
-                return self._restart(done, ob), reward, terminated, truncated, info, done, ob
+                last = ob if isinstance(ob, np.ndarray) else list(iterate(self.observation_space, ob))
+                return self._restart(done, ob), reward, terminated, truncated, info, done, last
             self._resting = done
         return ob, reward, terminated, truncated, info
 
@@ -185,21 +245,9 @@ class TrialVectorEnv(VectorEnv):
         self._steps[which] = self._trials[which] = 0
         return self._players.restart(which, ob)
 
-    def _add_final(self, info: dict[str, Any], done: np.ndarray, ob: Any) -> None:
-        """Add the last observation and info of the ended episodes, in the form of the installed Gymnasium."""
-        keys, ended = [key for key in info if f"_{key}" in info], np.flatnonzero(done).tolist()
-        obs = ob if isinstance(ob, np.ndarray) else list(iterate(self.observation_space, ob))
-        final_obs = np.full(self.num_envs, None)
-        for i in ended:
-            final_obs[i] = obs[i]
-        final: Any = {} if _MODES else np.full(self.num_envs, None)
-        if _MODES:
-            for key in keys:
-                final[key], final[f"_{key}"] = info[key].copy(), info[f"_{key}"] & done
-        else:
-            for i in ended:
-                final[i] = {key: info[key][i] for key in keys if info[f"_{key}"][i]}
-        info |= {FINAL_OBS: final_obs, f"_{FINAL_OBS}": done.copy(), "final_info": final, "_final_info": done}
+    def _with_reset_infos(self, info: Info) -> Info:
+        players = self._players
+        return players.info_with_resets() if isinstance(players, Singles) and players.reset_infos else info
 
     def reset_wait(self, seed: Any = None, options: Any = None) -> Any:
         """`reset`, as the vector wrappers of Gymnasium 0.29 call it."""
@@ -214,25 +262,28 @@ class TrialVectorEnv(VectorEnv):
         return self.step(self._actions)
 
     def get_attr(self, name: str) -> tuple[Any, ...]:
-        """Return an attribute of each env. The compiled engine has settings, but no `trial` or `t`."""
-        return tuple(self._players.get_attr(name))
+        """Return an attribute of each env. A setting has the value that the env's next trial will have.
+
+        The compiled engine has settings, but no `trial` or `t`.
+        """
+        return tuple(self._players.get_attr(name, range(self.num_envs)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of each env, which needs the eager engine, or return an attribute."""
+        """Call a method of each env, or return an attribute. The compiled engine has only `action_masks`."""
         return tuple(each(*args, **kwargs) if callable(each) else each for each in self.get_attr(name))
 
     def set_attr(self, name: str, values: Any) -> None:
         """Change a setting of the tasks or wrappers, such as `timing`, from each env's next trial on.
 
-        As in Gymnasium, a list or tuple has one value for each env. Only the eager engine lets them differ.
+        As in Gymnasium, a list or tuple has one value for each env. So has an array of that length whose
+        items are like the setting's present value. Only the eager engine lets the values differ.
         """
-        values = values if isinstance(values, list | tuple) else [values] * self.num_envs
-        if len(values) != self.num_envs:
-            raise ValueError(
-                f"{name!r} needs one value for each of the {self.num_envs} envs, not {len(values)}. "
-                f"For one list, pass [values] * {self.num_envs}."
-            )
+        values = values_for(self._players.env, name, values, self.num_envs, lists_split=True)
         self._players.set_attr(name, dict(enumerate(values)))
+
+    def render(self) -> tuple[Any, ...]:
+        """Return what each env's `render` gives. This needs the eager engine."""
+        return self.call("render")
 
     def close_extras(self, **kwargs: Any) -> None:
         if hasattr(self, "_players"):
@@ -243,10 +294,41 @@ def _limit(name: str, value: Any) -> int | None:
     return None if value is None else check_count(name, value)
 
 
-def _is_same_step(mode: Any) -> bool:
+def _mode_name(mode: Any) -> str:
     if mode is None:
-        return _IS_OLD
+        return "SameStep" if IS_OLD else "NextStep"
     name = str(getattr(mode, "value", mode)).lower().replace("_", "")
-    if name not in ("samestep", "nextstep"):
-        raise ValueError(f"autoreset_mode must be 'next_step' or 'same_step', not {mode!r}.")
-    return name == "samestep"
+    if name not in _MODE_NAMES:
+        raise ValueError(f"autoreset_mode must be 'next_step', 'same_step' or 'disabled', not {mode!r}.")
+    return _MODE_NAMES[name]
+
+
+def _compile(env: Any, action_space: Any, engine: str) -> Columns | str:
+    """Return the compiled envs, or why they are to be stepped env by env."""
+    if engine == "eager":
+        return 'engine="eager" was asked for.'
+    try:
+        return Columns(env, action_space, engine == "compiled")
+    except NotCompilable as obstacle:
+        if engine == "compiled":
+            raise ValueError(f"engine='compiled' cannot step this env. {obstacle}") from obstacle
+        return str(obstacle)
+
+
+def _check_size(env: Any, count: int, engine: str) -> None:
+    """Raise for too many envs, before anything is made for each of them."""
+    if count > _limits.MAX_EAGER_ENVS:
+        one = _compile(env, batch_space(env.action_space, 1), engine)
+        if isinstance(one, str):
+            _limits.check_eager(count, one)
+    space = env.observation_space
+    row = 0 if space.shape is None else math.prod(space.shape) * np.dtype(space.dtype).itemsize
+    _limits.check_memory(count, _limits.COMPILED_BYTES + _ROWS_KEPT * row)
+
+
+def _checked_mask(mask: Any, count: int) -> np.ndarray:
+    array = np.array(mask)
+    if array.dtype != bool or array.shape != (count,):
+        error = ValueError if array.dtype == bool else TypeError
+        raise error(f"reset_mask must be an array of {count} booleans, one for each env, not {mask!r}.")
+    return array

@@ -5,6 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from neurogym_fast._engine.copying import copy_env
 from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast._engine.rules import StepRule
 from neurogym_fast._engine.stepping import pass_step
@@ -29,6 +30,16 @@ class NotCompilable(Exception):
     """The env must be stepped in Python. The message says why."""
 
 
+class _Holder:
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+
+def copy_of(env: Any) -> Any:
+    """Return a deep copy whose functions refer to the copy, even those of a Gymnasium wrapper outside."""
+    return copy_env(_Holder(env), {}).env
+
+
 def has_plain_reset(env: Any) -> bool:
     """Whether `reset` only starts the schedules again and draws a trial."""
     return all(getattr_static(layer, "reset") in _PLAIN_RESETS for layer in layers_in(env))
@@ -46,8 +57,12 @@ def memory_of(task: Any) -> dict[int, str]:
     return {number: task.step_rule.fields[number][0] for number in task.step_rule._memory()}
 
 
-def check_compilable(env: Any) -> None:
-    """Raise NotCompilable unless step rules say all that happens in a step of `env`."""
+def check_compilable(env: Any, is_asked_for: bool) -> None:
+    """Raise NotCompilable unless step rules say all that happens in a step of `env`.
+
+    A Gymnasium wrapper that only adds methods is compiled only if that `is_asked_for`, because the draws that
+    a seed gives it by default are those of the eager engine.
+    """
     for layer in layers_in(env):
         name = type(layer).__name__
         if isinstance(layer, TrialEnv):
@@ -56,7 +71,10 @@ def check_compilable(env: Any) -> None:
             raise NotCompilable(f"{name} is not made of trials.")
         elif getattr_static(layer, "step") not in _PLAIN_STEPS:
             raise NotCompilable(f"The wrapper {name} has its own step.")
-        if getattr_static(layer, "reset") not in _PLAIN_RESETS:
+        reset = getattr_static(layer, "reset")
+        if reset is gym.Wrapper.reset and not is_asked_for:
+            raise NotCompilable(f"The Gymnasium wrapper {name} is compiled only with engine='compiled'.")
+        if reset is not gym.Wrapper.reset and reset not in _PLAIN_RESETS:
             raise NotCompilable(f"{name} has its own reset.")
     if any(task._top is not first_with(env, "new_trial") for task in tasks_in(env)):
         raise NotCompilable("A task takes its trials from another wrapper than the outermost.")

@@ -2,7 +2,8 @@
 
 import copy
 import zlib
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -10,23 +11,35 @@ import numpy as np
 from gymnasium.vector import utils
 
 from neurogym_fast._batch.template import Copy
-from neurogym_fast._engine.errors import suggestion
-from neurogym_fast._engine.layers import layers_in, tasks_in
+from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.rules import StepRule
 from neurogym_fast._engine.stepping import has_single_precision, read_action
 from neurogym_fast.core import TrialEnv
-from neurogym_fast.vector._layers import has_plain_reset
+from neurogym_fast.vector import _infos
+from neurogym_fast.vector._attributes import RUNNING, Pending, holder_of, holders_of
+from neurogym_fast.vector._episode_ends import EpisodeEnds
+from neurogym_fast.vector._infos import Info, one_each
+from neurogym_fast.vector._layers import has_plain_reset, memory_of
+from neurogym_fast.vector._limits import check_memory
+from neurogym_fast.vector._seeds import Source
 from neurogym_fast.wrappers._base import StepWrapper
 
-Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
-_NUMBERS = (int, float, np.number, np.bool_, np.ndarray)
-_ALWAYS = {"new_trial": bool, "gt": None, "performance": float}  # the keys of info, with any fixed dtype
+Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
+Options = Sequence[Mapping[str, Any] | None] | None  # of `reset`, for each env
 _NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
 
 
 class Singles:
-    """Ordinary envs, one for each place in the vector."""
+    """Ordinary envs, one for each place in the vector.
 
-    def __init__(self, envs: Sequence[Any], action_space: Any, reason: str) -> None:
+    Attributes:
+        reset_infos: What the envs' `reset` has reported since `take_reset_infos`, if anything.
+    """
+
+    _ends: EpisodeEnds | None = None
+    _infos: Sequence[Info] = ()  # of the last step
+
+    def __init__(self, envs: Sequence[Any], action_space: Any, reason: str, ends: EpisodeEnds | None) -> None:
         self.envs, self.action_space, self.reason = envs, action_space, reason
         self._space = envs[0].observation_space
         self._has_trials = isinstance(envs[0].unwrapped, TrialEnv)
@@ -34,42 +47,99 @@ class Singles:
         self._obs: list[Any] = []
         self._seeds = np.random.SeedSequence()
         self._over = np.zeros(len(envs), bool)  # by the task's own decision
+        self.__setstate__({})
+        if ends and not self._carries_on and sum(ends.report_in(env, i) for i, env in enumerate(envs)):
+            self._ends = ends
 
-    def reset(self, seeds: np.random.SeedSequence, is_new: bool) -> Any:
-        """Reset all envs. They are seeded only if the seed `is_new`."""
-        numbers = seeds.generate_state(len(self.envs)).tolist()
-        self._seeds = seeds
-        for env, number in zip(self.envs, numbers, strict=True) if is_new else ():
-            _seed_generators(Copy.of(env), number)
-        self._obs = [self._reset(env, numbers[i] if is_new else None) for i, env in enumerate(self.envs)]
-        return self._stacked()
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.reset_infos: dict[int, Info] = {}
+        self._pending: dict[int, Pending] = {}
+        self._seeds_apart: dict[int, np.random.SeedSequence] = {}  # of the envs that do not follow `_seeds`
+        vars(self).update(state)
 
-    def _reset(self, env: Any, seed: int | None) -> Any:
-        return env.reset(seed=seed, options={"no_step": True} if self._has_trials else None)[0]
+    @property
+    def env(self) -> Any:
+        """The first env, which stands for all."""
+        return self.envs[0]
 
-    def restart(self, which: np.ndarray, ob: Any) -> Any:
+    def reset(self, sources: Sequence[Source], options: Options) -> Any:
+        """Reset the envs of these sources, and return the observations of all. Only a new source seeds."""
+        numbers: dict[int, int | None] = {}
+        for source in sources:
+            envs = source.envs.tolist()
+            drawn = source.seeds.generate_state(int(source.columns.max()) + 1)[source.columns].tolist()
+            numbers |= zip(envs, drawn if source.is_new else [None] * len(envs), strict=True)
+            if source.is_shared_by(len(self.envs)):
+                self._seeds, self._seeds_apart = source.seeds, {}
+            else:
+                self._seeds_apart |= dict.fromkeys(envs, source.seeds)
+        for i, number in numbers.items():
+            self._apply_pending(i)
+            if number is not None:
+                _seed_generators(Copy.of(self.envs[i]), number)
+        self._obs = self._obs or [None] * len(self.envs)
+        for place, i in enumerate(sorted(numbers)):
+            self._reset(i, numbers[i], options)
+            if place == 0:
+                check_memory(len(self.envs), getattr(vars(self.envs[i].unwrapped).get("ob"), "nbytes", 0))
+        return self.observations()
+
+    def _reset(self, i: int, seed: int | None, options: Options) -> None:
+        self._apply_pending(i)
+        own = {**((options and options[i]) or {}), **({"no_step": True} if self._has_trials else {})}
+        self._obs[i], info = self.envs[i].reset(seed=seed, options=own or None)
+        self._over[i] = False
+        if info:
+            self.reset_infos[i] = info
+
+    def restart(self, which: np.ndarray, ob: Any, options: Options = None) -> Any:
         """Begin an episode in these envs, and return the observations of all."""
         for i in np.flatnonzero(which).tolist():
-            carries_on = self._carries_on and not self._over[i]
-            self._obs[i] = _at_next_trial(self.envs[i]) if carries_on else self._reset(self.envs[i], None)
-        return self._stacked()
+            if self._carries_on and not self._over[i]:
+                _move_to_next_trial(self.envs[i])
+                if i in self._pending and self._pending[i].is_due:
+                    self._apply_pending(i)
+                self._obs[i] = _first_ob(self.envs[i])
+            else:
+                self._reset(i, None, options)
+        return self.observations()
+
+    def take_reset_infos(self) -> dict[int, Info]:
+        infos, self.reset_infos = self.reset_infos, {}
+        return infos
+
+    def info_with_resets(self) -> Info:
+        """Return the last step's info, with what the resets after it have reported."""
+        resets = self.take_reset_infos()
+        infos = [{**info, **resets.get(i, {})} for i, info in enumerate(self._infos)]
+        return _infos.of_step(infos, self.action_space)
 
     def step(self, actions: Any, resting: np.ndarray | None) -> Step:
         """Step all envs but the `resting` ones."""
-        pairs = zip(self.envs, self._split(actions), strict=True)
-        if resting is None:
-            results = [env.step(action) for env, action in pairs]
-        else:
-            results = [
-                (ob, *_NO_STEP) if rests else env.step(action)
-                for (env, action), ob, rests in zip(pairs, self._obs, resting.tolist(), strict=True)
-            ]
-        obs, rewards, terminations, truncations, infos = zip(*results, strict=True)
+        pairs, ends = zip(self.envs, self._split(actions), strict=True), self._ends
+        if ends:
+            ends.calls = Counter()
+        try:
+            if resting is None:
+                results = [env.step(action) for env, action in pairs]
+            else:
+                results = [
+                    (ob, *_NO_STEP) if rests else env.step(action)
+                    for (env, action), ob, rests in zip(pairs, self._obs, resting.tolist(), strict=True)
+                ]
+        finally:
+            if ends:
+                ends.calls = None
+        if self._pending:
+            for i in [i for i, pending in self._pending.items() if pending.is_due]:
+                self._apply_pending(i)
+        obs, rewards, terminations, truncations, self._infos = zip(*results, strict=True)
         self._obs = list(obs)
-        terminated, truncated = np.array(terminations, bool), np.array(truncations, bool)
+        terminated = one_each("terminated", terminations, bool)
+        truncated = one_each("truncated", truncations, bool)
         self._over = terminated | truncated | (False if resting is None else self._over & resting)
-        reward = np.array(rewards, float).reshape(len(results))
-        return self._stacked(), reward, terminated, truncated, self._gathered(infos)
+        reward, info = one_each("reward", rewards, float), _infos.of_step(self._infos, self.action_space)
+        return self.observations(), reward, terminated, truncated, info
 
     def _split(self, actions: Any) -> Any:
         space = self.action_space
@@ -82,66 +152,55 @@ class Singles:
             numbers = numbers.astype(np.int64)
         return numbers.tolist() if numbers.ndim == 1 else numbers
 
-    def _stacked(self) -> Any:
+    def observations(self) -> Any:
+        """Return what each env last showed."""
         space, count = self._space, len(self.envs)
         if space.shape is None:
             out: Any = utils.create_empty_array(space, count)
             return utils.concatenate(space, self._obs, out)
         return np.array(self._obs, space.dtype).reshape(count, *space.shape)
 
-    def _gathered(self, infos: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        count, gathered = len(infos), {}
-        others = set().union(*infos).difference(_ALWAYS, ["trial"])
-        for key in (*_ALWAYS, *sorted(others, key=str)):
-            values = [info[key] for info in infos if key in info]
-            if 0 < len(values) < count:
-                mask = np.array([key in info for info in infos])
-            else:
-                mask = np.ones(count, bool) if values else np.zeros(count, bool)
-            if dtype := _ALWAYS.get(key):
-                array = np.zeros(count, dtype)
-                array[mask] = values
-            elif values:
-                array = _spread(values, mask)
-            else:
-                array = np.zeros(self.action_space.shape or count, self.action_space.dtype)
-            gathered[key], gathered[f"_{key}"] = array, mask
-        return gathered
+    def has_attr(self, name: str) -> bool:
+        return all(hasattr(holder_of(env, name), name) for env in self.envs)
 
-    def get_attr(self, name: str) -> list[Any]:
-        return [getattr(holder_of(env, name), name) for env in self.envs]
+    def get_attr(self, name: str, which: Sequence[int]) -> list[Any]:
+        """Return an attribute of these envs. A setting has the value that their next trial will have."""
+        values = []
+        for i in which:
+            waiting = self._pending[i].values_of(name) if i in self._pending else ()
+            values.append(waiting[0] if waiting else getattr(holder_of(self.envs[i], name), name))
+        return values
 
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
-        for i, value in values.items():
-            for holder in holders_of(self.envs[i], name):
-                own = copy.deepcopy(value)
-                _seed_generators(Copy([[own]]), int(self._seeds.spawn(1)[0].generate_state(1)[0]))
-                setattr(holder, name, own)
+        edits = [
+            (i, holder, copy.deepcopy(value))
+            for i, value in values.items()
+            for holder in holders_of(self.envs[i], name)
+        ]
+        waits = self._has_trials and self._obs and not self._is_running(name)
+        for i, holder, value in edits:
+            seeds = self._seeds_apart.get(i, self._seeds)
+            _seed_generators(Copy([[value]]), int(seeds.spawn(1)[0].generate_state(1)[0]))
+            if not waits:
+                setattr(holder, name, value)
+                continue
+            if i in self._pending and self._pending[i].is_due:
+                self._apply_pending(i)
+            if i not in self._pending:
+                self._pending[i] = Pending(self.envs[i])
+            self._pending[i].add(holder, name, value)
+
+    def _is_running(self, name: str) -> bool:
+        ruled = [task for task in tasks_in(self.env) if isinstance(task.step_rule, StepRule)]
+        return name in RUNNING.union(*(memory_of(task).values() for task in ruled))
+
+    def _apply_pending(self, i: int) -> None:
+        if i in self._pending:
+            self._pending.pop(i).apply(to_all=True)
 
     def close(self) -> None:
         for env in self.envs:
             env.close()
-
-
-def holder_of(env: Any, name: str) -> Any:
-    """Return the outermost layer that has this attribute itself, or else the task."""
-    while isinstance(env, gym.Wrapper) and name not in vars(env) and not hasattr(type(env), name):
-        env = env.env
-    return env
-
-
-def holders_of(env: Any, name: str) -> list[Any]:
-    """Return the wrappers and tasks whose attribute this is, or raise an error if there are none."""
-    layers = layers_in(env)
-    holders = [each for each in layers if name in vars(each)] or [
-        task for task in tasks_in(env) if hasattr(task, name)
-    ]
-    if not holders:
-        known = {key for layer in layers for key in vars(layer)}
-        raise AttributeError(
-            f"{type(env.unwrapped).__name__} has no setting {name!r}.{suggestion(name, known)}"
-        )
-    return holders
 
 
 def _seed_generators(holder: Copy, seed: int) -> None:
@@ -154,32 +213,16 @@ def _seed_generators(holder: Copy, seed: int) -> None:
             bits.state = type(bits)([seed, zlib.crc32(repr(path).encode())]).state
 
 
-def _spread(values: list[Any], mask: np.ndarray) -> np.ndarray:
-    """Return an array with these values where `mask` is true. Its dtype holds them all."""
-    if all(issubclass(kind, _NUMBERS) for kind in set(map(type, values))):
-        try:
-            stacked = np.array(values)
-        except ValueError:  # their shapes differ
-            pass
-        else:
-            array = np.zeros((len(mask), *stacked.shape[1:]), stacked.dtype)
-            array[mask] = stacked
-            return array
-    array = np.full(len(mask), None)
-    array[mask] = np.fromiter(values, object)
-    return array
-
-
-def _at_next_trial(env: Any) -> Any:
-    """Move to the start of a trial, unless the env is there, and return what `reset` would show of it."""
+def _move_to_next_trial(env: Any) -> None:
+    """Move to the start of a trial, unless the env is there."""
     task = env.unwrapped
     if task.t_ind:
         task.t = task.t_ind = task.performance = 0
         task._top.new_trial()
-    return _first_ob(env)
 
 
 def _first_ob(env: Any) -> Any:
+    """Return what `reset` would show of the present trial."""
     if isinstance(env, gym.Wrapper):
         ob = _first_ob(env.env)
         return env._before_any_step(ob) if isinstance(env, StepWrapper) else ob

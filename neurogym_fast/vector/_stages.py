@@ -1,18 +1,20 @@
 """What the built-in step wrappers do, for all envs at once."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.seats import Seats, show_rows
+from neurogym_fast._engine.seats import Seats, fill_noise_rows, show_rows
 from neurogym_fast._engine.stepping import read_action
 from neurogym_fast._engine.stream import fill_normals
+from neurogym_fast.vector._infos import Info
+from neurogym_fast.vector._seeds import Source
 from neurogym_fast.wrappers.noise import Noise
 from neurogym_fast.wrappers.pass_action import PassAction
 from neurogym_fast.wrappers.pass_reward import PassReward
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
-Info = dict[str, Any]
 _FEW = 32  # envs, among which finding equal states would cost more than it saves
 
 
@@ -21,17 +23,34 @@ class Stage:
 
     def __init__(self, layer: Any, seats: Seats, action_space: Any) -> None:
         self.layer, self.seats, self.action_space = layer, seats, action_space
+        self._earlier: list[tuple[Any, np.ndarray]] = []  # the layer before an edit, and the trials then
 
-    def seed(self, seeds: np.random.SeedSequence) -> None:
-        """Start the stage's own random numbers, if it has any."""
+    def seed(self, source: Source) -> None:
+        """Start the stage's own random numbers for some envs, if it has any."""
 
-    def first(self, ob: np.ndarray) -> np.ndarray:
-        """Return how observations look before any step."""
+    def first(self, ob: np.ndarray, which: np.ndarray | None) -> np.ndarray:
+        """Return how observations look before any step. Only those of `which`, if given, are used."""
         return ob
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
         """Return the observations of a step. All arrays but `actions` may be changed in place."""
         raise NotImplementedError
+
+    def before_edit(self) -> None:
+        """Keep the layer's present settings for the trials that are running."""
+        self._earlier.append((copy.copy(self.layer), self.seats.serials()))
+
+    def _by_settings(self, ended: Any = False) -> list[tuple[Any, np.ndarray]]:
+        """Return each version of the layer, with the envs whose trial has it. `ended` ones count as before."""
+        serials = self.seats.serials() - ended
+        rest, versions, kept = np.ones(len(serials), bool), [], []
+        for layer, then in self._earlier:
+            if (envs := rest & (serials == then)).any():
+                versions.append((layer, envs))
+                kept.append((layer, then))
+                rest &= ~envs
+        self._earlier = kept
+        return [*versions, (self.layer, rest)]
 
 
 class PostStep(Stage):
@@ -39,37 +58,66 @@ class PostStep(Stage):
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
         states = self.seats.field(*self.layer.step_rule._memory())
-        distinct = np.sort(states)
-        if len(states) > _FEW:
-            distinct = distinct[np.diff(distinct, prepend=np.nan) != 0]
-        first, rows, adds = self.layer._post_steps(distinct)
-        show_rows(ob[:, first : first + rows.shape[1]], rows, distinct.searchsorted(states), adds)
+        if not self._earlier:
+            return _show_states(self.layer, ob, states)
+        for layer, envs in self._by_settings():
+            if envs.any():
+                ob[envs] = _show_states(layer, ob[envs], states[envs])
         return ob
 
 
-class _Noise(Stage):
-    def seed(self, seeds: np.random.SeedSequence) -> None:
-        self._key, self._draws = seeds.generate_state(4).tolist(), 0
+def _show_states(task: Any, ob: np.ndarray, states: np.ndarray) -> np.ndarray:
+    distinct = np.sort(states)
+    if len(states) > _FEW:
+        distinct = distinct[np.diff(distinct, prepend=np.nan) != 0]
+    first, rows, adds = task._post_steps(distinct)
+    show_rows(ob[:, first : first + rows.shape[1]], rows, distinct.searchsorted(states), adds)
+    return ob
 
-    def first(self, ob: np.ndarray) -> np.ndarray:
+
+class _Noise(Stage):
+    """Envs that share a seed take the rows of one draw. Once any has its own, each keeps its own count."""
+
+    _key, _draws = [0, 0, 0, 0], 0
+    _apart: tuple[np.ndarray, np.ndarray] | None = None  # the keys and places of `fill_noise_rows`
+
+    def seed(self, source: Source) -> None:
+        count, key = self.action_space.shape[0], source.seeds.generate_state(4)
+        if source.is_shared_by(count):
+            self._key, self._draws, self._apart = key.tolist(), 0, None
+            return
+        if self._apart is None:
+            places = np.stack([np.full(count, self._draws), np.arange(count)], 1).astype(np.int64)
+            self._apart = np.tile(np.array(self._key, np.uint32), (count, 1)), places
+        keys, places = self._apart
+        keys[source.envs], places[source.envs, 0], places[source.envs, 1] = key, 0, source.columns
+
+    def first(self, ob: np.ndarray, which: np.ndarray | None) -> np.ndarray:
         noise = np.empty(ob.shape, np.float32)
-        fill_normals(noise.reshape(-1), self._key, self._draws)
-        self._draws += 1
-        noise *= self.layer.std_noise
+        if self._apart is None:
+            fill_normals(noise.reshape(-1), self._key, self._draws)
+            self._draws += 1
+        else:
+            rows = np.empty((len(ob), ob[0].size))
+            fill_noise_rows(rows, *self._apart)
+            noise[...] = rows.reshape(ob.shape)
+            self._apart[1][:, 0] += True if which is None else which
+        for layer, envs in self._by_settings() if self._earlier else [(self.layer, ...)]:
+            noise[envs] *= layer.std_noise
         return np.add(ob, noise, dtype=self.layer.observation_space.dtype)
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
-        return self.first(ob)
+        return self.first(ob, None)
 
 
 class _PassReward(Stage):
-    def first(self, ob: np.ndarray) -> np.ndarray:
+    def first(self, ob: np.ndarray, which: np.ndarray | None) -> np.ndarray:
         wider = np.zeros((len(ob), *self.layer.observation_space.shape), np.float32)
         wider[:, : self.layer._width] = ob.reshape(len(ob), -1)
         return wider
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
-        wider = self.first(ob)
+        wider = self.first(ob, None)
         wider[:, self.layer._width :] = self._shown(reward, actions).reshape(len(ob), -1)
         return wider
 
@@ -86,8 +134,9 @@ class _ReactionTime(Stage):
     """The part that is left once the trial itself has been changed."""
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
-        reward += self.layer.urgency
         ended = info["new_trial"]
+        for layer, envs in self._by_settings(ended) if self._earlier else [(self.layer, ...)]:
+            reward[envs] += layer.urgency
         if ended.any():
             info["tr_dur"], info["_tr_dur"] = self.seats.last_step() * ended, ended.copy()
         return ob

@@ -1,12 +1,15 @@
 """The batch engine as the source of trials for the seats of a vector env."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast._batch import threads
-from neurogym_fast._batch.engine import CHECKED, Engine
+from neurogym_fast._batch.engine import _BURNT_TRIALS, CHECKED, Engine
 from neurogym_fast._batch.generator import Generators
+from neurogym_fast._batch.loop import run_trial
 from neurogym_fast._batch.plan import NeedsLoop, Plan
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.template import Copy, Template
@@ -17,7 +20,8 @@ from neurogym_fast._engine.evaluate import Status
 from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast._engine.seats import Seats
 from neurogym_fast.core import TrialEnv, TrialWrapper
-from neurogym_fast.vector._layers import STEP_METHODS, memory_of
+from neurogym_fast.vector._layers import STEP_METHODS, copy_of, memory_of
+from neurogym_fast.vector._limits import COMPILED_BYTES, check_memory
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 
@@ -90,11 +94,12 @@ class Trials(Engine):
 
     def __init__(self, env: Any, early: ReactionTime | None, adds_label: bool, action_space: Any) -> None:
         count, generators = action_space.shape[0], Generators()
-        source = Copy.of(_Played(Copy.of(env).clone().env, early))
+        source = Copy.of(_Played(copy_of(env), early))
         template = Template.build(source, generators)
         tasks = tasks_in(template.env)
         self.gt_dtype = np.result_type(*(task.gt for task in tasks if hasattr(task, "gt")))
         space, gt_shape = env.observation_space, template.env.unwrapped.gt.shape[1:]
+        check_memory(count, COMPILED_BYTES + template.env.unwrapped.ob.nbytes)
         spaces = [(tuple(map(int, space.shape)), np.dtype(space.dtype)), (gt_shape, np.dtype(float))]
         self.seats = Seats(
             np.zeros((count, *space.shape), space.dtype),
@@ -102,6 +107,9 @@ class Trials(Engine):
             action_space,
         )
         self._adds_label = adds_label
+        self._streams: np.ndarray | None = None  # as for `Seats.use_streams`
+        self._outdated: np.ndarray | None = None  # the trials that were running when a global changed
+        self._unedited: dict[int, Copy] = {}  # for `single`: envs as they were before an edit in their trial
         for task in tasks:
             self._note_rule(task)
         super().__init__([Group(Template(template.layers), np.arange(count))], generators, spaces, True)
@@ -117,34 +125,114 @@ class Trials(Engine):
 
     def start(self, key: tuple[int, ...], first_trial: int = 0) -> None:
         self.seats.use(None, None)
-        self.seats.vacate()
+        self.seats.vacate(range(self.columns))
+        self.seats.use_streams(None)
+        self._streams = None
         self.refresh()
         super().start(key, first_trial)
+        self._count_from_zero(slice(None), list(self._copies.values()))
+
+    def start_apart(self, key: tuple[int, ...], rows: list[int], columns: list[int]) -> None:
+        """Do for some envs what `start` does for these columns. The other envs stay as they are."""
+        self.refresh()
+        if self._streams is None:
+            self._streams = np.array([(*self.key, row) for row in range(self.columns)], np.uint32)
+            self.seats.use_streams(self._streams)
+        for row, column in zip(rows, columns, strict=True):
+            self._streams[row] = *key, column
+            self.cursors[row], self.slots.values[row] = 0, self.slots.initial[row]
+            self._copies.pop(row, None)
+            self.seats.vacate([row])
+            for _ in range(_BURNT_TRIALS):
+                self.supply(row)
+                self.seats.vacate([row])
+        self._count_from_zero(rows, [self._copies[row] for row in rows if row in self._copies])
+
+    def _count_from_zero(self, rows: Any, copies: list[Copy]) -> None:
+        """Set `num_tr` as `reset` does."""
         for path, slot in self.slots.slots.items():
-            if path[1:] == ("num_tr",):  # as after `reset`
-                self.slots.values[:, slot.place] = 0
-        for copy in self._copies.values():
+            if path[1:] == ("num_tr",):
+                self.slots.values[rows, slot.place] = 0
+        for copy in copies:
             for task in tasks_in(copy.env):
                 task.num_tr = 0
+
+    @contextmanager
+    def _on_stream(self, row: int) -> Iterator[int]:
+        """Yield the row at which the engine finds an env. It draws for the column with that number."""
+        if self._streams is None:
+            yield row
+            return
+        shared, (*key, column) = self.key, self._streams[row].tolist()
+        self.key = tuple(key)
+        self._exchange(row, column)
+        try:
+            yield column
+        finally:
+            self.key = shared
+            self._exchange(row, column)
+
+    def _exchange(self, a: int, b: int) -> None:
+        for matrix in (self.cursors, self.slots.values):
+            matrix[[a, b]] = matrix[[b, a]]
+        moved = {b: self._copies.pop(a, None), a: self._copies.pop(b, None)} if a != b else {}
+        self._copies.update({row: copy for row, copy in moved.items() if copy is not None})
 
     def refresh(self) -> None:
         plans = self.groups[0].plans
         if plans and plans[0].watch.has_changed():
             self.seats.use(None, None)
+            self._outdated = self.seats.serials()
             super().refresh()
 
-    def take_setting(self, env: Any, name: str) -> None:
-        """Give all later trials the attribute that the layers of `env`, the original, now have."""
+    def take_settings(self, env: Any, names: set[str]) -> None:
+        """Give all later trials these attributes, as the layers of `env`, the original, now have them."""
         self.seats.use(None, None)
         template = self.groups[0].template
         pairs = list(zip(layers_in(env), layers_in(template.env.env), strict=True))
         edits = [
             ((*template.paths[id(ours)], name), vars(layer)[name])
             for layer, ours in pairs
-            if name in vars(layer)
+            for name in sorted(names & vars(layer).keys())
         ]
         source = Copy([template.env, *Copy.of(env).layers])
         self.edit(list(range(self.columns)), edits, source)
+
+    def draw_in_python(self) -> None:
+        """Give each env a copy of the task, which draws the same trials from now on. `single` needs that."""
+        if not self.looped:
+            self.refresh()
+            self._fall_back(NeedsLoop(0, ""))
+            self.reasons = []
+
+    def keep_running_settings(self) -> None:
+        """Let `single` show each env with its present settings until its trial ends, whatever is edited."""
+        self.draw_in_python()
+        self._unedited = {row: copy.clone() for row, copy in self._copies.items()} | self._unedited
+
+    def single(self, row: int) -> Any:
+        """Return an env as a single env would be at this step, to be read and not stepped."""
+        index = self.seats.step_index(row)
+        self.draw_in_python()
+        if self._outdated is not None:
+            if (self._outdated == self.seats.serials()).any():
+                raise RuntimeError(
+                    "A global that the task reads has changed since the running trials were compiled, so "
+                    "Python cannot draw them again. Call reset() first, or pass engine='eager' to make_vec."
+                )
+            self._outdated = None
+        env = (self._unedited.get(row) or self._copies[row]).env
+        task = self._as_played(env, row)
+        task.t, task.t_ind = index * task.dt, index
+        return env.env
+
+    def _as_played(self, env: Any, row: int) -> Any:
+        """Give the present task of a copy what steps have left in the seat, and return it."""
+        task = env.unwrapped
+        task.performance, fields = self.seats.outcome(row)
+        for number, name in memory_of(task).items() if fields else ():
+            setattr(task, name, fields[number])
+        return task
 
     def supply(self, row: int) -> None:
         """Give a seat the trial that the machine could not."""
@@ -157,22 +245,40 @@ class Trials(Engine):
                 return
             self.seats.use(None, None)
             try:
-                self._resolve(plan, row, status)
+                with self._on_stream(row) as column:
+                    self._resolve(plan, column, status)
             except NeedsLoop as failure:
-                self._fall_back(NeedsLoop(0, str(failure)))
-        self._supply_from_python(group, row)
-
-    def _supply_from_python(self, group: Group, row: int) -> None:
-        env = (self._copies.get(row) or self._new_copy(group, row)).env
-        played = env.unwrapped
-        played.performance, fields = self.seats.outcome(row)
-        for number, name in memory_of(played).items() if fields else ():
-            setattr(played, name, fields[number])
-        with self.generators.diverting_global():
-            ob, gt = self._next_trial(group, row)
+                self._fall_back(failure)
+        self._unedited.pop(row, None)
+        with self._on_stream(row) as column, self.generators.diverting_global():
+            env = (self._copies.get(column) or self._new_copy(group, column)).env
+            played = self._as_played(env, row)
+            played.t = played.t_ind = 0
+            ob, gt = self._next_trial(group, column)
         played.performance = 0
         self._note_rule(env.unwrapped)
         self.seats.take(row, ob, gt, _numbers_of(env))
+
+    def _fall_back(self, failure: NeedsLoop) -> None:
+        self.seats.use(None, None)
+        failure.unit = 0  # a seat is described by a plan or by a copy, never by both
+        group = self.groups[0]
+        rows = group.rows
+        if self._streams is not None:
+            for row in rows.tolist():
+                with self._on_stream(row) as column, self.generators.diverting_global():
+                    self._restore(group, column)
+            group.rows = rows[:0]
+        try:
+            super()._fall_back(failure)
+        finally:
+            group.rows = rows
+
+    def _restore(self, group: Group, row: int) -> None:
+        copy = self._new_copy(group, row)
+        self.slots.restore(
+            row, copy, set(), lambda trial, _: run_trial(copy, self.generators, self.key, row, trial, {})
+        )
 
     def _check(self, plan: Plan, row: int) -> None:
         before = self.cursors[row, CHECKED]

@@ -227,7 +227,7 @@ def test_a_generator_that_seed_does_not_know_differs_between_envs(engine):
         ({"num_envs": 0}, "num_envs"),
         ({"max_episode_steps": 1.5}, "max_episode_steps"),
         ({"max_episode_trials": "2"}, "max_episode_trials"),
-        ({"autoreset_mode": "Disabled"}, "autoreset_mode"),
+        ({"autoreset_mode": "never"}, "autoreset_mode"),
         ({"engine": "fast"}, "engine"),
         ({"env": 3}, "env must be"),
         ({"env": dict}, "must return an env"),

@@ -111,3 +111,17 @@ def test_old_gym_is_left_alone(tmp_path):
     (tmp_path / "gym.py").write_text("AGE = 'old'")
     code = "import neurogym_fast; neurogym_fast.install_as_neurogym(); import gym; print(gym.AGE)"
     assert run(tmp_path, code) == ["old"]
+
+
+def test_install_gives_specs_their_bare_ids(tmp_path):
+    code = """
+        import gymnasium, neurogym_fast
+        ID = "yang19.go-v0"
+        print(neurogym_fast.make(ID).spec.id)
+        neurogym_fast.install_as_neurogym()
+        import neurogym
+        env = neurogym.make(ID)
+        print(env.spec.id, gymnasium.make(ID).spec.id, gymnasium.make(env.spec).spec.id)
+        print(neurogym.make_vec(ID).get_attr("spec")[0].id, neurogym.Dataset(ID).env.spec.id)
+    """
+    assert run(tmp_path, code) == ["neurogym_fast/yang19.go-v0", *["yang19.go-v0"] * 5]

@@ -11,6 +11,7 @@ from neurogym_fast import _legacy
 from neurogym_fast._engine.errors import suggestion, warn
 from neurogym_fast.core import TrialEnv, _ForwardingWrapper
 from neurogym_fast.envs import _bare_ids, _catalog
+from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.envs._vector_specs import with_vector_entry_point
 from neurogym_fast.envs.collections import get_collection as get_collection
 
@@ -88,6 +89,7 @@ def make(id_: str, **kwargs: Any) -> Any:
 
 
 def _build(spec: EnvSpec, kwargs: dict[str, Any]) -> Any:
+    kwargs = without_idle_render_mode(spec.entry_point, kwargs)
     env = gym.make(spec, **{"disable_env_checker": True} | kwargs)
     if isinstance(env, gym.Wrapper) and not isinstance(env, _ForwardingWrapper):
         from neurogym_fast.wrappers._base import Transparent

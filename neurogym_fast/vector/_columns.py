@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._engine.layers import layers_in, tasks_in
 from neurogym_fast._engine.machine import DTYPES
 from neurogym_fast.vector._attributes import RUNNING, has_own, holder_of, holders_of
@@ -46,6 +47,7 @@ class Columns:
         inner, wrappers = _peeled(env)
         check_compilable(inner, is_asked_for)
         self._inner, self._edited = inner, set[str]()
+        self._each: dict[str, list[Any]] = {}  # the settings that differ between envs
         space, task = inner.observation_space, inner.unwrapped
         if not space.shape or space.dtype not in DTYPES:
             raise NotCompilable(f"Its observations hold {space.dtype}, or are not arrays.")
@@ -142,14 +144,17 @@ class Columns:
         running = self._running()
         if name in running:
             raise refusal
+        if name in self._each:
+            return [self._each[name][i] for i in which]
         if isinstance(getattr_static(holder, name, None), property):
             try:
-                value = self._without(running, name)
+                values = self._computed(name, which, running)
             except AttributeError as error:
                 raise refusal from error
-        else:
-            value = getattr(holder, name)
-        if callable(value):
+            if any(map(callable, values)):
+                raise refusal
+            return values
+        if callable(value := getattr(holder, name)):
             raise refusal
         tasks = [vars(task)[name] for task in tasks_in(self.env) if name in vars(task)]
         if tasks and value is tasks[0] and not all(same(value, other) for other in tasks):
@@ -158,13 +163,21 @@ class Columns:
             )
         return [copy.deepcopy(value)] * len(which)
 
-    def _without(self, running: set[str], name: str) -> Any:
-        """Return a property's value, or raise AttributeError if it reads anything that is `running`."""
+    def _computed(self, name: str, which: Sequence[int], running: set[str]) -> list[Any]:
+        """Return a property of these envs, or raise AttributeError if it reads anything that is `running`."""
         env = copy_of(self.env)
         for task in tasks_in(env):
             for key in running:
                 vars(task).pop(key, None)
-        return getattr(holder_of(env, name), name)
+        if not self._each:
+            return [getattr(holder_of(env, name), name)] * len(which)
+        values = []
+        for i in which:
+            for key, numbers in self._each.items():
+                for holder in holders_of(env, key):
+                    setattr(holder, key, numbers[i])
+            values.append(copy.deepcopy(getattr(holder_of(env, name), name)))
+        return values
 
     def _masks(self, i: int, *args: Any, **kwargs: Any) -> Any:
         return getattr(holder_of(self._trials.single(i), _MASKS), _MASKS)(*args, **kwargs)
@@ -179,24 +192,56 @@ class Columns:
 
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         holders, value = holders_of(self.env, name), next(iter(values.values()), None)
-        if len(values) < self._count or not all(same(value, other) for other in values.values()):
-            raise ValueError(f"In the compiled engine, all envs have the same {name!r}. {_USE_EAGER}")
         names = {name}
-        if any(isinstance(getattr_static(holder, name, None), property) for holder in holders):
+        if is_property := any(isinstance(getattr_static(each, name, None), property) for each in holders):
             names |= self._set_through(name, value)
         if refused := names & (_BUILT_IN | self._running()):
             raise ValueError(f"The compiled engine cannot set {min(refused)!r}. {_USE_EAGER}")
+        numbers = None
+        if len(values) < self._count or not all(same(value, other) for other in values.values()):
+            numbers = self._numbers_for(name, values, holders)
+        if is_property and self._each:
+            raise ValueError(
+                f"The compiled engine cannot set the property {name!r} while envs differ. {_USE_EAGER}"
+            )
         changes_trials = any(holder in layers_in(self._inner) for holder in holders)
         if changes_trials and any(has_own(layer, _MASKS) for layer in layers_in(self._inner)):
             self._trials.keep_running_settings()
         for stage in self._stages:
             if stage.layer in holders:
                 stage.before_edit()
+                if name == stage.setting:
+                    stage.take_each(numbers)
         for holder in holders:
             setattr(holder, name, copy.deepcopy(value))
         if changes_trials:
             self._trials.take_settings(self._inner, names)
+            if numbers:
+                self._trials.take_each(self._inner, name, numbers)
         self._edited |= names
+        self._each.pop(name, None)
+        if numbers:
+            self._each[name] = numbers
+
+    def _numbers_for(self, name: str, values: dict[int, Any], holders: list[Any]) -> list[Any]:
+        """Return a setting's value in each env, or raise unless the envs can differ in it."""
+        if len(values) < self._count:
+            present = self._each.get(name) or [getattr(holders[0], name)] * self._count
+            if name not in self._each and not all(same(present[0], getattr(each, name)) for each in holders):
+                raise ValueError(f"The tasks differ in {name!r}, so set it in all envs. {_USE_EAGER}")
+            values = dict(enumerate(present)) | values
+        numbers = [values[i] for i in range(self._count)]
+        if not all(not isinstance(number, np.ndarray) and is_numeric(number) for number in numbers):
+            raise ValueError(
+                f"In the compiled engine, envs can differ only in settings that are single numbers, and "
+                f"these values of {name!r} are not. {_USE_EAGER}"
+            )
+        is_plain = all(
+            name in vars(each) or not hasattr(getattr_static(each, name, 0), "__set__") for each in holders
+        )
+        if not is_plain or any(stage.layer in holders and name != stage.setting for stage in self._stages):
+            raise ValueError(f"In the compiled engine, all envs have the same {name!r}. {_USE_EAGER}")
+        return numbers
 
     def _set_through(self, name: str, value: Any) -> set[str]:
         """Return the attributes that setting a property changes, by trying it on a copy."""

@@ -1,14 +1,14 @@
 """The vector entry points, which `gymnasium.make_vec` calls. Each is named by its task's id."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from gymnasium.envs.registration import EnvSpec, load_env_creator
+from gymnasium.envs.registration import EnvSpec
 
 from neurogym_fast.envs import _bare_ids, registration
+from neurogym_fast.envs._arguments import parameters_of
 from neurogym_fast.envs._vector_specs import WRAPPERS, registered
 from neurogym_fast.vector._env import TrialVectorEnv
 from neurogym_fast.vector._infos import IS_OLD
@@ -23,7 +23,7 @@ def __getattr__(id_: str) -> Callable[..., TrialVectorEnv]:
 def _make_vec(spec: EnvSpec, /, num_envs: int = 1, **kwargs: Any) -> TrialVectorEnv:
     if IS_OLD:  # from 1.0 on, Gymnasium passes these itself
         kwargs = spec.kwargs | kwargs
-    tasks_own = _parameters(spec)
+    tasks_own = parameters_of(spec.entry_point)
 
     def take(name: str, default: Any = None) -> Any:
         return default if name in tasks_own else kwargs.pop(name, default)
@@ -32,8 +32,6 @@ def _make_vec(spec: EnvSpec, /, num_envs: int = 1, **kwargs: Any) -> TrialVector
     max_steps = kwargs.pop("max_episode_steps", -1)  # as in `gymnasium.make`, -1 means none
     max_steps = spec.max_episode_steps if max_steps is None else None if max_steps == -1 else max_steps
     renders = kwargs.get("render_mode") is not None
-    if not renders:
-        take("render_mode")
     engine = take("engine", "eager" if renders else "auto")
     arguments = max_steps, take("max_episode_trials"), take("autoreset_mode"), engine
     single = dataclasses.replace(_bare_ids.as_shown(spec), max_episode_steps=None, kwargs={})
@@ -49,12 +47,6 @@ def _make_vec(spec: EnvSpec, /, num_envs: int = 1, **kwargs: Any) -> TrialVector
     vector = _ForOldGymnasium(build, num_envs, *arguments)
     vector._registered = spec
     return vector
-
-
-def _parameters(spec: EnvSpec) -> Any:
-    creator: Any = spec.entry_point
-    creator = load_env_creator(creator) if isinstance(creator, str) else creator
-    return inspect.signature(creator.__init__ if isinstance(creator, type) else creator).parameters
 
 
 class _ForOldGymnasium(TrialVectorEnv):

@@ -11,6 +11,7 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from neurogym_fast._engine.errors import check_choice, check_count, warn
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.envs.registration import make
 from neurogym_fast.vector import _infos, _limits, _seeds
 from neurogym_fast.vector._attributes import values_for
@@ -48,7 +49,7 @@ def make_vec(
         **kwargs: The arguments of the task.
     """
     if isinstance(env, gym.Env):
-        if kwargs:
+        if kwargs := without_idle_render_mode(None, kwargs):
             raise TypeError(
                 f"env is already built, so {', '.join(kwargs)} can have no effect. Pass it to make()."
             )
@@ -56,6 +57,8 @@ def make_vec(
         raise TypeError(
             f"env must be a task's id, an env from make() or a function that builds one, not {env!r}."
         )
+    elif not isinstance(env, str):
+        kwargs = without_idle_render_mode(env, kwargs)
 
     def build() -> gym.Env:
         if isinstance(env, gym.Env):
@@ -165,11 +168,13 @@ class TrialVectorEnv(VectorEnv):
         if new and new[0].is_shared_by(count):
             seeds, apart = new[0].seeds, []
         else:
-            seeds = self._seeds or self._fresh_seeds()
-            apart = _seeds.among(self._apart, unseeded) + [each._replace(is_new=False) for each in new]
+            seeds, apart = self._seeds or self._fresh_seeds(), list(self._apart)
+            if new:
+                apart = _seeds.among(apart, unseeded) + [each._replace(is_new=False) for each in new]
         # Without a seed, a masked env goes on to its next episode, just as in an autoreset.
         carried = unseeded & chosen & (mask is not None and not is_first)
-        old = _seeds.among(_seeds.followed(seeds, apart, count, is_first), unseeded & chosen & ~carried)
+        anew = unseeded & chosen & ~carried
+        old = _seeds.among(_seeds.followed(seeds, apart, count, is_first), anew) if anew.any() else []
         if new or old:
             ob = players.reset([source.child() for source in (*new, *old)], options)
         else:
@@ -186,7 +191,8 @@ class TrialVectorEnv(VectorEnv):
 
     def _fresh_seeds(self) -> np.random.SeedSequence:
         """Return what the envs follow when the first `reset` gives them no seed."""
-        return np.random.SeedSequence()
+        envs = self._players.envs if isinstance(self._players, Singles) else [self._players.env]
+        return _seeds.inherited(envs)
 
     def _warn_of_unread(self, options: Options) -> None:
         unread = {
@@ -197,8 +203,8 @@ class TrialVectorEnv(VectorEnv):
         }
         if unread and (isinstance(self._players, Columns) or has_plain_reset(self._players.env)):
             warn(
-                f"The option {min(map(repr, unread))} has no effect: the task has no reset of its own to read "
-                "it, and a vector env takes no step in reset. Change settings with set_attr."
+                f"The option {min(map(repr, unread))} has no effect: the task has no reset of its own to "
+                "read it, and a vector env takes no step in reset. Change settings with set_attr."
             )
 
     def step(self, actions: Any) -> Step:
@@ -276,7 +282,7 @@ class TrialVectorEnv(VectorEnv):
         """Change a setting of the tasks or wrappers, such as `timing`, from each env's next trial on.
 
         As in Gymnasium, a list or tuple has one value for each env. So has an array of that length whose
-        items are like the setting's present value. Only the eager engine lets the values differ.
+        items are like the setting's present value. On the compiled engine, only numbers can differ.
         """
         values = values_for(self._players.env, name, values, self.num_envs, lists_split=True)
         self._players.set_attr(name, dict(enumerate(values)))

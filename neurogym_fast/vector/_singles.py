@@ -26,6 +26,7 @@ from neurogym_fast.wrappers._base import StepWrapper
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
 Options = Sequence[Mapping[str, Any] | None] | None  # of `reset`, for each env
+_GENERATORS = (np.random.RandomState, np.random.Generator)
 _NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
 
 
@@ -174,13 +175,15 @@ class Singles:
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         edits = [
             (i, holder, copy.deepcopy(value))
-            for i, value in values.items()
+            for i, value in _own_generators(values).items()
             for holder in holders_of(self.envs[i], name)
         ]
         waits = self._has_trials and self._obs and not self._is_running(name)
         for i, holder, value in edits:
             seeds = self._seeds_apart.get(i, self._seeds)
-            _seed_generators(Copy([[value]]), int(seeds.spawn(1)[0].generate_state(1)[0]))
+            seed = int(seeds.spawn(1)[0].generate_state(1)[0])
+            if not isinstance(value, _GENERATORS):
+                _seed_generators(Copy([[value]]), seed)
             if not waits:
                 setattr(holder, name, value)
                 continue
@@ -201,6 +204,16 @@ class Singles:
     def close(self) -> None:
         for env in self.envs:
             env.close()
+
+
+def _own_generators(values: dict[int, Any]) -> dict[int, Any]:
+    """Return the values, with a generator that several envs were given split into one for each."""
+    uses, own = Counter(map(id, values.values())), dict(values)
+    for i, value in values.items():
+        if isinstance(value, _GENERATORS) and uses[id(value)] > 1:
+            own[i] = copy.deepcopy(value)
+            _seed_generators(Copy([[own[i]]]), int.from_bytes(own[i].bytes(4), "little") ^ i)
+    return own
 
 
 def _seed_generators(holder: Copy, seed: int) -> None:

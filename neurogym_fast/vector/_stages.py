@@ -19,11 +19,19 @@ _FEW = 32  # envs, among which finding equal states would cost more than it save
 
 
 class Stage:
-    """The vector form of one wrapper, or of a task's `post_step`. `action_space` is that of all envs."""
+    """The vector form of one wrapper, or of a task's `post_step`. `action_space` is that of all envs.
+
+    Attributes:
+        setting: The one attribute of the layer that the stage reads, if it can differ between envs.
+        each: Its number for each env, if it does.
+    """
+
+    setting: str | None = None
+    each: np.ndarray | None = None
 
     def __init__(self, layer: Any, seats: Seats, action_space: Any) -> None:
         self.layer, self.seats, self.action_space = layer, seats, action_space
-        self._earlier: list[tuple[Any, np.ndarray]] = []  # the layer before an edit, and the trials then
+        self._earlier: list[tuple[Any, np.ndarray]] = []  # settings before an edit, and the trials then
 
     def seed(self, source: Source) -> None:
         """Start the stage's own random numbers for some envs, if it has any."""
@@ -36,21 +44,31 @@ class Stage:
         """Return the observations of a step. All arrays but `actions` may be changed in place."""
         raise NotImplementedError
 
+    def take_each(self, numbers: list[Any] | None) -> None:
+        """Give each env its own number for `setting`. With None, all have the layer's."""
+        self.each = None if numbers is None else np.array(numbers, float)
+
     def before_edit(self) -> None:
         """Keep the layer's present settings for the trials that are running."""
-        self._earlier.append((copy.copy(self.layer), self.seats.serials()))
+        self._earlier.append((copy.copy(self._present()), self.seats.serials()))
+
+    def _present(self) -> Any:
+        """Return the value of `setting`, or without one the layer."""
+        if self.each is not None:
+            return self.each
+        return getattr(self.layer, self.setting) if self.setting else self.layer
 
     def _by_settings(self, ended: Any = False) -> list[tuple[Any, np.ndarray]]:
-        """Return each version of the layer, with the envs whose trial has it. `ended` ones count as before."""
+        """Return each version of the settings, with the envs whose trial has it, or had if it `ended`."""
         serials = self.seats.serials() - ended
         rest, versions, kept = np.ones(len(serials), bool), [], []
-        for layer, then in self._earlier:
+        for settings, then in self._earlier:
             if (envs := rest & (serials == then)).any():
-                versions.append((layer, envs))
-                kept.append((layer, then))
+                versions.append((settings, envs))
+                kept.append((settings, then))
                 rest &= ~envs
         self._earlier = kept
-        return [*versions, (self.layer, rest)]
+        return [*versions, (self._present(), rest)]
 
 
 class PostStep(Stage):
@@ -78,6 +96,7 @@ def _show_states(task: Any, ob: np.ndarray, states: np.ndarray) -> np.ndarray:
 class _Noise(Stage):
     """Envs that share a seed take the rows of one draw. Once any has its own, each keeps its own count."""
 
+    setting = "std_noise"
     _key, _draws = [0, 0, 0, 0], 0
     _apart: tuple[np.ndarray, np.ndarray] | None = None  # the keys and places of `fill_noise_rows`
 
@@ -102,9 +121,16 @@ class _Noise(Stage):
             fill_noise_rows(rows, *self._apart)
             noise[...] = rows.reshape(ob.shape)
             self._apart[1][:, 0] += True if which is None else which
-        for layer, envs in self._by_settings() if self._earlier else [(self.layer, ...)]:
-            noise[envs] *= layer.std_noise
+        if self._earlier:
+            for std, envs in self._by_settings():
+                noise[envs] = (noise * std)[envs]
+        else:
+            noise *= self._present()
         return np.add(ob, noise, dtype=self.layer.observation_space.dtype)
+
+    def take_each(self, numbers: list[Any] | None) -> None:
+        axes = [1] * len(self.layer.observation_space.shape)
+        self.each = None if numbers is None else np.array(numbers, np.float32).reshape(-1, *axes)
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
         return self.first(ob, None)
@@ -133,10 +159,15 @@ class _PassAction(_PassReward):
 class _ReactionTime(Stage):
     """The part that is left once the trial itself has been changed."""
 
+    setting = "urgency"
+
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
         ended = info["new_trial"]
-        for layer, envs in self._by_settings(ended) if self._earlier else [(self.layer, ...)]:
-            reward[envs] += layer.urgency
+        if self._earlier:
+            for urgency, envs in self._by_settings(ended):
+                np.add(reward, urgency, out=reward, where=envs)
+        else:
+            reward += self._present()
         if ended.any():
             info["tr_dur"], info["_tr_dur"] = self.seats.last_step() * ended, ended.copy()
         return ob

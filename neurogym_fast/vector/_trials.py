@@ -12,6 +12,7 @@ from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.loop import run_trial
 from neurogym_fast._batch.plan import NeedsLoop, Plan
 from neurogym_fast._batch.settings import Group
+from neurogym_fast._batch.state import encode_setting
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._batch.trace.graph import Unplannable
 from neurogym_fast._batch.trace.trace import Trace
@@ -198,6 +199,19 @@ class Trials(Engine):
         source = Copy([template.env, *Copy.of(env).layers])
         self.edit(list(range(self.columns)), edits, source)
 
+    def take_each(self, env: Any, name: str, numbers: list[Any]) -> None:
+        """After `take_settings`, give each env its own number. It becomes state, so one plan serves all."""
+        template, kinds = self.groups[0].template, list(map(type, numbers))
+        for layer, ours in zip(layers_in(env), layers_in(template.env.env), strict=True):
+            if name in vars(layer):
+                path = (*template.paths[id(ours)], name)
+                for kind in dict.fromkeys(kinds):
+                    rows = np.flatnonzero([each is kind for each in kinds])
+                    tag, _ = encode_setting(numbers[rows[0]], template)
+                    self._assign(path, rows, (tag, np.array(numbers, float)[rows]))  # type: ignore[arg-type]
+                for row, copy in self._copies.items():
+                    copy.set(path, numbers[row])
+
     def draw_in_python(self) -> None:
         """Give each env a copy of the task, which draws the same trials from now on. `single` needs that."""
         if not self.looped:
@@ -208,7 +222,8 @@ class Trials(Engine):
     def keep_running_settings(self) -> None:
         """Let `single` show each env with its present settings until its trial ends, whatever is edited."""
         self.draw_in_python()
-        self._unedited = {row: copy.clone() for row, copy in self._copies.items()} | self._unedited
+        for row in self._copies.keys() - self._unedited.keys():
+            self._unedited[row] = self._copies[row].clone()
 
     def single(self, row: int) -> Any:
         """Return an env as a single env would be at this step, to be read and not stepped."""

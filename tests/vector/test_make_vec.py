@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from replaying import assert_same_step
+from vectors import SHORT, P, both_engines, run
 
 import neurogym_fast as ngym
 from neurogym_fast.utils.ngym_random import TruncExp
@@ -13,17 +14,9 @@ from neurogym_fast.utils.scheduler import SequentialSchedule
 from neurogym_fast.vector import make_vec
 from neurogym_fast.wrappers import Noise, PassAction, PassReward, ReactionTime, ScheduleEnvs
 
-P = "PerceptualDecisionMaking-v0"
-SHORT = {"timing": {"stimulus": 200}}  # four steps
 IS_OLD = not hasattr(gym.vector, "AutoresetMode")
 FINAL_OBS = "final_observation" if IS_OLD else "final_obs"
 WAIT = np.zeros(3, int)
-both_engines = pytest.mark.parametrize("engine", ["compiled", "eager"])
-
-
-def run(vector, steps, **reset):
-    first, _ = vector.reset(**reset)
-    return np.array([first, *(vector.step(np.zeros(vector.num_envs, int))[0] for _ in range(steps))])
 
 
 def check_env_by_env(env, vector):
@@ -175,7 +168,7 @@ def test_the_compiled_engine_gives_settings_and_refuses_what_it_does_not_have():
     for name in ("trial", "t", "num_tr", "in_period"):
         with pytest.raises(AttributeError, match="engine='eager'"):
             vector.get_attr(name)
-    for name, values in [("dt", [20, 50]), ("t", 0), ("step_rule", None)]:
+    for name, values in [("cohs", [[20], [50]]), ("t", 0), ("step_rule", None)]:
         with pytest.raises(ValueError, match="engine='eager'"):
             vector.set_attr(name, values)
 

@@ -11,7 +11,7 @@ from neurogym_fast._batch.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast._engine.errors import suggestion, warn
 from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast.core import TrialEnv
-from neurogym_fast.vector._layers import copy_of
+from neurogym_fast.vector._layers import scratch_copy
 from neurogym_fast.wrappers.noise import Noise
 
 # What trials and steps change in every task. These are no settings.
@@ -141,19 +141,17 @@ def _try_whole(env: Any, name: str, given: Any, count: int) -> None:
     env = first_with(env, "new_trial")
     if not isinstance(env.unwrapped, TrialEnv) or not any(name in vars(layer) for layer in layers_in(env)):
         return
-    env, shared_stream = copy_of(env), np.random.get_state(legacy=False)
     try:
-        env.new_trial()  # any settings that wait for a trial come first
-        for holder in holders_of(env, name):
-            setattr(holder, name, given)
-        env.new_trial()
+        with scratch_copy(env) as copy:
+            copy.new_trial()  # any settings that wait for a trial come first
+            for holder in holders_of(copy, name):
+                setattr(holder, name, given)
+            copy.new_trial()
     except (TypeError, ValueError, IndexError) as error:
         raise ValueError(
             f"{name!r} is a single value, so it needs one for each of the {count} envs, not {len(given)}. "
             f"With the whole array, a trial raises {type(error).__name__}: {error}"
         ) from error
-    finally:
-        np.random.set_state(shared_stream)
 
 
 class Pending:

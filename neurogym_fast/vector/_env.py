@@ -10,7 +10,7 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from neurogym_fast._engine.errors import check_choice, check_count, warn
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.layers import first_with, tasks_in
 from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.envs.registration import make
 from neurogym_fast.vector import _infos, _limits, _seeds
@@ -18,11 +18,13 @@ from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._columns import Columns
 from neurogym_fast.vector._episode_ends import EpisodeEnds
 from neurogym_fast.vector._infos import IS_OLD, MODES, Info
-from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset
+from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset, scratch_copy
 from neurogym_fast.vector._singles import Options, Singles, Step
 
 _MODE_NAMES = {"nextstep": "NextStep", "samestep": "SameStep", "disabled": "Disabled"}
 _ROWS_KEPT = 4  # of observations, for each env: two bounds of the space, and those of two steps
+
+_MANY = 10_000  # envs. Fewer are quickly built, and their first trial shows whether all will fit
 
 
 def make_vec(
@@ -329,7 +331,20 @@ def _check_size(env: Any, count: int, engine: str) -> None:
             _limits.check_eager(count, one)
     space = env.observation_space
     row = 0 if space.shape is None else math.prod(space.shape) * np.dtype(space.dtype).itemsize
-    _limits.check_memory(count, _limits.COMPILED_BYTES + _ROWS_KEPT * row)
+    least = _limits.COMPILED_BYTES + _ROWS_KEPT * row
+    _limits.check_memory(count, least)
+    if count > _MANY:
+        _limits.check_memory(count, least + _trial_bytes(env))
+
+
+def _trial_bytes(env: Any) -> int:
+    """Return the size of the observations of a trial, or 0 if a copy cannot draw one without a reset."""
+    try:
+        with scratch_copy(env) as copy:
+            first_with(copy, "new_trial").new_trial()
+            return int(copy.unwrapped.ob.nbytes)
+    except Exception:  # if the fault is the task's own, stepping it will show it
+        return 0
 
 
 def _checked_mask(mask: Any, count: int) -> np.ndarray:

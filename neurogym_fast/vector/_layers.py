@@ -1,9 +1,12 @@
 """Which tasks and wrappers do no more in `step` and `reset` than the compiled engine does."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from inspect import getattr_static
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from neurogym_fast._engine.copying import copy_env
 from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
@@ -38,6 +41,16 @@ class _Holder:
 def copy_of(env: Any) -> Any:
     """Return a deep copy whose functions refer to the copy, even those of a Gymnasium wrapper outside."""
     return copy_env(_Holder(env), {}).env
+
+
+@contextmanager
+def scratch_copy(env: Any) -> Iterator[Any]:
+    """Yield a copy to try something on. Its draws leave NumPy's global stream as it is."""
+    state = np.random.get_state(legacy=False)
+    try:
+        yield copy_of(env)
+    finally:
+        np.random.set_state(state)
 
 
 def has_plain_reset(env: Any) -> bool:

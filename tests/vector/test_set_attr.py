@@ -70,7 +70,7 @@ def test_an_env_steps_as_if_all_had_its_value(engine, edit, before, seed):
         vector.set_attr("cohs", [[50]] * 3)
         return watch(vector, 20)
 
-    together = steps(np.array(values))
+    together = steps(values)
     for i, value in enumerate(values):
         np.testing.assert_allclose(together[:, i], steps(value)[:, i], atol=1e-6)
 
@@ -159,10 +159,14 @@ def test_a_copy_keeps_the_edits_that_wait(duplicate):
 
 
 def test_an_edit_waits_for_the_next_trial_of_a_task_with_its_own_step():
-    vector = make_vec("Bandit-v0", 2, p=(0, 0))
+    class Paying(Gained):
+        def _step(self, action):
+            return self.ob_now, self.gain, False, False, {"new_trial": False}
+
+    vector = make_vec(Paying, 2)
     vector.reset(seed=0)
-    vector.set_attr("p", [(1, 1), (0, 0)])
-    assert [wait(vector)[1].tolist() for _ in range(2)] == [[0, 0], [1, 0]]
+    vector.set_attr("gain", [5, 6])
+    assert [wait(vector)[1].tolist() for _ in range(5)] == [[1, 1]] * 4 + [[5, 6]]
 
 
 def test_the_seed_of_a_generator_that_is_set_counts():

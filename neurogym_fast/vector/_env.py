@@ -255,7 +255,9 @@ class TrialVectorEnv(VectorEnv):
 
     def _with_reset_infos(self, info: Info) -> Info:
         players = self._players
-        return players.info_with_resets() if isinstance(players, Singles) and players.reset_infos else info
+        if isinstance(players, Singles) and players.reset_infos:
+            return _infos.updated(info, players.take_reset_infos(), self.num_envs)
+        return info
 
     def reset_wait(self, seed: Any = None, options: Any = None) -> Any:
         """`reset`, as the vector wrappers of Gymnasium 0.29 call it."""

@@ -33,9 +33,12 @@ def of_step(infos: Sequence[Info], action_space: Any) -> Info:
     count, gathered = len(infos), {}
     for key, dtype in _ALWAYS.items():
         values, mask = _found(key, infos)
-        if dtype:
+        if dtype and len(values) == count:
+            array = one_each(key, values, dtype)
+        elif dtype:
             array = np.zeros(count, dtype)
-            array[mask] = one_each(key, values, dtype) if values else values
+            if values:
+                array[mask] = one_each(key, values, dtype)
         elif not values:
             array = np.zeros(action_space.shape or count, action_space.dtype)
         else:
@@ -51,6 +54,14 @@ def gather(infos: Sequence[Info]) -> Info:
     return _add({}, infos, set().union(*infos))
 
 
+def updated(info: Info, entries: dict[int, Info], count: int) -> Info:
+    """Return a gathered info in which some envs, given by their number, have further entries."""
+    keys = {key for own in entries.values() for key in own}
+    present = {name: info[name] for key in keys & info.keys() for name in (key, f"_{key}")}
+    infos = split(present, [{} for _ in range(count)])
+    return info | gather([own | entries.get(i, {}) for i, own in enumerate(infos)])
+
+
 def _add(gathered: Info, infos: Sequence[Info], keys: set[Any]) -> Info:
     for key in sorted(keys, key=str):
         values, mask = _found(key, infos)
@@ -62,7 +73,9 @@ def _found(key: Any, infos: Sequence[Info]) -> tuple[list[Any], np.ndarray]:
     values, count = [info[key] for info in infos if key in info], len(infos)
     if 0 < len(values) < count:
         return values, np.array([key in info for info in infos])
-    return values, np.ones(count, bool) if values else np.zeros(count, bool)
+    mask = np.empty(count, bool)
+    mask.fill(bool(values))
+    return values, mask
 
 
 def _spread(values: list[Any], mask: np.ndarray) -> Any:
@@ -70,6 +83,8 @@ def _spread(values: list[Any], mask: np.ndarray) -> Any:
     kinds = set(map(type, values))
     if all(issubclass(kind, _NUMBERS) for kind in kinds):
         if (stacked := _stacked(values)) is not None:
+            if len(stacked) == len(mask):
+                return stacked
             array = np.zeros((len(mask), *stacked.shape[1:]), stacked.dtype)
             array[mask] = stacked
             return array

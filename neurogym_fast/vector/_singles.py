@@ -38,7 +38,6 @@ class Singles:
     """
 
     _ends: EpisodeEnds | None = None
-    _infos: Sequence[Info] = ()  # of the last step
 
     def __init__(self, envs: Sequence[Any], action_space: Any, reason: str, ends: EpisodeEnds | None) -> None:
         self.envs, self.action_space, self.reason = envs, action_space, reason
@@ -109,12 +108,6 @@ class Singles:
         infos, self.reset_infos = self.reset_infos, {}
         return infos
 
-    def info_with_resets(self) -> Info:
-        """Return the last step's info, with what the resets after it have reported."""
-        resets = self.take_reset_infos()
-        infos = [{**info, **resets.get(i, {})} for i, info in enumerate(self._infos)]
-        return _infos.of_step(infos, self.action_space)
-
     def step(self, actions: Any, resting: np.ndarray | None) -> Step:
         """Step all envs but the `resting` ones."""
         pairs, ends = zip(self.envs, self._split(actions), strict=True), self._ends
@@ -134,12 +127,12 @@ class Singles:
         if self._pending:
             for i in [i for i, pending in self._pending.items() if pending.is_due]:
                 self._apply_pending(i)
-        obs, rewards, terminations, truncations, self._infos = zip(*results, strict=True)
+        obs, rewards, terminations, truncations, infos = zip(*results, strict=True)
         self._obs = list(obs)
         terminated = one_each("terminated", terminations, bool)
         truncated = one_each("truncated", truncations, bool)
         self._over = terminated | truncated | (False if resting is None else self._over & resting)
-        reward, info = one_each("reward", rewards, float), _infos.of_step(self._infos, self.action_space)
+        reward, info = one_each("reward", rewards, float), _infos.of_step(infos, self.action_space)
         return self.observations(), reward, terminated, truncated, info
 
     def _split(self, actions: Any) -> Any:

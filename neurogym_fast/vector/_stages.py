@@ -31,6 +31,7 @@ class Stage:
 
     def __init__(self, layer: Any, seats: Seats, action_space: Any) -> None:
         self.layer, self.seats, self.action_space = layer, seats, action_space
+        self._shape, self._dtype = layer.observation_space.shape, layer.observation_space.dtype
         self._earlier: list[tuple[Any, np.ndarray]] = []  # settings before an edit, and the trials then
 
     def seed(self, source: Source) -> None:
@@ -126,10 +127,10 @@ class _Noise(Stage):
                 noise[envs] = (noise * std)[envs]
         else:
             noise *= self._present()
-        return np.add(ob, noise, dtype=self.layer.observation_space.dtype)
+        return np.add(ob, noise, dtype=self._dtype)
 
     def take_each(self, numbers: list[Any] | None) -> None:
-        axes = [1] * len(self.layer.observation_space.shape)
+        axes = [1] * len(self._shape)
         self.each = None if numbers is None else np.array(numbers, np.float32).reshape(-1, *axes)
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
@@ -138,22 +139,22 @@ class _Noise(Stage):
 
 class _PassReward(Stage):
     def first(self, ob: np.ndarray, which: np.ndarray | None) -> np.ndarray:
-        wider = np.zeros((len(ob), *self.layer.observation_space.shape), np.float32)
+        wider = np.zeros((len(ob), *self._shape), np.float32)
         wider[:, : self.layer._width] = ob.reshape(len(ob), -1)
         return wider
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
         wider = self.first(ob, None)
-        wider[:, self.layer._width :] = self._shown(reward, actions).reshape(len(ob), -1)
+        wider[:, -1] = reward
         return wider
-
-    def _shown(self, reward: np.ndarray, actions: Any) -> np.ndarray:
-        return reward
 
 
 class _PassAction(_PassReward):
-    def _shown(self, reward: np.ndarray, actions: Any) -> np.ndarray:
-        return actions if type(actions) is np.ndarray else read_action(actions, self.action_space)
+    def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
+        wider = self.first(ob, None)
+        numbers = actions if type(actions) is np.ndarray else read_action(actions, self.action_space)
+        wider[:, self.layer._width :] = numbers.reshape(len(ob), -1)
+        return wider
 
 
 class _ReactionTime(Stage):
@@ -168,7 +169,7 @@ class _ReactionTime(Stage):
                 np.add(reward, urgency, out=reward, where=envs)
         else:
             reward += self._present()
-        if ended.any():
+        if np.count_nonzero(ended):
             info["tr_dur"], info["_tr_dur"] = self.seats.last_step() * ended, ended.copy()
         return ob
 

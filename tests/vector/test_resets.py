@@ -141,3 +141,17 @@ def test_options_reach_an_own_reset_and_its_info_comes_back():
     assert vector.reset(options={"level": 3})[1]["level"].tolist() == [3, 3]
     info = vector.reset(options={"level": 4, "reset_mask": np.array([False, True])})[1]
     assert (info["level"][1], info["_level"].tolist()) == (4, [False, True])
+
+
+@pytest.mark.parametrize(("mode", "steps"), [("same_step", 1), ("next_step", 2)])
+def test_an_autoreset_adds_its_info_to_that_of_the_step(mode, steps):
+    class Quitting(gym.Wrapper):
+        def reset(self, **arguments):
+            return self.env.reset(**arguments)[0], {"by": "reset"}
+
+        def step(self, action):
+            return self.env.step(action)[0], 0, action == 1, False, {"by": "step"}
+
+    vector = make_vec(Quitting(ngym.make(P)), 2, autoreset_mode=mode)
+    vector.reset()
+    assert [vector.step([0, 1])[4] for _ in range(steps)][-1]["by"].tolist() == ["step", "reset"]

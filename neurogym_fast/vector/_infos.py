@@ -112,8 +112,12 @@ def split(info: Info, infos: list[Info]) -> list[Info]:
                 values = split(values, [{} for _ in infos])
             elif values.ndim == 1:
                 values = values.tolist()
-            for i in mask.nonzero()[0].tolist():
-                infos[i][key] = values[i]
+            if np.count_nonzero(mask) == len(infos):
+                for own, value in zip(infos, values, strict=True):
+                    own[key] = value
+            else:
+                for i in mask.nonzero()[0].tolist():
+                    infos[i][key] = values[i]
     return infos
 
 

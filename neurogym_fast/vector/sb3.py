@@ -1,6 +1,7 @@
 """Vector envs for Stable-Baselines3."""
 
 import operator
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -38,11 +39,30 @@ def make_vec_env(env: Any, num_envs: int = 1, *, seed: int | None = None, **kwar
     if seed is not None:
         adapter.seed(seed)
         adapter.action_space.seed(int(seed))
-    if adapter.env_is_wrapped(Monitor, 0)[0]:
-        return adapter
-    monitored = VecMonitor(adapter)
-    monitored.reset_infos, monitored.metadata = adapter.reset_infos, adapter.metadata
-    return monitored
+    return adapter if adapter.env_is_wrapped(Monitor, 0)[0] else _Monitored(adapter)
+
+
+class _Monitored(VecMonitor):
+    """A VecMonitor that visits only the envs whose episode has ended."""
+
+    def __init__(self, adapter: "_Adapter") -> None:
+        super().__init__(adapter)
+        self.reset_infos, self.metadata = adapter.reset_infos, adapter.metadata
+
+    def step_wait(self) -> Any:
+        result = _, reward, done, infos = self.venv.step_wait()
+        totals, lengths = self.episode_returns, self.episode_lengths
+        totals += reward
+        lengths += 1
+        if len(ended := done.nonzero()[0]):
+            age = round(time.time() - self.t_start, 6)
+            for i, total, length in zip(
+                ended.tolist(), totals[ended].tolist(), lengths[ended].tolist(), strict=True
+            ):
+                infos[i]["episode"] = {"r": total, "l": length, "t": age}
+            totals[ended] = lengths[ended] = 0
+            self.episode_count += len(ended)
+        return result
 
 
 class _Adapter(VecEnv):

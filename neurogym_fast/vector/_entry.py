@@ -60,11 +60,9 @@ class _ForOldGymnasium(TrialVectorEnv):
         return self._spec
 
     @spec.setter
-    def spec(self, spec: EnvSpec) -> None:
-        known = self._registered.kwargs
-        if dropped := [
-            key for key, value in spec.kwargs.items() if key not in known or known[key] is not value
-        ]:
+    def spec(self, spec: EnvSpec | None) -> None:
+        known, given = self._registered.kwargs, spec.kwargs if spec else {}
+        if dropped := [key for key, value in given.items() if key not in known or known[key] is not value]:
             raise TypeError(
                 f"Gymnasium 0.29 does not pass {', '.join(dropped)} on to a custom vector env. "
                 "Give the task's arguments in vector_kwargs."

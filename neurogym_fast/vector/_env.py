@@ -193,8 +193,7 @@ class TrialVectorEnv(VectorEnv):
 
     def _fresh_seeds(self) -> np.random.SeedSequence:
         """Return what the envs follow when the first `reset` gives them no seed."""
-        envs = self._players.envs if isinstance(self._players, Singles) else [self._players.env]
-        return _seeds.inherited(envs)
+        return np.random.SeedSequence()
 
     def _warn_of_unread(self, options: Options) -> None:
         unread = {

@@ -56,11 +56,6 @@ def given(seed: Any, count: int) -> list[Source]:
     ]
 
 
-def inherited(envs: Sequence[Any]) -> np.random.SeedSequence:
-    """Return what envs follow that `reset` has given no seed."""
-    return np.random.SeedSequence()
-
-
 def _sequence(seed: Any) -> np.random.SeedSequence:
     return np.random.SeedSequence(check_count("seed", seed, minimum=0))
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._dataset_copies import DatasetCopies
+from neurogym_fast._batch.dataset_copies import DatasetCopies
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._dataset import TrialDataset

@@ -29,7 +29,7 @@ from neurogym_fast._engine.pasting import fill_column
 
 TRIAL, OFFSET, FILLED, STOPPED, CHECKED, LONGEST, FIELDS = map(int, Field)
 COLUMN_BYTES = 2 * 8 * FIELDS + 3 * 8 * 8 + 64  # at least: cursors, state, and indices while a job runs
-_WARM_UP_TRIALS = 2  # all columns start from one template; these trials make their random state differ
+WARM_UP_TRIALS = 2  # all columns start from one template; these trials make their random state differ
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 128
 _engines: "weakref.WeakSet[Engine]" = weakref.WeakSet()
 
@@ -88,19 +88,19 @@ class Engine(Settings):
         self._copies.clear()
         self._rests.clear()
         self._set_keyword_slots()
-        self._advance(self.groups, self.cursors[:, TRIAL] + _WARM_UP_TRIALS)
+        self._advance(self.groups, self.cursors[:, TRIAL] + WARM_UP_TRIALS)
         for group in self.groups:
             if group.template.first_block:
-                self._rewind_blocks(group)
+                self._rewind_blocks(group, group.rows.tolist())
 
-    def _rewind_blocks(self, group: Group) -> None:
+    def _rewind_blocks(self, group: Group, rows: list[int]) -> None:
         """Give the first block back the trials that warming up has taken."""
         paths, slots = group.template.first_block, self.slots
         kept = [path for path in paths if path in slots.slots]
         for slot in map(slots.slots.__getitem__, kept):
             for place in {slot.place, slot.tag_place} - {None}:
-                slots.values[group.rows, place] = slots.initial[group.rows, place]
-        for row in self._copies.keys() & group.rows.tolist():
+                slots.values[rows, place] = slots.initial[rows, place]
+        for row in self._copies.keys() & rows:
             for path in paths:
                 self._copies[row].set(path, group.template.get(path))
             slots.put(row, self._copies[row], kept)
@@ -108,9 +108,9 @@ class Engine(Settings):
     def change_key(self, key: tuple[int, ...]) -> None:
         """Go on with the first trials of another seed. What the task keeps between trials stays."""
         self.restart()
-        if self.cursors.item(0, TRIAL) == _WARM_UP_TRIALS:  # it has only warmed up, under the old key
+        if self.cursors.item(0, TRIAL) == WARM_UP_TRIALS:  # it has only warmed up, under the old key
             return self.start(key)
-        return self._renumber(key, _WARM_UP_TRIALS)
+        return self._renumber(key, WARM_UP_TRIALS)
 
     def _renumber(self, key: tuple[int, ...], trial: int) -> None:
         for group in self.groups:

@@ -69,6 +69,13 @@ class StreamRandomState(FastRandomState):
         else:
             self._source._legacy_seeding(seed)
 
+    def _is_seeded(self) -> bool:
+        return self._source.seeded is not None
+
+    def _integers(self, low: Any, high: Any, size: Any) -> Any:
+        is_narrow = low >= -(2**31) and high < 2**31  # without a dtype, Windows draws only 32 bits
+        return self.randint(low, high, size, int if is_narrow else np.int64)
+
     def standard_normal(self, size: Any = None) -> Any:
         if self._source.seeded is not None:
             return super().standard_normal(size)
@@ -123,7 +130,7 @@ class StreamGenerator(np.random.Generator):
 
     def __init__(self, rng: StreamRandomState) -> None:
         super().__init__(rng._source)  # type: ignore[arg-type]
-        self._rng, self._source = rng, rng._source
+        self._rng = rng
 
     def __reduce__(self) -> Any:
         return StreamGenerator, (self._rng,)
@@ -132,7 +139,7 @@ class StreamGenerator(np.random.Generator):
         return StreamGenerator(self._rng.__deepcopy__(memo))
 
     def _methods(self, are_common: bool = True) -> Any:
-        return self._rng if are_common and self._source.seeded is None else super()
+        return self._rng if are_common and not self._rng._is_seeded() else super()
 
     def random(self, size: Any = None, dtype: Any = float, out: Any = None) -> Any:
         if dtype is not float or out is not None:
@@ -142,11 +149,10 @@ class StreamGenerator(np.random.Generator):
     def integers(  # type: ignore[override]
         self, low: Any, high: Any = None, size: Any = None, dtype: Any = np.int64, endpoint: bool = False
     ) -> Any:
-        if dtype is not np.int64 or np.ndim(low) or np.ndim(high) or self._source.seeded is not None:
+        if dtype is not np.int64 or np.ndim(low) or np.ndim(high) or self._rng._is_seeded():
             return super().integers(low, high, size, dtype, endpoint)
         low, high = (0, low) if high is None else (low, high)
-        is_narrow = low >= -(2**31) and high < 2**31  # without a dtype, Windows draws only 32 bits
-        return np.int64(self._rng.randint(low, high + endpoint, size, int if is_narrow else np.int64))
+        return np.int64(self._rng._integers(low, high + endpoint, size))
 
     def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None, **more: Any) -> Any:  # type: ignore[override]
         return self._methods(not more and np.ndim(a) <= 1).choice(a, size, replace, p, **more)
@@ -172,7 +178,10 @@ class StreamGenerator(np.random.Generator):
         return self._methods().poisson(lam, size)
 
     def shuffle(self, x: Any, axis: int = 0) -> None:
-        return super().shuffle(x, axis) if axis else self._methods().shuffle(x)
+        if axis:
+            super().shuffle(x, axis)
+        else:
+            self._methods().shuffle(x)
 
     def permutation(self, x: Any, axis: int = 0) -> Any:
         return super().permutation(x, axis) if axis else self._methods().permutation(x)

@@ -39,7 +39,7 @@ def wrappers_arrays(env: Any, ob: Any, gt: Any) -> tuple[Any, Any]:
 
 def _shown(env: Any, name: str, of_task: Any) -> Any:
     holder = _holder(env, name)
-    if not isinstance(holder, gym.Wrapper):
+    if holder is env.unwrapped:
         return of_task
     array = getattr(holder, name)
     earlier, contents, earlier_of_task = vars(holder).get(f"_last_{name}", (None, None, None))

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch.inspection import same
+from neurogym_fast._batch.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._engine.layers import layers_in, tasks_in
 from neurogym_fast._engine.machine import DTYPES
@@ -81,6 +82,11 @@ class Columns:
     def reason(self) -> str | None:
         name = type(self.env.unwrapped).__name__
         return "\n".join(self._trials.reasons).replace("_Played", name) or None
+
+    def inherited_seed(self) -> int | None:
+        """Return a seed that follows from those that the user has given to the env or `np.random`, if any."""
+        seeds = [each for each in (inherited_seed(self.env), global_seed(self._trials)) if each is not None]
+        return mixed(seeds) if seeds else None
 
     def reset(self, sources: Sequence[Source], options: Options) -> np.ndarray:
         """Start the envs of these sources on their streams, and return the observations of all."""

@@ -193,7 +193,7 @@ class TrialVectorEnv(VectorEnv):
 
     def _fresh_seeds(self) -> np.random.SeedSequence:
         """Return what the envs follow when the first `reset` gives them no seed."""
-        return np.random.SeedSequence()
+        return np.random.SeedSequence(self._players.inherited_seed())
 
     def _warn_of_unread(self, options: Options) -> None:
         unread = {

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
+from neurogym_fast._batch.seeds import inherited_seed
 from neurogym_fast._batch.template import Copy
 from neurogym_fast._engine.layers import tasks_in
 from neurogym_fast._engine.rules import StepRule
@@ -61,6 +62,10 @@ class Singles:
     def env(self) -> Any:
         """The first env, which stands for all."""
         return self.envs[0]
+
+    def inherited_seed(self) -> int | None:
+        """Return a seed that follows from those that the user has given to the envs, if any."""
+        return inherited_seed(*self.envs)
 
     def reset(self, sources: Sequence[Source], options: Options) -> Any:
         """Reset the envs of these sources, and return the observations of all. Only a new source seeds."""

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._batch import threads
-from neurogym_fast._batch.engine import _BURNT_TRIALS, CHECKED, Engine
+from neurogym_fast._batch.engine import CHECKED, TRIAL, WARM_UP_TRIALS, Engine
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.loop import run_trial
-from neurogym_fast._batch.plan import NeedsLoop, Plan
+from neurogym_fast._batch.plan import NeedsLoop, Plan, mismatch
 from neurogym_fast._batch.settings import Group
 from neurogym_fast._batch.state import encode_setting
 from neurogym_fast._batch.template import Copy, Template
@@ -140,14 +140,17 @@ class Trials(Engine):
         if self._streams is None:
             self._streams = np.array([(*self.key, row) for row in range(self.columns)], np.uint32)
             self.seats.use_streams(self._streams)
+        for plan in self.groups[0].plans if 0 in rows else ():  # its age goes on
+            plan.code.birth -= self.cursors.item(0, TRIAL)
         for row, column in zip(rows, columns, strict=True):
             self._streams[row] = *key, column
             self.cursors[row], self.slots.values[row] = 0, self.slots.initial[row]
             self._copies.pop(row, None)
             self.seats.vacate([row])
-            for _ in range(_BURNT_TRIALS):
+            for _ in range(WARM_UP_TRIALS):
                 self.supply(row)
                 self.seats.vacate([row])
+        self._rewind_blocks(self.groups[0], rows)
         self._count_from_zero(rows, [self._copies[row] for row in rows if row in self._copies])
 
     def _count_from_zero(self, rows: Any, copies: list[Copy]) -> None:
@@ -302,7 +305,7 @@ class Trials(Engine):
         if self.cursors[row, CHECKED] != before:
             planned, looped = threads.local.machine.outputs(), _numbers_of(plan.template.checker.env)
             if planned.shape != looped.shape or not np.allclose(planned, looped, 1e-9, 0, equal_nan=True):
-                raise NeedsLoop(0, "The periods or rewards of a planned trial differed from Python's.")
+                raise mismatch(0, "The periods or rewards of a planned trial differed from Python's.")
 
 
 def _numbers_of(env: Any) -> np.ndarray:

@@ -155,3 +155,33 @@ def test_an_autoreset_adds_its_info_to_that_of_the_step(mode, steps):
     vector = make_vec(Quitting(ngym.make(P)), 2, autoreset_mode=mode)
     vector.reset()
     assert [vector.step([0, 1])[4] for _ in range(steps)][-1]["by"].tolist() == ["step", "reset"]
+
+
+def seeded(seed):
+    env = ngym.make(P, **SHORT)
+    env.seed(seed)
+    return env
+
+
+@both_engines
+def test_the_seed_of_the_env_counts_and_two_vector_envs_of_it_differ(engine):
+    def two_runs(env):
+        return np.array([run(make_vec(env, 2, engine=engine), 2)[1:, :, 1:] for _ in range(2)])
+
+    runs = two_runs(seeded(0))
+    np.testing.assert_array_equal(runs, two_runs(seeded(0)))
+    np.testing.assert_array_equal(two_runs(lambda: seeded(0)), two_runs(lambda: seeded(0)))
+    assert len(np.unique([runs, two_runs(seeded(1))])) == 2 * runs.size
+
+
+@both_engines
+def test_the_global_seed_counts_for_a_task_that_draws_from_it(engine):
+    class Global(PerceptualDecisionMaking):
+        def _new_trial(self):
+            return super()._new_trial(coh=100 * np.random.rand(), ground_truth=0)
+
+    def stimuli(seed):
+        np.random.seed(seed)
+        return run(make_vec(Global, 2, engine=engine, sigma=0), 1)[1, :, 1].tolist()
+
+    assert stimuli(0) == stimuli(0) != stimuli(1)

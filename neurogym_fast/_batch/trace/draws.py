@@ -30,7 +30,8 @@ def method(t: Any, rng: Any, name: str) -> Any:
     if name == "seed":
         raise Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
     if name not in _FORMS:
-        raise Unplannable(f"it calls the generator's {name}. These are planned: {', '.join(sorted(_FORMS))}")
+        planned = ", ".join(sorted(form for form in _FORMS if form[0] != "_"))
+        raise Unplannable(f"it calls the generator's {name}. These are planned: {planned}")
     return _FORMS[name]
 
 
@@ -196,6 +197,8 @@ _NATIVE = {
     "standard_exponential": _standard(Op.EXPONENTIAL, "standard_exponential"),
     "standard_normal": _standard_normal,
     "randint": _randint,
+    "_integers": _randint,
+    "_is_seeded": lambda t, rng: False,
     "choice": _choice,
     "permutation": _permutation,
     "binomial": _counting(Op.BINOMIAL, "binomial", ("n", "p")),

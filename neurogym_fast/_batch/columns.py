@@ -12,6 +12,7 @@ import numpy as np
 
 from neurogym_fast._batch.generator import Generators
 from neurogym_fast._batch.loop import arrays_of
+from neurogym_fast._batch.missing import CompleteArray, with_gaps
 from neurogym_fast._batch.outputs import Output
 from neurogym_fast._batch.template import Copy
 
@@ -25,7 +26,7 @@ Piece = tuple[Any, np.ndarray]  # an index that selects trials, and a value for 
 class Columns(NamedTuple):
     starts: dict[str, np.ndarray]
     ends: dict[str, np.ndarray]
-    info: dict[str, np.ma.MaskedArray]
+    info: dict[str, np.ndarray]
 
 
 def describe(env: Any, task: Any, trial: Any) -> dict[Any, Any]:
@@ -91,10 +92,10 @@ def _as_row(value: Any) -> np.ndarray | None:
     return row
 
 
-def merged(pieces: Sequence[Piece], count: int) -> np.ma.MaskedArray:
+def merged(pieces: Sequence[Piece], count: int) -> np.ndarray:
     """Join the values of one key. Those that share no dtype or shape become an array of objects."""
     if len(pieces) == 1 and len(data := pieces[0][1]) == count:
-        return np.ma.MaskedArray(data, np.zeros(data.shape, bool))
+        return data.view(CompleteArray)
     kinds = {
         (values.shape[1:], "f" if values.dtype.kind in "biufc" else values.dtype.kind) for _, values in pieces
     }
@@ -110,7 +111,7 @@ def merged(pieces: Sequence[Piece], count: int) -> np.ma.MaskedArray:
             data[index] = values
         else:
             data[index] = np.fromiter(np.array(values), object, len(values))
-    return np.ma.MaskedArray(data, missing)
+    return with_gaps(data, missing)
 
 
 def _assembled(
@@ -143,7 +144,7 @@ def concatenated(parts: Sequence[Any], counts: Sequence[int]) -> Columns:
     for part, first in zip(parts, np.cumsum([0, *counts]), strict=False):
         for key, values in part.info.items():
             present = np.flatnonzero(~np.ma.getmaskarray(values).any(tuple(range(1, values.ndim))))
-            pieces.setdefault(key, []).append((first + present, values.data[present]))
+            pieces.setdefault(key, []).append((first + present, np.asarray(values)[present]))
 
     def joined(tables: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
         pairs = list(zip(tables, counts, strict=True))

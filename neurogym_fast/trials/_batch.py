@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.missing import GappedArray, as_info
 from neurogym_fast._engine.errors import unknown_name
 from neurogym_fast.trials._periods import PeriodMasks, Periods
 
@@ -23,8 +24,9 @@ class TrialBatch(PeriodMasks):
         lengths: The steps of each trial.
         starts: For each period, its first step in each trial, or -1 where a trial lacks it.
         ends: Likewise, the step after its last.
-        info: For each key of the trial dicts, a masked array with a value for each trial that has one.
-            Under a schedule, "task_index" is the position of the trial's task.
+        info: For each key of the trial dicts, an array with a value for each trial. If some trials lack the
+            key, it is a masked array, and no comparison selects those. Under a schedule, "task_index" is the
+            position of the trial's task.
         dt: Milliseconds per step, or None if the tasks differ in it.
     """
 
@@ -33,10 +35,17 @@ class TrialBatch(PeriodMasks):
     lengths: np.ndarray
     starts: dict[str, np.ndarray]
     ends: dict[str, np.ndarray]
-    info: dict[str, np.ma.MaskedArray]
+    info: dict[str, Any]
     dt: float | None
     batch_first: bool = False
     _known_periods: frozenset[str] = frozenset()
+
+    def __post_init__(self) -> None:
+        self.info = {key: as_info(values) for key, values in self.info.items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -80,7 +89,8 @@ class TrialBatch(PeriodMasks):
         found = (values if self.batch_first else values.swapaxes(0, 1))[np.arange(len(self)), steps]
         mask = np.zeros(found.shape, bool)
         mask[missing] = True
-        return np.ma.MaskedArray(found, mask)
+        found[missing] = np.zeros((), found.dtype)
+        return GappedArray(found, mask)
 
     def choices(self, outputs: Any, period: str = "decision") -> np.ma.MaskedArray:
         """Return each trial's action at the last step of a period. Trials without such a step are masked.

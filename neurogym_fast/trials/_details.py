@@ -1,10 +1,12 @@
 """The periods and conditions of each step in a batch of a Dataset."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from neurogym_fast._batch.described import Covering
+from neurogym_fast._batch.missing import as_info
 from neurogym_fast.trials._periods import PeriodMasks
 
 __all__ = ["StepDetails"]
@@ -28,6 +30,11 @@ class StepDetails(PeriodMasks):
         self._columns, self._lengths = covering.columns, covering.lengths
         self.dt, self._known_periods = dt, periods
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "info" in state:
+            self.info = {key: as_info(values) for key, values in state["info"].items()}
+
     @cached_property
     def mask(self) -> np.ndarray:
         """All True, since a Dataset's batches have no padding."""
@@ -39,9 +46,9 @@ class StepDetails(PeriodMasks):
         return self._lengths[self._trial]
 
     @cached_property
-    def info(self) -> dict[str, np.ma.MaskedArray]:
+    def info(self) -> dict[str, Any]:
         """For each key of the trial dicts, the value in each step's trial, masked where that has none."""
-        return {key: values[self._trial] for key, values in self._columns.info.items()}
+        return {key: as_info(values[self._trial]) for key, values in self._columns.info.items()}
 
     @property
     def _clock(self) -> np.ndarray:

@@ -25,7 +25,7 @@ class PackedTrials:
     lengths: np.ndarray
     starts: dict[str, np.ndarray]
     ends: dict[str, np.ndarray]
-    info: dict[str, np.ma.MaskedArray]
+    info: dict[str, np.ndarray]
     dt: float | None
 
     def __len__(self) -> int:

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from neurogym_fast.trials._dataset import TrialDataset
     from neurogym_fast.trials._multitask import make_multitask
     from neurogym_fast.trials._sampling import sample_trials
+    from neurogym_fast.trials._settable import settable_conditions
     from neurogym_fast.utils import info
     from neurogym_fast.utils.data import Dataset
     from neurogym_fast.vector import make_vec
@@ -53,6 +54,7 @@ __all__ = [
     "make_vec",
     "register",
     "sample_trials",
+    "settable_conditions",
     "spaces",
 ]
 
@@ -70,5 +72,6 @@ __getattr__, __dir__ = _lazy_names(
         "make_vec": "vector:make_vec",
         "open_dataset": "store:open_dataset",
         "sample_trials": "trials._sampling:sample_trials",
+        "settable_conditions": "trials._settable:settable_conditions",
     },
 )

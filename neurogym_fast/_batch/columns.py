@@ -35,11 +35,17 @@ def describe(env: Any, task: Any, trial: Any) -> dict[Any, Any]:
     if isinstance(trial, dict):
         for key, value in trial.items():
             found[INFO, key] = value
+    schedule = schedule_of(env)
+    if schedule is not None:
+        found[INFO, TASK_INDEX] = vars(schedule)["i_env"] % len(vars(schedule)["envs"])
+    return found
+
+
+def schedule_of(env: Any) -> Any:
+    """Return the outermost wrapper that holds several tasks, or None."""
     while isinstance(env, gym.Wrapper) and "i_env" not in vars(env):
         env = env.env
-    if isinstance(env, gym.Wrapper):
-        found[INFO, TASK_INDEX] = vars(env)["i_env"] % len(vars(env)["envs"])
-    return found
+    return env if isinstance(env, gym.Wrapper) else None
 
 
 describe.tables = START, END  # type: ignore[attr-defined]

@@ -46,6 +46,11 @@ class OutsideDraws:
                 break
         return result
 
+    def sources(self) -> list[Any]:
+        """Return the generators."""
+        self._look()
+        return list(self._sources.values())
+
     def _look(self) -> None:
         layers, watch = self._copy.layers, Watch()
         classes: set[Any] = {

@@ -1,13 +1,14 @@
 """Pieces that many built-in tasks share."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.general import count_steps
+from neurogym_fast._engine.general import NUMBER, SLACK, count_steps
 from neurogym_fast._engine.stepping import read_action
-from neurogym_fast.core import TrialEnv
+from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.utils import spaces
 
 
@@ -54,6 +55,26 @@ def on_grid(keywords: dict[str, Any], dt: float, *durations: str) -> dict[str, A
             check_number(name, keywords[name], allow_zero=True)
             keywords[name] = count_steps(keywords[name], dt) * dt
     return keywords
+
+
+def durations(task: TrialEnv, periods: Sequence[str], trial: Trial, but: Sequence[str] = ()) -> list[Any]:
+    """Return the milliseconds that keywords have put in `trial` for each period, or None where it has none.
+
+    They are rounded down to whole steps, in `trial` too. `but` names periods whose key means something else.
+    """
+    given = [name for name in periods if name not in but and isinstance(trial.get(name), NUMBER)]
+    for name in given:
+        if 0 < trial[name] < task.dt * (1 - SLACK):
+            task._notices.warn(f"The keyword {name} is less than dt={task.dt}, so its period has zero steps.")
+    on_grid(trial, task.dt, *given)
+    return [trial[name] if name in given else None for name in periods]
+
+
+def settle(task: TrialEnv, trial: Trial, given: Trial, name: str, value: Any) -> None:
+    """Record a value that follows from other keywords, and warn if it was given as another."""
+    if name in given and not np.array_equal(given[name], value):
+        task._notices.warn(f"The keyword {name} contradicts the other keywords, which win. Leave it out.")
+    trial[name] = value
 
 
 class TimedTask(TrialEnv):

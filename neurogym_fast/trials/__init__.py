@@ -10,5 +10,6 @@ __getattr__, __dir__ = _lazy_names(
         "TrialDataset": "trials._dataset:TrialDataset",
         "make_multitask": "trials._multitask:make_multitask",
         "sample_trials": "trials._sampling:sample_trials",
+        "settable_conditions": "trials._settable:settable_conditions",
     },
 )

@@ -1,16 +1,12 @@
 """Keywords for `new_trial`: one value for all trials, or one for each."""
 
 import copy
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.inspection import running_methods
-from neurogym_fast._batch.template import Copy
 from neurogym_fast._batch.trace.symbols import is_numeric
 from neurogym_fast._batch.whole import value_at
-from neurogym_fast._engine.errors import suggestion, warn
 
 
 class Conditions:
@@ -52,29 +48,3 @@ class Conditions:
                 return values
         self.are_numbers = False
         return copy.deepcopy(values)
-
-
-def check_names(names: Iterable[str], env: Copy, keys: set[Any]) -> set[str]:
-    """Return the keywords that a task's code mentions, and warn of the others. Most tasks accept any.
-
-    `keys` are the other conditions that its trials have.
-    """
-    classes: set[Any] = {type(layer) for layer in env.layers}
-    codes = [method.__code__ for cls in classes for method in running_methods(cls)]
-    known = {text for code in codes for text in _texts(code.co_consts)}
-    known |= {
-        name for code in codes for name in code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-    }
-    for name in sorted(set(names) - known):
-        warn(
-            f"The task has no condition {name!r}, so it probably has no effect; it has "
-            f"{', '.join(sorted(map(str, keys))) or 'none'}.{suggestion(name, keys)} Settings of the task, "
-            "such as dt, go in env_kwargs."
-        )
-    return known.intersection(names)
-
-
-def _texts(constants: tuple[Any, ...]) -> list[str]:
-    inner = [getattr(item, "co_consts", item) for item in constants]
-    nested = [text for item in inner if isinstance(item, tuple) for text in _texts(item)]
-    return nested + [item for item in constants if isinstance(item, str)]

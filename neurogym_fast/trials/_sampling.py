@@ -48,10 +48,12 @@ def sample_trials(
     threads = None if threads is None else check_count("threads", threads)
     kept = _source_for(env, env_kwargs)
     kept.source.threads = threads
+    kept.source.check.tell_again()
     kept.source.start(seed, (0,), wanted)
     batch = kept.source.next_batch(wanted, batch_first)
-    if not (conditions and kept.source.engine.looped):  # other conditions may well have a plan
-        _recent.kept = [kept, *_recent.kept[: _SOURCES_KEPT - 1]]
+    if conditions and kept.source.engine.looped:  # other conditions may well have a plan
+        kept.source.renew_engine()
+    _recent.kept = [kept, *_recent.kept[: _SOURCES_KEPT - 1]]
     return batch
 
 

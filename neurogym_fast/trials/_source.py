@@ -1,5 +1,6 @@
 """Streams of whole trials from one task."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from neurogym_fast._batch.whole import Job, Taken, WholeTrials
 from neurogym_fast._engine.errors import Notices, check_count
 from neurogym_fast._engine.sampler import Form
 from neurogym_fast.trials._batch import TrialBatch
-from neurogym_fast.trials._conditions import Conditions, check_names
+from neurogym_fast.trials._conditions import Conditions
+from neurogym_fast.trials._keyword_check import KeywordCheck, Untrue, truthful
 from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.trials._packed import PackedTrials, padded_length
 from neurogym_fast.trials._periods import common_dt, timed_periods
@@ -60,7 +62,15 @@ class TrialSource:
         self.engine = WholeTrials([Group(template, [0])], generators, self.spaces, plan)
         self._outside = OutsideDraws(self.original, Notices())
         self.is_seeded = False
-        self._checked_names: set[str] = set()
+
+    @cached_property
+    def check(self) -> KeywordCheck:
+        return KeywordCheck(has_info=True, may_refuse=True)
+
+    def renew_engine(self) -> None:
+        """Forget that trials had no plan. Call `start` next."""
+        groups = [Group(self.engine.groups[0].template, [0])]
+        self.engine = WholeTrials(groups, self.engine.generators, self.spaces, True)
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
         """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""
@@ -73,18 +83,29 @@ class TrialSource:
     def start(self, seed: int | None, stream: tuple[int, ...], conditions: Conditions) -> None:
         """Go to the beginning of a stream."""
         key = stream_key(seed, *stream)
+        self._review(conditions)
         self.is_seeded = seed is not None
         self._use(conditions)
         self.engine.start(key)
 
     def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
         """Return the stream's next trials, padded."""
+        untrue = self._review(conditions)
         self._use(conditions)
         taken = self._take(conditions, Form.TRIAL_MAJOR if batch_first else Form.TIME_MAJOR, length)
         if taken.arrays is None:
             padded_length(taken.lengths, length)  # raises
         ob, gt = taken.arrays or []
-        return TrialBatch(ob, gt, taken.lengths, *taken.columns, self.dt, bool(batch_first), self._periods)
+        starts, ends, info = taken.columns
+        info = truthful(info, untrue) if untrue else info
+        return TrialBatch(
+            ob, gt, taken.lengths, starts, ends, info, self.dt, bool(batch_first), self._periods
+        )
+
+    def _review(self, conditions: Conditions) -> Untrue:
+        if conditions.first.keys() <= self.check.working:
+            return {}
+        return self.check.review(conditions.first, conditions.varying, lambda: [self.original])
 
     def _use(self, conditions: Conditions) -> None:
         if conditions.first or self.engine.keywords:
@@ -97,6 +118,4 @@ class TrialSource:
         job = Job(conditions.count, conditions.varying, form, length, self.threads)
         taken = self._outside.run(self.engine.take, job, watching=self.is_seeded and bool(self.engine.looped))
         self._periods = self._periods.union(taken.columns.starts)
-        if names := conditions.first.keys() - self._checked_names:
-            self._checked_names |= check_names(names, self.original, taken.columns.info.keys() - names)
         return taken

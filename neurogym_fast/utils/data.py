@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import gymnasium as gym
@@ -25,6 +26,7 @@ from neurogym_fast._engine.buffers import Buffers
 from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits, check_limit
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast.trials._details import StepDetails
+from neurogym_fast.trials._keyword_check import KeywordCheck, truthful
 from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.trials._periods import common_dt, timed_periods
 
@@ -189,7 +191,18 @@ class Dataset:
             self._i_batch += 1
             return (*batch, self._step_details()) if self._details else batch
 
+    @cached_property
+    def _check(self) -> KeywordCheck:
+        return KeywordCheck(has_info=self._details, may_refuse=False)
+
+    def _variants(self) -> list[Copy]:
+        """Return an env for each of the first few groups of columns."""
+        handed_out = [self._handed_out.get(int(group.rows[0])) for group in self._engine.groups[:8]]
+        return [each.copy if each else self._original for each in handed_out]
+
     def _use_keywords(self, keywords: dict[str, Any]) -> None:
+        if not keywords.keys() <= self._check.working:
+            self._check.review(keywords, {}, self._variants)
         if not same(keywords, self._engine.keywords):
             self._cache()
             self._engine.use_keywords(copy.deepcopy(keywords))
@@ -200,7 +213,11 @@ class Dataset:
         engine: Any = self._engine
         envs = [group.template.env for group in engine.groups]
         self._periods = self._periods.union(engine.covering.columns.starts, *map(timed_periods, envs))
-        return StepDetails(engine.covering, self.batch_first, common_dt(*envs), self._periods)
+        covering = engine.covering
+        if untrue := self._check.review(engine.keywords, {}, self._variants):
+            info = truthful(covering.columns.info, untrue)
+            covering = covering._replace(columns=covering.columns._replace(info=info))
+        return StepDetails(covering, self.batch_first, common_dt(*envs), self._periods)
 
     def _layout(self) -> dict[str, Any]:
         """Return the arguments that a saved state must share with the Dataset that loads it."""
@@ -310,6 +327,7 @@ class Dataset:
 
     def _after_edits(self, column: int, everywhere: bool = True) -> None:
         never_restarted = self._interval is None
+        self._check.after_edits()
         self._verdicts = Verdicts()
         if everywhere or not never_restarted:
             self._choose_interval(column)

@@ -144,7 +144,10 @@ def test_selections_can_be_joined_in_place():
 
 def test_text_truth_values_vectors_and_objects_are_selected_alike():
     info = info_of(
-        text=["a", None, "b"], flag=[True, None, False], pair=[(0, 0), None, (3, 0)], any=[("a", 1), None, ()]
+        text=["a", None, "b"],
+        flag=[True, None, False],
+        pair=[(0, 0), None, (3, 0)],
+        any=[("a", 1), None, ("b", 2)],
     )
     assert picked(info["text"] != "a") == picked(~np.isin(info["text"], ["a"])) == [2]
     assert picked(info["text"] < "b") == picked(info["flag"]) == picked((info["pair"] < 1).all(1)) == [0]

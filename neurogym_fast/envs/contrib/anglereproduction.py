@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.contrib._checks import read_choice
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import circular_dist, ring, with_defaults
@@ -66,7 +67,8 @@ class AngleReproduction(TrialEnv):
         trial = {"ground_truth1": first, "ground_truth2": second} | kwargs
         self.state = np.pi
 
-        self.add_period(list(_PERIODS))
+        periods = list(_PERIODS)
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         for key, stimulus, go in [("ground_truth1", "stim1", "go1"), ("ground_truth2", "stim2", "go2")]:
             self.add_ob(np.cos(self.theta - trial[key]), stimulus, where="stimulus")
             self.add_ob(1, go, where=go)

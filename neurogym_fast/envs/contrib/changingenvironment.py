@@ -6,6 +6,7 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.contrib._checks import check_fraction
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
@@ -97,7 +98,8 @@ class ChangingEnvironment(TrialEnv):
         trial["ground_truth"] = trial["side"] + 2 * self.curr_cxt
         signs = np.where(np.array([1, 2]) == trial["side"], 1, -1)
 
-        self.add_period(["fixation", "stimulus", "decision"])
+        periods = ["fixation", "stimulus", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, "fixation", where="fixation")
         self.add_ob((1 + signs * trial["coh"] / 100) / 2, "stimulus", where="stimulus")
         self.add_randn(0, self.sigma, "stimulus", where="stimulus")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.step_rules import Steer
 from neurogym_fast.utils.tasktools import ring, with_defaults
 
@@ -32,7 +33,8 @@ class ReachingTask(TrialEnv):
         trial = {"ground_truth": self.rng.uniform(0, 2 * np.pi)} | given
         self.state = np.pi
 
-        self.add_period(["fixation", "reach"])
+        periods = ["fixation", "reach"]
+        self.add_period(periods, durations(self, periods, trial) if given else None)
         self.set_groundtruth(np.pi, "fixation")
         self.set_groundtruth(trial["ground_truth"], "reach")
         self.dec_per_dur = self.end_ind["reach"] - self.start_ind["reach"]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import ring, with_defaults
 
@@ -58,7 +58,8 @@ class AntiReach(TrialEnv):
         if trial["anti"]:
             shown = (shown + np.pi) % (2 * np.pi)
 
-        self.add_period(["fixation", "stimulus", "delay", "decision"])
+        periods = ["fixation", "stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus", "delay"], where="fixation")
         self.add_ob(np.cos(self.theta - shown), "stimulus", where="stimulus")
         self.set_groundtruth(trial["ground_truth"], "decision", where="choice")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.ngym_random import TruncExp
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
@@ -86,7 +86,8 @@ class ContextDecisionMaking(TrialEnv):
         n = self.dim_ring
         ring1, ring2 = range(1, n + 1), range(n + 1, 2 * n + 1)
 
-        self.add_period(["fixation", "stimulus", "delay", "decision"])
+        periods = ["fixation", "stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus", "delay"] if self.hold_fixation else "fixation", "fixation")
         self.add_ob(self._evidence(favoured1, trial["coh_1"]), "stimulus", where=ring1)
         self.add_ob(self._evidence(favoured2, trial["coh_2"]), "stimulus", where=ring2)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs, settle
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, with_defaults
 
@@ -64,8 +64,11 @@ class DelayComparison(TrialEnv):
         } | kwargs
         strong, weak = trial["vpair"]
         trial["v1"], trial["v2"] = (weak, strong) if trial["ground_truth"] == 2 else (strong, weak)
+        if "v1" in kwargs or "v2" in kwargs:
+            self._fit_frequencies(trial, kwargs)
 
-        self.add_period(["fixation", "stimulus1", "delay", "stimulus2", "decision"])
+        periods = ["fixation", "stimulus1", "delay", "stimulus2", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         self.add_ob(self.represent(trial["v1"]), "stimulus1", where="stimulus")
@@ -73,6 +76,15 @@ class DelayComparison(TrialEnv):
         self.add_randn(0, self.sigma, ["stimulus1", "stimulus2"])
         self.set_groundtruth(trial["ground_truth"], "decision")
         return trial
+
+    def _fit_frequencies(self, trial: Trial, given: Trial) -> None:
+        """Use the frequencies that were given. If one was, the other keeps the drawn pair's distance."""
+        lead = trial["v1"] - trial["v2"]
+        v1 = trial["v1"] = given["v1"] if "v1" in given else given["v2"] + lead
+        v2 = trial["v2"] = given["v2"] if "v2" in given else v1 - lead
+        if "v1" in given and "v2" in given and v1 != v2:
+            settle(self, trial, given, "ground_truth", 1 if v1 > v2 else 2)
+        settle(self, trial, given, "vpair", (v2, v1) if trial["ground_truth"] == 2 else (v1, v2))
 
     def represent(self, v: Any) -> Any:
         """Return the input for strength `v`: 0.5 for the weakest in `vpairs`, 1 for the strongest."""

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
@@ -63,7 +63,8 @@ class DelayMatchCategory(TrialEnv):
         sample = (category + self.rng.rand()) * np.pi
         test = (test_category + self.rng.rand()) * np.pi
 
-        self.add_period(["fixation", "sample", "first_delay", "test"])
+        periods = ["fixation", "sample", "first_delay", "test"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "sample", "first_delay"], where="fixation")
         self.add_ob(np.cos(self.theta - sample) * 0.5 + 0.5, "sample", where="stimulus")
         self.add_ob(np.cos(self.theta - test) * 0.5 + 0.5, "test", where="stimulus")

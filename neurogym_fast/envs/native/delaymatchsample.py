@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs, settle
 from neurogym_fast.envs.native.delaymatchsampledistractor1d import DelayMatchSampleDistractor1D
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
@@ -60,10 +60,18 @@ class DelayMatchSample(TrialEnv):
             "ground_truth": self.rng.choice(self.choices),
             "sample_theta": self.rng.choice(self.theta),
         } | kwargs
-        sample = trial["sample_theta"]
-        test = trial["test_theta"] = sample if trial["ground_truth"] == 1 else (sample + np.pi) % (2 * np.pi)
+        sample, test = trial["sample_theta"], trial.get("test_theta")
+        if test is None:
+            test = sample if trial["ground_truth"] == 1 else (sample + np.pi) % (2 * np.pi)
+        elif "sample_theta" not in kwargs:
+            sample = test if trial["ground_truth"] == 1 else (test + np.pi) % (2 * np.pi)
+        else:
+            match = abs(np.sin((test - sample) / 2)) < 1e-6
+            settle(self, trial, kwargs, "ground_truth", 1 if match else 2)
+        trial["sample_theta"], trial["test_theta"] = sample, test
 
-        self.add_period(["fixation", "sample", "delay", "test", "decision"])
+        periods = ["fixation", "sample", "delay", "test", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         self.add_ob(np.cos(self.theta - sample) * 0.5 + 0.5, "sample", where="stimulus")

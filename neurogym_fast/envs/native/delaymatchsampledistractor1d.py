@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
@@ -71,7 +71,8 @@ class DelayMatchSampleDistractor1D(TrialEnv):
         for test in _TESTS:
             trial[test] = trial["sample"] if test == match else self.rng.uniform(0, 2 * np.pi)
 
-        self.add_period(["fixation", "sample", "delay1", "test1", "delay2", "test2", "delay3", "test3"])
+        periods = ["fixation", "sample", "delay1", "test1", "delay2", "test2", "delay3", "test3"]
+        self.add_period(periods, durations(self, periods, trial, but=["sample", *_TESTS]) if kwargs else None)
         self.add_ob(1, "fixation", where="fixation")
         for period in ["sample", *_TESTS]:
             self.add_ob(np.cos(self.theta - trial[period]), period, where="stimulus")

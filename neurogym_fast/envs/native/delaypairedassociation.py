@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, with_defaults
 
@@ -71,7 +71,8 @@ class DelayPairedAssociation(TrialEnv):
         pair = kwargs.get("pair", pairs[self.rng.choice(len(pairs))])
         trial = {"pair": pair, "ground_truth": self._label(pair)} | kwargs
 
-        self.add_period(["fixation", "stim1", "delay_btw_stim", "stim2", "delay_aft_stim", "decision"])
+        periods = ["fixation", "stim1", "delay_btw_stim", "stim2", "delay_aft_stim", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         self.add_ob(1, "stim1", where=pair[0])

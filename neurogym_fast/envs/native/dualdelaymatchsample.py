@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import ChooseTwice
 from neurogym_fast.utils.tasktools import noise_per_step, with_defaults
 
@@ -74,7 +74,8 @@ class DualDelayMatchSample(TrialEnv):
         } | kwargs
         turns = ("1", "2") if trial["test_order"] == 0 else ("2", "1")
 
-        self.add_period(["fixation", "sample", "delay1", "cue1", "test1", "delay2", "cue2", "test2"])
+        periods = ["fixation", "sample", "delay1", "cue1", "test1", "delay2", "cue2", "test2"]
+        self.add_period(periods, durations(self, periods, trial, but=["test1", "test2"]) if kwargs else None)
         self.add_ob(1, where="fixation")
         for item, turn, channel in [("1", turns[0], 1), ("2", turns[1], 3)]:
             sample, answer = trial["sample" + item], trial["ground_truth" + item]

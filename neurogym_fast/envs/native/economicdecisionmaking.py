@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import ChooseByValue
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -56,7 +56,8 @@ class EconomicDecisionMaking(TrialEnv):
         worth = {"b": self.R_B, "a": self.R_A}
         left, right = trial["juice"]
 
-        self.add_period(["fixation", "offer_on", "decision"])
+        periods = ["fixation", "offer_on", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "offer_on"], where="fixation")
         self.add_ob(1, "offer_on", where=f"{left}1")
         self.add_ob(1, "offer_on", where=f"{right}2")

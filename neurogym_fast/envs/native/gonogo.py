@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -43,7 +43,8 @@ class GoNogo(TrialEnv):
     def _new_trial(self, **kwargs: Any) -> Trial:
         trial = {"ground_truth": self.rng.choice(self.choices)} | kwargs
 
-        self.add_period(["fixation", "stimulus", "delay", "decision"])
+        periods = ["fixation", "stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus", "delay"], where="fixation")
         self.add_ob(1, "stimulus", where=1 + trial["ground_truth"])
         self.set_groundtruth(trial["ground_truth"], "decision")

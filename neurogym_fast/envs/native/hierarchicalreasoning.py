@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs, on_grid
+from neurogym_fast.envs._parts import actions, durations, inputs, on_grid
 from neurogym_fast.step_rules import DeclareThenChoose
 from neurogym_fast.utils.ngym_random import TruncExp
 from neurogym_fast.utils.tasktools import with_defaults
@@ -105,9 +105,11 @@ class HierarchicalReasoning(TrialEnv):
         trial["pro_choice"] = trial["long_interval"] == trial["rule"]
         side = trial["stimulus"]
 
-        self.add_period(["fixation", "rule_target", "fixation2", "flash1"])
+        periods = ["fixation", "rule_target", "fixation2", "flash1"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_period("delay", duration=trial["interval"], after="flash1")
-        self.add_period(["flash2", "decision"], after="delay")
+        periods = ["flash2", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None, after="delay")
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         self.add_ob(1, "rule_target", where="rule")

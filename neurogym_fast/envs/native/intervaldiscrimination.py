@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs, on_grid
+from neurogym_fast.envs._parts import actions, durations, inputs, on_grid
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -52,10 +52,10 @@ class IntervalDiscrimination(TrialEnv):
     def _new_trial(self, **kwargs: Any) -> Trial:
         trial = self._draw_unequal(on_grid(kwargs, self.dt, "duration1", "duration2"))
 
-        self.add_period(
-            ["fixation", "stim1", "delay1", "stim2", "delay2", "decision"],
-            duration=[None, trial["duration1"], None, trial["duration2"], None, None],
-        )
+        periods = ["fixation", "stim1", "delay1", "stim2", "delay2", "decision"]
+        times = durations(self, periods, trial, but=["stim1", "stim2"]) if kwargs else [None] * 6
+        times[1], times[3] = trial["duration1"], trial["duration2"]
+        self.add_period(periods, times)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         self.add_ob(1, "stim1", where="stim1")

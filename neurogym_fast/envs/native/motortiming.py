@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogym_fast.core import Trial
-from neurogym_fast.envs._parts import TimedTask, unnamed_inputs
+from neurogym_fast.envs._parts import TimedTask, durations, unnamed_inputs
 from neurogym_fast.step_rules import RespondOnTime
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults
@@ -51,7 +51,8 @@ class MotorTiming(TimedTask):
         trial = {"production_ind": self.rng.choice(self.production_ind)} | kwargs
         trial["production"] = self.intervals[trial["production_ind"]]
 
-        self.add_period(["fixation", "cue", "set"])
+        periods = ["fixation", "cue", "set"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self._add_production(trial["production"])
         self.add_ob(1, ["fixation", "cue", "set"], where=0)
         self.add_ob(1, ["cue", "set"], where=1 + trial["production_ind"])

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
@@ -63,7 +63,8 @@ class MultiSensoryIntegration(TrialEnv):
         tuning = np.cos(self.theta - self.theta[trial["ground_truth"]])
         coh, part = float(trial["coh"]), trial["coh_prop"]
 
-        self.add_period(["fixation", "stimulus", "decision"])
+        periods = ["fixation", "stimulus", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus"], where="fixation")
         self.add_ob(tuning * (coh * part / 200) + 0.5, "stimulus", where="stimulus_mod1")
         self.add_ob(tuning * (coh * (1 - part) / 200) + 0.5, "stimulus", where="stimulus_mod2")

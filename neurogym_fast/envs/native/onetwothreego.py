@@ -3,7 +3,7 @@
 from typing import Any
 
 from neurogym_fast.core import Trial
-from neurogym_fast.envs._parts import TimedTask, actions, inputs, on_grid
+from neurogym_fast.envs._parts import TimedTask, actions, durations, inputs, on_grid
 from neurogym_fast.step_rules import RespondOnTime
 from neurogym_fast.utils.ngym_random import TruncExp
 from neurogym_fast.utils.tasktools import with_defaults
@@ -61,10 +61,10 @@ class OneTwoThreeGo(TimedTask):
         trial = {"interval": self.sample_time("interval1")} | on_grid(kwargs, self.dt, "interval")
         gap = trial["interval"]
 
-        self.add_period(
-            ["fixation", "target", "s1", "interval1", "s2", "interval2", "s3", "interval3", "response"],
-            duration=[None, None, None, gap, None, gap, None, gap, None],
-        )
+        periods = ["fixation", "target", "s1", "interval1", "s2", "interval2", "s3", "interval3", "response"]
+        times = durations(self, periods, trial, but=periods[3::2]) if kwargs else [None] * 9
+        times[3] = times[5] = times[7] = gap
+        self.add_period(periods, times)
         self.add_ob(1, where=[0, 2])
         self.set_ob(0, "fixation", where="target")
         self.add_ob(1, ["s1", "s2", "s3"], where="stimulus")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.native.perceptualdecisionmakingdelayresponse import (
     PerceptualDecisionMakingDelayResponse,
 )
@@ -77,7 +78,8 @@ class PerceptualDecisionMaking(TrialEnv):
         trial = {"ground_truth": self.rng.choice(self.choices), "coh": self.rng.choice(self.cohs)} | kwargs
         tuning = np.cos(self.theta - self.theta[trial["ground_truth"]])
 
-        self.add_period(["fixation", "stimulus", "delay", "decision"])
+        periods = ["fixation", "stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus", "delay"] if self.hold_fixation else "fixation", "fixation")
         self.add_ob(tuning * (trial["coh"] / 200) + 0.5, "stimulus", where="stimulus")
         self.add_randn(0, self.sigma, "stimulus", where="stimulus")

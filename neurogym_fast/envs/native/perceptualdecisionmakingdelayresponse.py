@@ -6,7 +6,7 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import unnamed_inputs
+from neurogym_fast.envs._parts import durations, unnamed_inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import noise_per_step, with_defaults
@@ -62,7 +62,8 @@ class PerceptualDecisionMakingDelayResponse(TrialEnv):
         } | kwargs
         stronger, evidence = trial["ground_truth"], trial["coh"] / 100
 
-        self.add_period(["fixation", "stimulus", "delay", "decision"])
+        periods = ["fixation", "stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, ["fixation", "stimulus", "delay"], where=0)
         self.add_ob((1 + evidence) / 2, "stimulus", where=stronger)
         self.add_ob((1 - evidence) / 2, "stimulus", where=3 - stronger)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import ChooseOrOptOut
 from neurogym_fast.utils.ngym_random import TruncExp
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
@@ -81,10 +81,11 @@ class PostDecisionWager(TrialEnv):
         } | kwargs
         tuning = np.cos(self.theta - self.theta[trial["ground_truth"]])
 
-        self.add_period(["fixation", "stimulus", "delay"])
+        periods = ["fixation", "stimulus", "delay"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         if trial["wager"]:
             self.add_period("pre_sure", after="stimulus")  # the part of the delay before the offer
-        self.add_period("decision", after="delay")
+        self.add_period(["decision"], durations(self, ["decision"], trial) if kwargs else None, after="delay")
         self.add_ob(1, ["fixation", "stimulus", "delay"], where="fixation")
         self.add_ob(tuning * (trial["coh"] / 200) + 0.5, "stimulus", where="stimulus")
         self.add_randn(0, self.sigma, "stimulus")

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, inputs
+from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -77,7 +77,8 @@ class ProbabilisticReasoning(TrialEnv):
         odds_against = 10.0 ** min(-trial["log_odd"], 300)  # larger powers overflow
         trial["ground_truth"] = int(self.rng.rand() < 1 / (1 + odds_against))
 
-        self.add_period(["fixation", *self._stimuli, "delay", "decision"])
+        periods = ["fixation", *self._stimuli, "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         for i in range(self.n_loc):

@@ -7,7 +7,7 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast.core import Trial, TrialEnv
-from neurogym_fast.envs._parts import actions, check_probabilities, inputs
+from neurogym_fast.envs._parts import actions, check_probabilities, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils.tasktools import with_defaults
 
@@ -73,7 +73,8 @@ class PulseDecisionMaking(TrialEnv):
         lead = (trial["pulse2"] - trial["pulse1"]).sum() + self.rng.uniform(-0.1, 0.1)
         trial.setdefault("ground_truth", int(lead > 0))
 
-        self.add_period(self._periods)
+        periods = self._periods
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, where="fixation")
         self.set_ob(0, "decision", where="fixation")
         for i, cue in enumerate(self._cues):

@@ -6,6 +6,7 @@ import numpy as np
 
 from neurogym_fast._engine.stepping import has_single_precision
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.step_rules import GoWithValue
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults
@@ -68,7 +69,8 @@ class ReachingDelayResponse(TrialEnv):
     def _new_trial(self, **kwargs: Any) -> Trial:
         trial = {"ground_truth": self.rng.uniform(self.lowbound, self.highbound)} | kwargs
 
-        self.add_period(["stimulus", "delay", "decision"])
+        periods = ["stimulus", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(trial["ground_truth"], "stimulus", where="stimulus")
         self.add_ob(_BLANK, ["delay", "decision"], where="stimulus")
         self.add_ob(1, "decision", where="go")

@@ -4,7 +4,7 @@ from typing import Any
 
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast.core import Trial
-from neurogym_fast.envs._parts import TimedTask, actions, inputs, on_grid
+from neurogym_fast.envs._parts import TimedTask, actions, durations, inputs, on_grid
 from neurogym_fast.envs.native.motortiming import MotorTiming
 from neurogym_fast.envs.native.onetwothreego import OneTwoThreeGo
 from neurogym_fast.step_rules import RespondOnTime
@@ -61,7 +61,8 @@ class ReadySetGo(TimedTask):
         )
         trial["production"] = trial["measure"] * trial["gain"]
 
-        self.add_period(["fixation", "ready"])
+        periods = ["fixation", "ready"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_period(["measure", "set"], duration=[trial["measure"], None], after="fixation")
         self._add_production(trial["production"])
         self.add_ob(1, where="fixation")

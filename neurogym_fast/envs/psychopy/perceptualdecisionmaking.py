@@ -6,6 +6,7 @@ import numpy as np
 
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast.core import Trial
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.psychopy.psychopy_env import PsychopyEnv
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
@@ -74,7 +75,8 @@ class RandomDotMotion(PsychopyEnv):
         if not 0 <= trial["coh"] <= 100:
             raise ValueError(f"coh must be a percentage from 0 to 100, not {trial['coh']!r}.")
 
-        self.add_period(["fixation", "stimulus", "decision"])
+        periods = ["fixation", "stimulus", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self._draw_dots(self.view_ob("stimulus"), self.theta[trial["ground_truth"]], trial["coh"] / 100)
         self.set_groundtruth(trial["ground_truth"], "decision", where="choice")
         return trial

@@ -8,6 +8,7 @@ import numpy as np
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast._engine.stepping import read_action
 from neurogym_fast.core import Trial
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.psychopy.psychopy_env import PsychopyEnv, _to_bytes
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults
@@ -90,7 +91,8 @@ class VisualSearch(PsychopyEnv):
         trial: Trial = {"angles": angles, "colors": colors, "centers": centers} | kwargs
         trial["ground_truth"] = trial["centers"][0]
 
-        self.add_period(["fixation", "sample", "delay", "decision"])
+        periods = ["fixation", "sample", "delay", "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self._show_bars("sample", [(0, 0)], trial["angles"][:1], trial["colors"][:1])
         self._show_bars("decision", trial["centers"], trial["angles"], trial["colors"])
         self.set_groundtruth(trial["ground_truth"], "decision")

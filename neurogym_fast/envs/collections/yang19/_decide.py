@@ -8,6 +8,7 @@ import numpy as np
 from neurogym_fast._engine.errors import check_count
 from neurogym_fast._engine.general import choose_other
 from neurogym_fast.core import Trial
+from neurogym_fast.envs._parts import durations, settle
 from neurogym_fast.envs.collections.yang19._ring import RingTask, bumps
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
@@ -19,7 +20,8 @@ class Decide(RingTask):
 
     The stimuli lie in two directions, and each has a strength in each modality. The keywords of
     `new_trial` are the directions "theta1" and "theta2", in radians, and the strengths "coh1_mod1",
-    "coh2_mod1", "coh1_mod2" and "coh2_mod2". The answer is the nearest direction of the ring.
+    "coh2_mod1", "coh1_mod2" and "coh2_mod2". The answer is the nearest direction of the ring. "stim_period"
+    is the duration of "stimulus".
 
     Args:
         dt: Milliseconds per step.
@@ -78,7 +80,13 @@ class Decide(RingTask):
             waiting, shown = ["fixation", "stim1", "delay", "stim2"], ["stim1", "stim2"]
         else:
             waiting, shown = ["fixation", "stimulus"], ["stimulus"]
-        self.add_period([*waiting, "decision"])
+        periods = [*waiting, "decision"]
+        times = durations(self, periods, trial) if kwargs else None
+        if times and "stim_period" in kwargs and not self.delaycomparison:
+            times[1] = durations(self, ["stim_period"], trial)[0]
+            if "stimulus" in kwargs:
+                settle(self, trial, trial, "stimulus", times[1])
+        self.add_period(periods, times)
         if not self.delaycomparison:
             trial["stim_period"] = self._duration["stimulus"]
         self.add_ob(1, waiting if self.hold_fixation else "fixation", where="fixation")
@@ -110,9 +118,6 @@ class Decide(RingTask):
         if "theta1" in fixed:
             return self._nearest(fixed["theta1"]), second
         return choose_other(self.rng, self.choices, second), second
-
-    def _nearest(self, angle: float) -> int:
-        return round(angle / (2 * np.pi) * len(self.theta)) % len(self.theta)
 
     def _draw_strengths(self) -> tuple[Any, Any]:
         if self.delaycomparison:

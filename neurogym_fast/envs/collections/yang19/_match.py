@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial
-from neurogym_fast.envs.collections.yang19._ring import RingTask
+from neurogym_fast.envs._parts import durations, settle
+from neurogym_fast.envs.collections.yang19._ring import RingTask, bumps
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
@@ -14,7 +15,9 @@ from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 class Match(RingTask):
     """Compare a test stimulus with an earlier sample, then respond toward the test or keep fixating.
 
-    The two categories are the halves of the ring, after Freedman and Assad (2006), Nature 443:85.
+    The two categories are the halves of the ring, after Freedman and Assad (2006), Nature 443:85. The
+    keywords of `new_trial` include the directions "sample_theta" and "test_theta", in radians. The nearest
+    directions of the ring decide whether they match, and the answer.
 
     Args:
         dt: Milliseconds per step.
@@ -77,13 +80,39 @@ class Match(RingTask):
         if self.matchto == "category":
             test = test // self.half_ring * self.half_ring + self.rng.choice(self.half_ring)
         trial["sample_theta"], trial["test_theta"] = self._theta[sample], self._theta[test]
+        shown_sample, shown_test = self._toward[sample], self._toward[test]
+        if "sample_theta" in kwargs or "test_theta" in kwargs:
+            angles = self._fit_angles(trial, kwargs, sample, test)
+            shown_sample, shown_test = bumps(np.array(angles) % (2 * np.pi), self.theta)
+            match, test = trial["ground_truth"] == "match", self._nearest(angles[1])
 
         waiting = ["fixation", "sample", "delay", "test"]
-        self.add_period([*waiting, "decision"])
+        periods = [*waiting, "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, waiting if self.hold_fixation else "fixation", where="fixation")
-        self.add_ob(self._toward[sample], "sample", where="stimulus")
-        self.add_ob(self._toward[test], "test", where="stimulus")
+        self.add_ob(shown_sample, "sample", where="stimulus")
+        self.add_ob(shown_test, "test", where="stimulus")
         self.add_randn(0, self.sigma, ["sample", "test"], where="stimulus")
         responds = match == bool(self.matchgo)
         self.set_groundtruth((1 + test) * responds, "decision")  # action 0 is to keep fixating
         return trial
+
+    def _fit_angles(self, trial: Trial, given: Trial, sample: Any, test: Any) -> list[Any]:
+        """Return the two directions. One that was not given stands to the other as the drawn places do."""
+        half, places = self.half_ring, {"sample_theta": sample, "test_theta": test}
+        known, other = (
+            ("sample_theta", "test_theta") if "sample_theta" in given else ("test_theta", "sample_theta")
+        )
+        trial[known], place = given[known], self._nearest(given[known])
+        if other in given:
+            trial[other], width = given[other], half if self.matchto == "category" else 1
+            match = place // width == self._nearest(given[other]) // width
+            settle(self, trial, given, "ground_truth", "match" if match else "non-match")
+        elif self.matchto == "category":
+            turns = place // half - places[known] // half
+            trial[other] = self._theta[(places[other] + turns * half) % self.dim_ring]
+        elif trial["ground_truth"] == "match":
+            trial[other] = given[known]
+        else:
+            trial[other] = (given[known] + np.pi) % (2 * np.pi)
+        return [trial["sample_theta"], trial["test_theta"]]

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast.core import Trial
+from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.collections.yang19._ring import RingTask
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
@@ -61,7 +62,8 @@ class Reach(RingTask):
         stimulus = (self._away if trial["anti"] else self._toward)[trial["ground_truth"]]
         waiting = ["fixation"] if self.reaction else ["fixation", "stimulus", "delay"]
 
-        self.add_period([*waiting, "decision"])
+        periods = [*waiting, "decision"]
+        self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, waiting, where="fixation")
         self.add_ob(stimulus, "decision" if self.reaction else "stimulus", where="stimulus")
         self.set_groundtruth(trial["ground_truth"], "decision", where="choice")

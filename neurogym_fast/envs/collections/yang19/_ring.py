@@ -26,3 +26,6 @@ class RingTask(TrialEnv):
         self._theta.flags.writeable = False
         self._toward = bumps(self._theta, self._theta)
         self._away = bumps((self._theta + np.pi) % (2 * np.pi), self._theta)
+
+    def _nearest(self, angle: float) -> int:
+        return round(angle / (2 * np.pi) * len(self.theta)) % len(self.theta)

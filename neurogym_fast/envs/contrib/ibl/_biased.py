@@ -1,5 +1,7 @@
 """The International Brain Laboratory's task, in blocks that favour one side."""
 
+from typing import Any
+
 import numpy as np
 
 from neurogym_fast.envs.contrib.ibl._unbiased import IBL
@@ -25,4 +27,7 @@ class IBL_Block(IBL):
 
     def _next_block(self) -> None:
         self.block = self.rng.randint(len(self.probs))
-        self._trials_left, self._p_right = self.block_size, np.array(self.probs)[self.block, 1]
+        self._trials_left, self._p_right = self.block_size, self._chance_in(self.block)
+
+    def _chance_in(self, block: Any) -> Any:
+        return np.array(self.probs)[block, 1]

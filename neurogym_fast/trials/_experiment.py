@@ -103,7 +103,8 @@ class Experiment:
         """Stop at the first difference.
 
         The given value may be the task's default, so every second trial has another. A task that raises an
-        error for all of those insists on the given one.
+        error for all of those insists on the given one. Other keywords may hide the effect, as a stimulus of
+        no duration does, so a few trials go without them.
         """
         finding, others = Finding(self._is_built_in(task)), _other_values(keywords(0)[name])
         more = 0 if finding.is_built_in else _MORE_TRIALS // math.ceil(len(self.tasks) / 2)
@@ -112,6 +113,7 @@ class Experiment:
             rest = dict(keywords(number))
             value, turn = rest.pop(name), number // 2 % len(others)
             value = others[turn] if number % 2 else value
+            rest = {} if (is_alone := bool(rest) and number // 8 % 16 == 3) else rest
             plays = number >= 4 and (number < 20 or number // 16 % 8 == 7)
             steps = _MOST_STEPS - played if plays else 0
             states = self._states()
@@ -121,6 +123,8 @@ class Experiment:
             finding.trials += 1
             if isinstance(found, Exception):
                 twins[1] = twins[0].clone()
+                if is_alone:
+                    continue
                 if number % 2 and len(others) > 1:
                     del others[turn]
                     continue
@@ -134,7 +138,7 @@ class Experiment:
                 finding.periods.update(periods)
             if name in trial and number % 2 and not finding.is_echoed:
                 finding.is_echoed = not are_equal(trial[name], own.get(name))
-            elif name in trial and number < _FIRST_TRIALS and not number % 2:
+            elif name in trial and number < _FIRST_TRIALS and not (number % 2 or is_alone):
                 finding.is_contradicted |= not are_equal(trial[name], value)
             size, played = size + len(usual[0]), played + len(usual[-1])
             if size > _MOST_BYTES:

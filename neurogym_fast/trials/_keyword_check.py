@@ -16,11 +16,13 @@ Untrue = dict[str, np.ndarray]  # by keyword and task, whether the trial dict re
 
 _CONTROL = "a keyword that no task has"
 _VERDICTS_KEPT = 256
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 class _Verdict(NamedTuple):
     untrue: np.ndarray
     complaint: str | None
+    is_lasting: bool = True  # otherwise it rests on a user's code, which may read globals
 
 
 class KeywordCheck:
@@ -42,8 +44,11 @@ class KeywordCheck:
         self._verdicts: dict[Any, _Verdict] = {}
         self._told: set[str] = set()
 
-    def tell_again(self) -> None:
-        self._told.clear()
+    def start_over(self) -> None:
+        """Serve another call of a function, which knows nothing of earlier ones."""
+        if self._told:
+            self._told.clear()
+            self._verdicts = {case: each for case, each in self._verdicts.items() if each.is_lasting}
 
     def after_edits(self) -> None:
         """Forget the verdicts that would go on hiding a keyword that the edited task may use."""
@@ -62,7 +67,8 @@ class KeywordCheck:
         experiments: list[Experiment] = []
 
         def keywords(trial: int) -> dict[str, Any]:
-            return first | {name: value_at(each, trial // 2 % len(each)) for name, each in varying.items()}
+            place = trial // 2 * _GOLDEN % 1  # spreads the trials over a grid of conditions
+            return first | {name: value_at(each, int(place * len(each))) for name, each in varying.items()}
 
         for name in first:
             if name in self.working:
@@ -120,33 +126,32 @@ class KeywordCheck:
         is_built_in = all(finding.is_built_in for finding in findings)
         is_echoed = np.array([finding.is_echoed for finding in findings])
 
-        is_label = False
-        if name in periods or is_timed:
-            cause = "the task does not take that period's duration from a keyword"
-            way_out = f" Durations go in timing, as in env_kwargs={{'timing': {{{name!r}: ...}}}}."
-        elif is_setting and not own:
-            cause, way_out = (
-                "it is a setting of the task",
-                " Settings go in env_kwargs, or in Dataset.update.",
-            )
+        is_true = False  # whether `info` may keep the value
+        if own and is_built_in and is_echoed.any():
+            is_true, cause = True, "with these settings, nothing that depends on it is shown."
         elif own and (is_setting or not is_echoed.any() or not all(are_equal(own[0], x) for x in own)):
-            cause, way_out = "the task decides that value by itself", " Select trials by their info instead."
+            cause = "the task decides that value by itself. Select trials by their info instead."
+        elif name in periods or is_timed:
+            cause = "the task takes no such duration from a keyword. Durations go in timing, in env_kwargs."
+        elif is_setting:
+            cause = "it is a setting of the task. Settings go in env_kwargs, or in Dataset.update."
         else:
             known = {key for trial in trials for key in trial if key != name} | periods
-            cause, way_out = f"the task has no condition {name!r}", suggestion(name, known)
-            is_label = bool(is_echoed.any()) and not is_built_in
-        if is_label and not any(_CONTROL in trial for trial, _ in experiment.sample(**{_CONTROL: 0})):
-            return _Verdict(np.zeros_like(is_echoed), None)  # the task records this very keyword on purpose
+            cause = f"the task has no condition {name!r}.{suggestion(name, known)}"
+            if is_true := bool(is_echoed.any()) and not is_built_in:
+                if not own and not any(_CONTROL in trial for trial, _ in experiment.sample(**{_CONTROL: 0})):
+                    return _Verdict(np.zeros_like(is_echoed), None)  # a label that the task asks for by name
+                cause += " It is only recorded, as a label."
         seen = "" if is_built_in else f" in {sum(finding.trials for finding in findings):,} test trials"
         complaint = (
-            f"The keyword {name!r} has no effect{seen}: {cause}.{way_out}"
-            f"{' It is only recorded, as a label.' * is_label} ngym.settable_conditions(env) lists the "
+            f"The keyword {name!r} has no effect{seen}: {cause} ngym.settable_conditions(env) lists the "
             "keywords that have one."
         )
-        is_denied = name in periods or (own and any(f.is_contradicted or f.is_echoed for f in findings))
+        is_denied = any(finding.is_contradicted for finding in findings) if own else name in periods
         if self._may_refuse and is_built_in and is_denied:
             raise ValueError(complaint)
-        return _Verdict(is_echoed & (not is_label), complaint)
+        untrue = is_echoed & (not is_true)
+        return _Verdict(untrue, complaint, is_lasting=is_built_in or not untrue.any())
 
 
 def truthful(info: dict[Any, np.ndarray], untrue: Untrue) -> dict[Any, np.ndarray]:

@@ -48,7 +48,7 @@ def sample_trials(
     threads = None if threads is None else check_count("threads", threads)
     kept = _source_for(env, env_kwargs)
     kept.source.threads = threads
-    kept.source.check.tell_again()
+    kept.source.check.start_over()
     kept.source.start(seed, (0,), wanted)
     batch = kept.source.next_batch(wanted, batch_first)
     if conditions and kept.source.engine.looped:  # other conditions may well have a plan

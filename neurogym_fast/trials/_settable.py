@@ -54,4 +54,5 @@ def _names_in(cls: type) -> Iterator[str]:
         if inspect.isfunction(method):
             code = inspect.unwrap(method).__code__
             yield from code.co_varnames[1 : code.co_argcount + code.co_kwonlyargcount]
-            yield from (text for text in code.co_consts if isinstance(text, str) and text.isidentifier())
+            if not cls.__module__.startswith("neurogym_fast.envs."):  # these record all that they take
+                yield from (text for text in code.co_consts if isinstance(text, str) and text.isidentifier())

@@ -69,7 +69,7 @@ class TrialSource:
 
     def renew_engine(self) -> None:
         """Forget that trials had no plan. Call `start` next."""
-        groups = [Group(self.engine.groups[0].template, [0])]
+        groups = [Group(Template(self.engine.groups[0].template.layers), [0])]
         self.engine = WholeTrials(groups, self.engine.generators, self.spaces, True)
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:

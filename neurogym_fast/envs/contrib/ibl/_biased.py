@@ -12,7 +12,7 @@ class IBL_Block(IBL):
 
     A trial is as in `IBL`. Every `block_size` (200) trials, `block` is drawn anew: right is then the answer
     in 80% (block 0), 20% (block 1) or 50% (block 2) of the trials. Nothing cues the block, and the new one
-    may equal the old.
+    may equal the old. The keyword "block" of `new_trial` draws one trial as in that block.
 
     After the International Brain Laboratory (2017), Neuron 96:1213.
 
@@ -27,7 +27,7 @@ class IBL_Block(IBL):
 
     def _next_block(self) -> None:
         self.block = self.rng.randint(len(self.probs))
-        self._trials_left, self._p_right = self.block_size, self._chance_in(self.block)
+        self._trials_left, self._p_right = self.block_size, self._named_block(self.block)[1]
 
-    def _chance_in(self, block: Any) -> Any:
-        return np.array(self.probs)[block, 1]
+    def _named_block(self, block: Any) -> tuple[Any, Any]:
+        return block, np.array(self.probs)[block, 1]

@@ -63,17 +63,19 @@ class IBL(TrialEnv):
     def _next_block(self) -> None:
         self._trials_left, self._p_right = self.block_size, 0.5
 
-    def _chance_in(self, block: Any) -> Any:
-        """Return the chance of right in a trial whose keywords name its block."""
-        return self._p_right
+    def _named_block(self, block: Any) -> tuple[Any, Any]:
+        """Return the block and the chance of right, for a trial with that keyword. Here blocks are alike."""
+        return self.block, self._p_right
 
     def _new_trial(self, **kwargs: Any) -> Trial:
         if self._trials_left == 0:
             self._next_block()
         self._trials_left -= 1
-        p_right = self._chance_in(kwargs["block"]) if "block" in kwargs else self._p_right
+        block, p_right = (
+            self._named_block(kwargs.pop("block")) if "block" in kwargs else (self.block, self._p_right)
+        )
         side = int(self.rng.rand() < p_right)
-        trial = {"ground_truth": side, "coh": self.rng.choice(self.cohs), "block": self.block} | kwargs
+        trial = {"ground_truth": side, "coh": self.rng.choice(self.cohs), "block": block} | kwargs
         signs = np.array([[1, -1], [-1, 1]])[trial["ground_truth"]]
 
         self.add_period("decision", duration=self.dt)

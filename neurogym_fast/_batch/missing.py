@@ -16,14 +16,16 @@ _REARRANGING = (np.concatenate, np.stack, np.hstack, np.vstack, np.column_stack)
 
 def with_gaps(values: np.ndarray, missing: np.ndarray) -> np.ndarray:
     """Return `values` as an array that lacks those where `missing`, of the same shape, is True."""
-    if not missing.any():
+    if not np.count_nonzero(missing):
         return values.view(CompleteArray)
-    return _cleared(GappedArray(values, missing))
+    return GappedArray(values & ~missing if values.dtype.kind == "b" else values, missing)
 
 
 def as_info(values: Any) -> Any:
     """Return a masked array as `with_gaps` would give it, and anything else as it is."""
-    if not isinstance(values, np.ma.MaskedArray) or (type(values) is GappedArray and values.mask.any()):
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if type(values) is GappedArray and np.count_nonzero(np.ma.getmask(values)):
         return values
     return with_gaps(np.array(values), np.ma.getmaskarray(values).copy())
 

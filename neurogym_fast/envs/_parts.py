@@ -57,11 +57,16 @@ def on_grid(keywords: dict[str, Any], dt: float, *durations: str) -> dict[str, A
     return keywords
 
 
-def durations(task: TrialEnv, periods: Sequence[str], trial: Trial, but: Sequence[str] = ()) -> list[Any]:
-    """Return the milliseconds that keywords have put in `trial` for each period, or None where it has none.
+def durations(task: TrialEnv, periods: Sequence[str], trial: Trial, but: Sequence[str] = ()) -> Any:
+    """Return the `duration` for `add_period`: the milliseconds that keywords have put in `trial`, or None.
 
     They are rounded down to whole steps, in `trial` too. `but` names periods whose key means something else.
     """
+    for name in periods:  # wrappers pass keywords in every trial, and this is the quickest way to none
+        if name in trial:
+            break
+    else:
+        return None
     given = [name for name in periods if name not in but and isinstance(trial.get(name), NUMBER)]
     for name in given:
         if 0 < trial[name] < task.dt * (1 - SLACK):

@@ -43,6 +43,7 @@ def sample_trials(
         threads: The threads that render the trials. None uses the available cores, for large batches.
         batch_first: Put trials on the first axis and steps on the second, in place of the reverse.
         **conditions: Keywords for `new_trial`. A list or an array gives one value for each trial.
+            `settable_conditions` lists those that a task takes.
     """
     wanted = Conditions(conditions, check_count("n", n))
     threads = None if threads is None else check_count("threads", threads)

@@ -53,7 +53,7 @@ class IntervalDiscrimination(TrialEnv):
         trial = self._draw_unequal(on_grid(kwargs, self.dt, "duration1", "duration2"))
 
         periods = ["fixation", "stim1", "delay1", "stim2", "delay2", "decision"]
-        times = durations(self, periods, trial, but=["stim1", "stim2"]) if kwargs else [None] * 6
+        times: Any = (kwargs and durations(self, periods, trial, but=["stim1", "stim2"])) or [None] * 6
         times[1], times[3] = trial["duration1"], trial["duration2"]
         self.add_period(periods, times)
         self.add_ob(1, where="fixation")

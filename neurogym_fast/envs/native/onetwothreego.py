@@ -62,7 +62,7 @@ class OneTwoThreeGo(TimedTask):
         gap = trial["interval"]
 
         periods = ["fixation", "target", "s1", "interval1", "s2", "interval2", "s3", "interval3", "response"]
-        times = durations(self, periods, trial, but=periods[3::2]) if kwargs else [None] * 9
+        times: Any = (kwargs and durations(self, periods, trial, but=periods[3::2])) or [None] * 9
         times[3] = times[5] = times[7] = gap
         self.add_period(periods, times)
         self.add_ob(1, where=[0, 2])

@@ -82,7 +82,8 @@ class Decide(RingTask):
             waiting, shown = ["fixation", "stimulus"], ["stimulus"]
         periods = [*waiting, "decision"]
         times = durations(self, periods, trial) if kwargs else None
-        if times and "stim_period" in kwargs and not self.delaycomparison:
+        if "stim_period" in kwargs and not self.delaycomparison:
+            times = times or [None] * 3
             times[1] = durations(self, ["stim_period"], trial)[0]
             if "stimulus" in kwargs:
                 settle(self, trial, trial, "stimulus", times[1])

@@ -109,11 +109,11 @@ class GappedArray(np.ma.MaskedArray):
         if np.ma.is_masked(value):
             _cleared(self)
 
-    def __iand__(self, other: Any) -> Any:
+    def __iand__(self, other: Any) -> Any:  # type: ignore[misc]
         self[...] = self & other
         return self
 
-    def __ior__(self, other: Any) -> Any:
+    def __ior__(self, other: Any) -> Any:  # type: ignore[misc]
         self[...] = self | other
         return self
 
@@ -133,6 +133,11 @@ class GappedArray(np.ma.MaskedArray):
             data = function([np.asarray(each) for each in args[0]], *args[1:], **kwargs)
             axis = {name: kwargs[name] for name in kwargs.keys() & {"axis"}}
             return with_gaps(data, function(list(map(np.ma.getmaskarray, args[0])), *args[1:], **axis))
+        if function in (np.copy, np.broadcast_to) and args:
+            data, missing = (
+                function(each, *args[1:], **kwargs) for each in (self.data, np.ma.getmaskarray(self))
+            )
+            return with_gaps(data, missing)
         if function in _ELEMENTWISE and args:
             others = [each.compressed() if isinstance(each, GappedArray) else each for each in args[1:]]
             data = function(np.asarray(args[0]), *others, **kwargs)

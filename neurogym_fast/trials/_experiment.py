@@ -245,7 +245,7 @@ def _play(env: Any, number: int, most: int) -> list[Any]:
             if info.get("new_trial") or terminated:
                 break
     except Exception as error:  # a task for supervised learning need not be playable
-        log.append([type(error)])
+        log.append([_content(type(error))])
     return log
 
 

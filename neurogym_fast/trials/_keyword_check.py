@@ -10,6 +10,7 @@ from neurogym_fast._batch.missing import with_gaps
 from neurogym_fast._batch.template import Copy
 from neurogym_fast._batch.whole import value_at
 from neurogym_fast._engine.errors import suggestion, warn
+from neurogym_fast._engine.general import NUMBER
 from neurogym_fast.trials._experiment import Experiment, Finding, Keywords, are_equal
 
 Untrue = dict[str, np.ndarray]  # by keyword and task, whether the trial dict repeats a value that it ignores
@@ -32,14 +33,11 @@ class KeywordCheck:
         has_info: Whether the caller hands out `info`, and so needs a verdict for each task of a schedule.
         may_refuse: Whether to raise an error for a condition that a built-in task has, but cannot be given.
             Otherwise that is a warning too, as it must be wherever NeuroGym takes the same call.
-
-    Attributes:
-        working: The keywords that need no further thought.
     """
 
     def __init__(self, has_info: bool, may_refuse: bool) -> None:
         self._has_info, self._may_refuse = has_info, may_refuse
-        self.working: set[str] = set()
+        self._working: set[tuple[str, type]] = set()  # a task may use a number, and ignore text
         self._idle: set[str] = set()
         self._verdicts: dict[Any, _Verdict] = {}
         self._told: set[str] = set()
@@ -64,6 +62,8 @@ class KeywordCheck:
     ) -> Untrue:
         """Warn of the keywords that change nothing. `envs` gives the forms that the env has in a batch."""
         untrue: Untrue = {}
+        if self._working.issuperset(zip(first, map(type, first.values()))):  # noqa: B905
+            return untrue
         experiments: list[Experiment] = []
 
         def keywords(trial: int) -> dict[str, Any]:
@@ -71,7 +71,7 @@ class KeywordCheck:
             return first | {name: value_at(each, int(place * len(each))) for name, each in varying.items()}
 
         for name in first:
-            if name in self.working:
+            if (name, type(first[name])) in self._working:
                 continue
             verdict = self._verdicts.get(self._case(name, first))
             if verdict is None:
@@ -89,10 +89,14 @@ class KeywordCheck:
 
     def _case(self, name: str, keywords: dict[str, Any]) -> tuple[Any, ...]:
         """Another keyword may switch this one on, by being there, by its text or by not being zero."""
-        return name, *(
-            (other, value if isinstance(value, str) else isinstance(value, int | float) and not value)
-            for other, value in keywords.items()
-            if other != name and other not in self._idle
+        return (
+            name,
+            type(keywords[name]),
+            *(
+                (other, value if isinstance(value, str) else isinstance(value, int | float) and not value)
+                for other, value in keywords.items()
+                if other != name and other not in self._idle
+            ),
         )
 
     def _judge(self, name: str, keywords: Keywords, experiments: list[Experiment]) -> _Verdict | None:
@@ -111,12 +115,14 @@ class KeywordCheck:
                 self._idle.discard(name)
                 if self._has_info and untrue.any():
                     return _Verdict(untrue, None)
-                self.working.add(name)
+                self._working.add((name, type(keywords(0)[name])))
                 return None
         self._idle.add(name)
-        return self._without_effect(name, findings, experiments[-1])
+        return self._without_effect(name, keywords(0)[name], findings, experiments[-1])
 
-    def _without_effect(self, name: str, findings: list[Finding], experiment: Experiment) -> _Verdict:
+    def _without_effect(
+        self, name: str, value: Any, findings: list[Finding], experiment: Experiment
+    ) -> _Verdict:
         layers = [layer for task in experiment.tasks for layer in experiment.layers(task)]
         trials = [trial for finding in findings for trial in finding.own]
         own = [trial[name] for trial in trials if trial.get(name) is not None]
@@ -132,7 +138,7 @@ class KeywordCheck:
         elif own and (is_setting or not is_echoed.any() or not all(are_equal(own[0], x) for x in own)):
             cause = "the task decides that value by itself. Select trials by their info instead."
         elif name in periods or is_timed:
-            cause = "the task takes no such duration from a keyword. Durations go in timing, in env_kwargs."
+            cause = "the task takes no such duration from a keyword. Put it in timing, in env_kwargs."
         elif is_setting:
             cause = "it is a setting of the task. Settings go in env_kwargs, or in Dataset.update."
         else:
@@ -147,7 +153,8 @@ class KeywordCheck:
             f"The keyword {name!r} has no effect{seen}: {cause} ngym.settable_conditions(env) lists the "
             "keywords that have one."
         )
-        is_denied = any(finding.is_contradicted for finding in findings) if own else name in periods
+        is_duration = name in periods and isinstance(value, NUMBER)
+        is_denied = any(finding.is_contradicted for finding in findings) if own else is_duration
         if self._may_refuse and is_built_in and is_denied:
             raise ValueError(complaint)
         untrue = is_echoed & (not is_true)

@@ -103,7 +103,7 @@ class TrialSource:
         )
 
     def _review(self, conditions: Conditions) -> Untrue:
-        if conditions.first.keys() <= self.check.working:
+        if not conditions.first:
             return {}
         return self.check.review(conditions.first, conditions.varying, lambda: [self.original])
 

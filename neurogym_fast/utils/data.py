@@ -201,8 +201,7 @@ class Dataset:
         return [each.copy if each else self._original for each in handed_out]
 
     def _use_keywords(self, keywords: dict[str, Any]) -> None:
-        if not keywords.keys() <= self._check.working:
-            self._check.review(keywords, {}, self._variants)
+        self._check.review(keywords, {}, self._variants)
         if not same(keywords, self._engine.keywords):
             self._cache()
             self._engine.use_keywords(copy.deepcopy(keywords))

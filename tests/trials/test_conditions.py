@@ -100,6 +100,14 @@ def test_a_keyword_sets_the_duration_of_a_period(id_, key, period):
     assert dataset.engine == "planned"
 
 
+def test_a_duration_that_is_no_number_is_judged_apart():
+    dataset = ngym.TrialDataset(PDM)
+    for _ in range(2):
+        with warnings.catch_warnings(action="ignore"):
+            assert "delay" not in dataset(delay=("uniform", (100, 900))).info
+        assert dataset(delay=300).info["delay"] == 300
+
+
 def test_a_duration_of_less_than_a_step_gets_a_warning():
     with pytest.warns(UserWarning, match="stimulus is less than dt"):
         ngym.sample_trials(PDM, 2, stimulus=1)

@@ -3,6 +3,9 @@
 import copy
 import operator
 import pickle
+import subprocess
+import sys
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -76,6 +79,7 @@ FORMS = [
     (lambda x: np.concatenate([x[:4], x[4:]]), lambda x: x),
     (lambda x: np.stack([x, x], axis=1).max(1), lambda x: x),
     (lambda x: np.where(np.ones(9, bool), x, 5), lambda x: x),
+    (lambda x: np.broadcast_to(np.copy(x), (2, 9))[1], lambda x: x),
     (lambda x: np.digitize(x, [1]), lambda x: int(x >= 1)),
     (lambda x: pickle.loads(pickle.dumps(copy.deepcopy(x))), lambda x: x),
 ]
@@ -197,8 +201,13 @@ def test_torch_takes_arrays_without_gaps():
         assert torch.as_tensor(values).tolist() == torch.from_numpy(values).tolist() == values.tolist()
 
 
+@pytest.mark.skipif(find_spec("jax") is None, reason="needs JAX")
 def test_jax_takes_arrays_without_gaps():
-    jax = pytest.importorskip("jax")
-    for values in whole_arrays():
-        assert np.allclose(jax.numpy.asarray(values), values)
-        assert np.allclose(jax.jit(lambda x: 2 * x)(values), 2 * values)
+    code = """if True:
+        import pickle, sys, jax, numpy as np
+        for values in pickle.load(sys.stdin.buffer):
+            assert np.allclose(jax.numpy.asarray(values), values)
+            assert np.allclose(jax.jit(lambda x: 2 * x)(values), 2 * values)
+    """
+    # JAX starts threads, after which other tests could not fork.
+    subprocess.run([sys.executable, "-c", code], input=pickle.dumps(whole_arrays()), check=True)

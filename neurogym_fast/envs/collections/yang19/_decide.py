@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._engine.errors import check_count, check_number
 from neurogym_fast._engine.general import choose_other
 from neurogym_fast.core import Trial
 from neurogym_fast.envs._parts import durations, settle
@@ -83,6 +83,7 @@ class Decide(RingTask):
         periods = [*waiting, "decision"]
         times = durations(self, periods, trial) if kwargs else None
         if "stim_period" in kwargs and not self.delaycomparison:
+            check_number("stim_period", kwargs["stim_period"], allow_zero=True)
             times = times or [None] * 3
             times[1] = durations(self, ["stim_period"], trial)[0]
             if "stimulus" in kwargs:

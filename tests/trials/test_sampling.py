@@ -180,7 +180,8 @@ def test_conditions_that_the_plan_gets_wrong_are_noticed(monkeypatch):
 
     monkeypatch.setattr("neurogym_fast._batch.plan.lay_out_outputs", mislabelled)
     source = TrialSource(Probe())
-    assert "level" in source.packed(0, 0, 9).info
+    with pytest.warns(UserWarning, match="conditions of Probe differed"):
+        assert "level" in source.packed(0, 0, 9).info
     assert "differed" in source.engine.reasons[0]
 
 

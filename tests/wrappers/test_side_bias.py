@@ -50,8 +50,8 @@ def test_each_column_of_a_batch_draws_its_own_first_block():
     for seed in range(10):
         column = copy.deepcopy(env)
         column.task.seed(seed)
-        starts.add(tuple(column.new_trial()["ground_truth"] for _ in range(5)))
-    assert starts == {(0, 0, 0, 0, 1), (1, 1, 1, 1, 0)}
+        starts.add(tuple(column.new_trial()["ground_truth"] for _ in range(6)))
+    assert starts == {(0, 0, 0, 0, 0, 1), (1, 1, 1, 1, 1, 0)}
 
 
 @pytest.mark.parametrize(

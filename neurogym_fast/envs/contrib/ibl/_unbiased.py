@@ -65,12 +65,19 @@ class IBL(TrialEnv):
     def _next_block(self) -> None:
         self._trials_left, self._p_right = self.block_size, 0.5
 
+    def _named_block(self, block: Any) -> tuple[Any, Any]:
+        """Return the block and the chance of right, for a trial with that keyword. Here blocks are alike."""
+        return self.block, self._p_right
+
     def _new_trial(self, **kwargs: Any) -> Trial:
         if self._trials_left == 0:
             self._next_block()
         self._trials_left -= 1
-        side = int(self.rng.rand() < self._p_right)
-        trial = {"ground_truth": side, "coh": self.rng.choice(self.cohs), "block": self.block} | kwargs
+        block, p_right = (
+            self._named_block(kwargs.pop("block")) if "block" in kwargs else (self.block, self._p_right)
+        )
+        side = int(self.rng.rand() < p_right)
+        trial = {"ground_truth": side, "coh": self.rng.choice(self.cohs), "block": block} | kwargs
         signs = np.array([[1, -1], [-1, 1]])[trial["ground_truth"]]
 
         self.add_period("decision", duration=self.dt)

@@ -2,19 +2,25 @@
 
 import copy
 import copyreg
+import inspect
 from typing import Any, Self
 
 import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._engine import general
+from neurogym_fast._engine.assigning import assign_new, set_inside
 from neurogym_fast._engine.copying import copy_env
 from neurogym_fast._engine.errors import InvalidOperationError, Notices, check_number
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.hidden_step import reset_around, resetting, take_hidden_step
+from neurogym_fast._engine.layers import first_with, tasks_in, wrappers_in_reset
 from neurogym_fast._engine.pickling import portable
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.rules import StepRule
-from neurogym_fast._engine.stepping import OBNOW, SteppingBase
+from neurogym_fast._engine.stepping import OBNOW, SteppingBase, assign
+from neurogym_fast._engine.trial import TrialBase
+from neurogym_fast._legacy import five_values
+from neurogym_fast._legacy.adapters import adapt, parents_for
 
 __all__ = [
     "METADATA_DEF_KEYS",
@@ -76,8 +82,30 @@ class _Copyable:
         return copyreg.__newobj__, (type(self),), portable(self.__getstate__())  # type: ignore[attr-defined]
 
 
+class _TaskMeta(type):
+    """Takes `render_mode=None`, which Gymnasium's users pass to any env, and adapts an older `reset`."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if kwargs.get("render_mode", "") is None and not _names_render_mode(cls):
+            del kwargs["render_mode"]
+        env = super().__call__(*args, **kwargs)
+        adapt(env)
+        return env
+
+
+def _names_render_mode(cls: type) -> bool:
+    for base in cls.__mro__:
+        if inspect.isfunction(init := vars(base).get("__init__")):
+            parameters = inspect.signature(init).parameters
+            if "render_mode" in parameters or all(p.kind is not p.VAR_KEYWORD for p in parameters.values()):
+                return "render_mode" in parameters
+    return False
+
+
 class BaseEnv(_Copyable, gym.Env):
     """A Gymnasium environment with a time step `dt`, in milliseconds, and a generator `rng`."""
+
+    reward_range = (-np.inf, np.inf)  # Gymnasium dropped it in 1.0, but older wrappers read it
 
     def __init__(self, dt: float = 100) -> None:
         super().__init__()
@@ -103,8 +131,11 @@ class BaseEnv(_Copyable, gym.Env):
         return [seed]
 
 
-class EnvMeta(type):
+class EnvMeta(_TaskMeta):
     """Checks a task once its `__init__` has run."""
+
+    def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **kwargs: Any) -> Any:
+        return super().__new__(mcs, name, (*parents_for(namespace), *bases), namespace, **kwargs)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:
         env = super().__call__(*args, **kwargs)
@@ -169,8 +200,6 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         raise NotImplementedError(f"{type(self).__name__} needs a `_new_trial` method.")
 
     def _five_values(self, result: Any) -> tuple[Any, ...]:
-        from neurogym_fast._legacy import five_values
-
         return five_values(result)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
@@ -202,22 +231,27 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
                 `{"step_fn": f}` takes that step through `f`.
             **more: The same keys, as keywords.
         """
-        if unknown := more.keys() - {"no_step", "step_fn"}:
+        if unknown := more.keys() - {"no_step", "step_fn", "new_tr_fn"}:
             raise TypeError(f"reset() takes seed and options, not {', '.join(sorted(unknown))}.")
-        options = {**(options or {}), **more}
+        reset, callers = reset_around(self), wrappers_in_reset(self)
+        given = {**(options or {}), **more}
+        options = (reset.options if reset else {}) | {k: v for k, v in given.items() if v is not None}
+        if callers:
+            adapt(callers[0])
         if seed is not None:
             gym.Env.reset(self, seed=int(seed))
             self.seed(seed)
         self.num_tr = 0
         self.t = self.t_ind = 0
         self.performance = 0
-        self._top.new_trial()
+        general.trial_source(self._top, options.get("new_tr_fn"))()
+        if reset is not None:
+            reset.stepped = not options.get("no_step")
         if options.get("no_step") or hasattr(self.rng, "_stream"):  # batches never step
             ob = getattr(self._top.unwrapped, "ob", None)
             space = self.observation_space
             return (np.zeros(space.shape or (), space.dtype) if ob is None else ob[0].copy()), {}
-        step = options.get("step_fn") or self._top.step
-        return step(_first_action(self.action_space))[0], {}
+        return take_hidden_step(self, options.get("step_fn"), callers), {}
 
     def render(self, mode: str = "human") -> None:
         """Do nothing: tasks are drawn by `plot_env`."""
@@ -231,25 +265,40 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
 
         The trials come from a copy, so the current trial and the random stream stay as they are.
         """
-        check_number("num_trials", num_trials)
-        env = copy.deepcopy(self)
-        shared_stream = np.random.get_state(legacy=False)
-        lengths = []
-        try:
-            for _ in range(num_trials):
-                env.new_trial()
-                ob = getattr(env, "ob", None)
-                lengths.append(general.count_steps(env._tmax, env.dt) if ob is None else len(ob))
-        finally:
-            np.random.set_state(shared_stream)
-        if min(lengths) == max(lengths):
-            return {"mean": lengths[0], "std": 0, "percentile_95": lengths[0], "max": lengths[0]}
-        return {
-            "mean": round(np.mean(lengths), 3),
-            "std": round(np.std(lengths), 3),
-            "percentile_95": round(np.percentile(lengths, 95), 3),
-            "max": max(lengths),
-        }
+        return _trial_length_stats(self, num_trials)
+
+
+def _show_sources() -> None:
+    """Let `inspect.getsource` find the Python form of each compiled method, as it does for NeuroGym's."""
+    for name, method in (vars(TrialBase) | {"step": vars(SteppingBase)["step"]}).items():
+        if callable(method) and not name.startswith("__"):
+            method.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
+            method.__wrapped__ = getattr(general, name)  # type: ignore[attr-defined]
+
+
+_show_sources()
+
+
+def _trial_length_stats(original: Any, num_trials: int) -> dict[str, Any]:
+    check_number("num_trials", num_trials)
+    env = copy.deepcopy(original)
+    shared_stream = np.random.get_state(legacy=False)
+    lengths = []
+    try:
+        for _ in range(num_trials):
+            env.new_trial()
+            task, ob = env.unwrapped, getattr(env, "ob", None)
+            lengths.append(general.count_steps(task._tmax, task.dt) if ob is None else len(ob))
+    finally:
+        np.random.set_state(shared_stream)
+    if min(lengths) == max(lengths):
+        return {"mean": lengths[0], "std": 0, "percentile_95": lengths[0], "max": lengths[0]}
+    return {
+        "mean": round(np.mean(lengths), 3),
+        "std": round(np.std(lengths), 3),
+        "percentile_95": round(np.percentile(lengths, 95), 3),
+        "max": max(lengths),
+    }
 
 
 def _stated_durations(timing: Any) -> list[Any]:
@@ -261,17 +310,19 @@ def _stated_durations(timing: Any) -> list[Any]:
     return [item for item in items if isinstance(item, general.NUMBER)]
 
 
-def _first_action(space: gym.Space) -> Any:
-    """Return the action of `reset`'s step: the space's first sample under seed 0, as in NeuroGym."""
-    space = copy.deepcopy(space)
-    space.seed(0)
-    return space.sample()
-
-
 class _ForwardingWrapper(_Copyable, gym.Wrapper):
     """A wrapper that offers the public attributes of what it wraps, on every Gymnasium version."""
 
     env: Any
+    _sees_hidden_step = True  # the step that `reset` takes
+    _assign_new = assign_new
+
+    if tuple(map(int, gym.__version__.split(".")[:2])) < (1, 2):
+        __setattr__ = assign  # these versions assign to the first wrapper that shows the attribute
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        adapt(self)
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("_"):
@@ -283,6 +334,28 @@ class _ForwardingWrapper(_Copyable, gym.Wrapper):
             env = env.env
         return getattr(env, name)
 
+    def set_wrapper_attr(self, name: str, value: Any, *, force: bool = True) -> bool:
+        """Assign to the outermost layer that has the attribute itself, and in a schedule for every task.
+
+        If no layer has it, `force` gives it to the tasks. Return whether it was assigned.
+        """
+        return set_inside(self, name, value, force)
+
+    @property
+    def spec(self) -> Any:  # type: ignore[override]
+        """The description from which `gymnasium.make` builds this stack again."""
+        from neurogym_fast.wrappers._specs import spec_of
+
+        self._cached_spec = self._cached_spec or spec_of(self)
+        return super().spec
+
+    def trial_length_stats(self, num_trials: int = 10000) -> dict[str, Any]:
+        """As the task's method, but over the trials that the wrappers and schedules pick."""
+        source = first_with(self, "new_trial")
+        if not isinstance(source, gym.Wrapper):
+            return source.trial_length_stats(num_trials)
+        return _trial_length_stats(source, num_trials)
+
     def reset(
         self, seed: int | None = None, options: dict[str, Any] | None = None, **more: Any
     ) -> tuple[Any, dict[str, Any]]:
@@ -292,8 +365,12 @@ class _ForwardingWrapper(_Copyable, gym.Wrapper):
             self.seed(seed)
             gym.Env.reset(self.unwrapped, seed=int(seed))
             seed = None
-        arguments = {"seed": seed, "options": options or None}
-        return self.env.reset(**{name: value for name, value in arguments.items() if value is not None})
+        return self._reset_inside(seed, options)
+
+    def _reset_inside(self, seed: int | None, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        given = {"seed": seed, "options": options or None}  # a plain env may take neither
+        with resetting(self, options):
+            return self.env.reset(**{name: value for name, value in given.items() if value is not None})
 
 
 class TrialWrapper(_ForwardingWrapper):

@@ -12,7 +12,7 @@ PACKAGE = Path(neurogym_fast.__file__).parent
 # Lowest first. A module belongs to the layer that names its longest prefix, and imports none above it.
 LAYERS = [
     ["_engine", "_lazy", "_legacy"],
-    ["core", "step_rules", "_legacy.period_env"],
+    ["core", "step_rules", "_legacy.period_env", "_legacy.gym_wrappers"],
     ["utils.spaces", "utils.scheduler", "utils.ngym_random", "utils.tasktools"],
     ["_batch"],
     ["envs", "wrappers", "_legacy.tasks"],

@@ -9,12 +9,14 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import InvalidOperationError, suggestion, unknown_name
+from neurogym_fast._engine.layers import layers_in
 from neurogym_fast._engine.rng import truncated_exponential
 
 NUMBER = (int, float, np.integer, np.floating)
 DISTRIBUTIONS = ("uniform", "choice", "truncated_exponential", "constant", "until")
 # A fractional dt is not exact in binary, so times within this part of a step count as on the step.
 SLACK = 1e-7
+OBNOW = "ob_unknown_yet"
 
 
 def count_steps(time: Any, dt: Any) -> int:
@@ -40,6 +42,42 @@ def new_trial(env: Any, **kwargs: Any) -> Any:
     env.num_tr += 1
     env._has_gt = env._gt_built
     return trial
+
+
+def step(env: Any, action: Any, new_tr_fn: Any = None) -> tuple[Any, ...]:
+    result = env._step(action)
+    ob, reward, terminated, truncated, info = result if len(result) == 5 else env._five_values(result)
+    info.setdefault("new_trial", False)
+    if env._has_gt and "gt" not in info:
+        info["gt"] = env.gt_now
+
+    env.t = snap(env.t + env.dt, env.dt)
+    env.t_ind = index = env.t_ind + 1
+    if not info["new_trial"] and snap(env.t + env.dt, env.dt) > env.tmax:
+        info["new_trial"] = True
+        reward = reward + env.r_tmax
+
+    task = env
+    if info["new_trial"]:
+        env.t = env.t_ind = index = 0
+        score = env.performance
+        info["performance"] = float(score) if isinstance(score, int | np.number | np.bool_) else score
+        if env.num_tr >= env.num_tr_exp:
+            truncated = True
+        info["trial"] = env._as_reported(trial_source(env._top, new_tr_fn)())
+        env.performance = 0
+        task = env._top.unwrapped  # a schedule may have moved on to another task
+
+    if ob is OBNOW:
+        ob = task.ob[index].copy()
+    return task.post_step(ob, reward, terminated, truncated, info)
+
+
+def trial_source(top: Any, new_tr_fn: Any) -> Any:
+    """Return what starts the next trial. The `new_trial` of a layer inside `top` would skip the others."""
+    owner = getattr(new_tr_fn, "__self__", None)
+    is_inside = getattr(new_tr_fn, "__name__", "") == "new_trial" and any(owner is x for x in layers_in(top))
+    return top.new_trial if new_tr_fn is None or is_inside else new_tr_fn
 
 
 def empty_trial(env: Any) -> ValueError:

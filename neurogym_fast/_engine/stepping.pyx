@@ -4,7 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport fabs, floor, isnan
 from libc.string cimport memcpy
@@ -38,6 +38,7 @@ from gymnasium.error import ResetNeeded
 
 from . import general
 from .errors import unknown_name
+from .uneven import UnevenTrial
 
 cnp.import_array()
 
@@ -57,7 +58,7 @@ cdef enum:
     SLOTS = 64
 
 cdef double SLACK = general.SLACK
-OBNOW = "ob_unknown_yet"
+OBNOW = general.OBNOW
 cdef object _OBNOW = OBNOW, NO_REWARD = 0.0, ENV = "env"
 cdef unsigned int STEP_METHODS = 1 << at.RULE_STEP | 1 << at.STEP_RULE | 1 << at.GT_NOW | 1 << at.POST_STEP
 cdef tuple LABELS = tuple(np.arange(LABEL_COUNT, dtype=np.int64))
@@ -450,6 +451,15 @@ cdef inline object advance(env, dict state, ob, reward, terminated, truncated, i
     return row(rows, clock.index) if ob is _OBNOW else ob, reward, terminated, truncated, info
 
 
+cdef inline object as_reported(env, trial):
+    forms = env._uneven
+    if forms is None or type(trial) is not dict:
+        return trial
+    trial = UnevenTrial(trial)
+    trial.forms = forms
+    return trial
+
+
 cdef object any_advance(env, dict state, ob, reward, terminated, truncated, info, bint ended):
     dt = get(env, state, at.DT)
     t, index = later(get(env, state, at.T), dt), get(env, state, at.T_IND) + 1
@@ -466,7 +476,7 @@ cdef object any_advance(env, dict state, ob, reward, terminated, truncated, info
         if get(env, state, at.NUM_TR) >= get(env, state, at.NUM_TR_EXP):
             truncated = True
         top = get(env, state, at.TOP)
-        info["trial"] = top.new_trial()
+        info["trial"] = as_reported(env, top.new_trial())
         put(env, state, at.PERFORMANCE, 0)
         if top is not env:
             env = <TrialBase?>top.unwrapped  # a schedule may have moved on to another task
@@ -475,6 +485,15 @@ cdef object any_advance(env, dict state, ob, reward, terminated, truncated, info
     if overridden(env, at.POST_STEP):
         return env.post_step(env.ob[index] if ob is _OBNOW else ob, reward, terminated, truncated, info)
     return row(get(env, state, at.OB), index) if ob is _OBNOW else ob, reward, terminated, truncated, info
+
+
+def assign(self, name, value):
+    """Assign an attribute."""
+    # This is the `__setattr__` of wrappers that may pass assignments on. What they hold already is theirs.
+    if name in <dict>PyObject_GenericGetDict(self, NULL) or (<str?>name).startswith("_"):
+        PyObject_GenericSetAttr(self, name, value)
+    else:
+        self._assign_new(name, value)
 
 
 cdef unsigned int passing_versions[SLOTS]
@@ -513,6 +532,8 @@ def pass_step(self, action):
 cdef class SteppingBase(TrialBase):
     """The compiled methods with which an agent plays a trial."""
 
+    cdef public object _uneven  # see uneven.py. Each reset finds it again, so copies need none
+
     @property
     def ob_now(self):
         """A placeholder for `_step` to return. `step` puts the next observation in its place."""
@@ -530,12 +551,19 @@ cdef class SteppingBase(TrialBase):
         info = apply_rule(self, state_of(self), action, &reward, &ended)
         return _OBNOW, reward, False, False, info
 
-    def step(self, action):
+    def _as_reported(self, trial):
+        """Return what `info["trial"]` holds for this trial."""
+        return as_reported(self, trial)
+
+    def step(self, action, new_tr_fn=None):
         """Take an action, and return Gymnasium's (observation, reward, terminated, truncated, info).
 
         `info["new_trial"]` tells whether the trial has ended. If so, `info["performance"]` scores it,
-        and the observation and `info["trial"]` belong to the next one.
+        and the observation and `info["trial"]` belong to the next one. Older wrappers pass `new_tr_fn`,
+        which then starts that trial.
         """
+        if new_tr_fn is not None:
+            return general.step(self, action, new_tr_fn)
         return step(self, state_of(self), action)
 
     @staticmethod

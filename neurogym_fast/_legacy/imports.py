@@ -79,6 +79,9 @@ def install_as_neurogym() -> None:
             f"NeuroGym is already imported, from {getattr(present, '__file__', None)}. Call "
             "install_as_neurogym() first, before any library that imports neurogym."
         )
+    from neurogym_fast._legacy.gym_wrappers import extend_gym_wrappers
+
+    extend_gym_wrappers()
     _redirect("neurogym", _PACKAGE)
     if "gym" not in sys.modules:
         old_gym = find_spec("gym")

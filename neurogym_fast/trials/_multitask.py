@@ -13,14 +13,21 @@ __all__ = ["make_multitask"]
 
 
 def make_multitask(
-    tasks: str | Iterable[str | gym.Env], *, schedule: Any = None, env_input: bool = True, **env_kwargs: Any
+    tasks: str | Iterable[str | gym.Env],
+    *,
+    schedule: Any = None,
+    env_input: bool = True,
+    allow_repeats: bool = False,
+    **env_kwargs: Any,
 ) -> Any:
     """Return a `ScheduleEnvs` that alternates between tasks.
 
     Args:
         tasks: The name of a collection, such as "yang19", or a list of ids and envs.
-        schedule: What picks the task of each trial. The default is a `RandomSchedule`.
+        schedule: What picks the task of each trial. The default is a `RandomSchedule`, which never
+            picks a task twice in a row, so that two tasks alternate strictly.
         env_input: Append one input for each task, which is 1 during that task's trials.
+        allow_repeats: Let the default schedule draw each task independently of the last.
         **env_kwargs: Keywords for `make`, for each task that is given by its id.
     """
     from neurogym_fast.utils.scheduler import RandomSchedule
@@ -31,8 +38,12 @@ def make_multitask(
         raise ValueError(f"tasks must be a collection's name, or a list of ids and envs, not {tasks!r}.")
     if env_kwargs and not any(isinstance(task, str) for task in listed):
         warn(f"{', '.join(env_kwargs)} has no effect on tasks that are already built. Pass it to make().")
+    if schedule is None:
+        schedule = RandomSchedule(len(listed), allow_repeats=allow_repeats)
+    elif allow_repeats:
+        raise ValueError("allow_repeats is for the default schedule. Pass it to your own RandomSchedule.")
     envs = [make(task, **env_kwargs) if isinstance(task, str) else task for task in listed]
-    return ScheduleEnvs(envs, RandomSchedule(len(envs)) if schedule is None else schedule, env_input)
+    return ScheduleEnvs(envs, schedule, env_input)
 
 
 def is_collection(name: Any) -> bool:

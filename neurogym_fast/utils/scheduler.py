@@ -18,6 +18,8 @@ class BaseSchedule:
         total_count: Trials so far.
     """
 
+    allow_repeats = False
+
     def __init__(self, n: int) -> None:
         self.n = check_count("n", n)
         self.i = self.count = self.total_count = 0
@@ -34,8 +36,16 @@ class BaseSchedule:
     def __call__(self, *args: Any, **kwargs: Any) -> int:
         raise NotImplementedError(f"{type(self).__name__} needs a `__call__` method.")
 
+    def _allow_repeats(self, allowed: bool) -> None:
+        if allowed not in (True, False):
+            raise TypeError(f"allow_repeats must be True or False, not {allowed!r}.")
+        if allowed:  # a saved position knows its schedule by the attributes that it has
+            self.allow_repeats = True
+
     def _another(self) -> int:
-        """Draw a condition other than the current one, if there is one."""
+        """Draw a condition. Unless repeats are allowed, it is not the current one, if there is another."""
+        if self.allow_repeats:
+            return self.rng.randint(self.n)
         if self.n == 1:
             return 0
         drawn = self.rng.randint(self.n - 1)
@@ -53,7 +63,14 @@ class SequentialSchedule(BaseSchedule):
 
 
 class RandomSchedule(BaseSchedule):
-    """Draws a condition for every trial, never the same one twice in a row."""
+    """Draws a condition for every trial, never the same one twice in a row, as in NeuroGym.
+
+    So two conditions alternate strictly. With `allow_repeats`, each draw is independent of the last.
+    """
+
+    def __init__(self, n: int, *, allow_repeats: bool = False) -> None:
+        super().__init__(n)
+        self._allow_repeats(allow_repeats)
 
     def __call__(self) -> int:
         self.total_count += 1
@@ -90,7 +107,14 @@ class SequentialBlockSchedule(_BlockSchedule):
 
 
 class RandomBlockSchedule(_BlockSchedule):
-    """Stays in condition `i` for `block_lens[i]` trials, then draws another."""
+    """Stays in condition `i` for `block_lens[i]` trials, then draws another.
+
+    So the blocks of two conditions alternate strictly. With `allow_repeats`, the same one may follow.
+    """
+
+    def __init__(self, n: int, block_lens: Sequence[int], *, allow_repeats: bool = False) -> None:
+        super().__init__(n, block_lens)
+        self._allow_repeats(allow_repeats)
 
     def _next_block(self) -> int:
         return self._another()

@@ -4,7 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
+from neurogym_fast._engine.hidden_step import resetting
 from neurogym_fast._engine.layers import first_with
+from neurogym_fast._legacy.results import as_pair
 from neurogym_fast.core import TrialEnv, TrialWrapper, _ForwardingWrapper
 from neurogym_fast.wrappers._settings import TaskSettings
 
@@ -12,12 +14,6 @@ from neurogym_fast.wrappers._settings import TaskSettings
 def described(description: str) -> dict[str, Any]:
     """Return the `metadata` of a wrapper."""
     return {"description": description, "paper_link": None, "paper_name": None, "render_modes": []}
-
-
-def _reset(env: Any, seed: int | None, options: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    """Reset `env` with only the arguments that are set, since a plain env may take none."""
-    given = {"seed": seed, "options": options or None}
-    return env.reset(**{name: value for name, value in given.items() if value is not None})
 
 
 class ConditionWrapper(TaskSettings, TrialWrapper):
@@ -29,7 +25,7 @@ class ConditionWrapper(TaskSettings, TrialWrapper):
         """Reset what is wrapped. A `seed` goes to this wrapper's own `seed` method, and on inwards."""
         if seed is not None and hasattr(type(self), "seed"):
             self.seed(seed)
-        return _reset(self.env, seed, {**(options or {}), **more})
+        return self._reset_inside(seed, {**(options or {}), **more})
 
     def _start_trial(self, picked: dict[str, Any], given: dict[str, Any]) -> Any:
         return first_with(self.env, "new_trial").new_trial(**{**picked, **given})
@@ -60,14 +56,17 @@ class StepWrapper(TaskSettings, _ForwardingWrapper):
         """Reset what is wrapped, and return its first observation as this wrapper shows it."""
         options = {**(options or {}), **more}
         if seed is not None:
-            self._restart()
-        steps = isinstance(self.unwrapped, TrialEnv) and not options.get("no_step")
-        if steps and not options.get("step_fn"):
-            options["step_fn"] = self.step
-        ob, info = _reset(self.env, seed, options)
-        return (ob if steps else self._before_any_step(ob)), info
+            self._start_over()
+        task: Any = self.unwrapped
+        with resetting(self, options) as reset:
+            steps = isinstance(task, TrialEnv) and not reset.options.get("no_step")
+            if steps:
+                options["step_fn"] = reset.options.get("step_fn") or self.step
+            ob, info = as_pair(self._reset_inside(seed, options))
+        stepped = steps and task.t_ind > 0 if reset.stepped is None else reset.stepped
+        return (ob if stepped else self._before_any_step(ob)), info
 
-    def _restart(self) -> None:
+    def _start_over(self) -> None:
         """Forget what earlier steps have left behind, so that a seed decides all that follows."""
 
     def _before_any_step(self, ob: Any) -> Any:

@@ -8,6 +8,8 @@ import numpy as np
 
 from neurogym_fast._engine.layers import first_with, tasks_in
 from neurogym_fast._engine.stepping import pass_step
+from neurogym_fast._engine.uneven import note_uneven
+from neurogym_fast._legacy.adapters import adapt
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._settings import TaskSettings
@@ -37,6 +39,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         self.env_input = env_input
         for task in tasks_in(self):
             task.set_top(self)
+        adapt(self)
         if env_input:
             width = _common_width(envs) + len(envs)
             dtype = envs[0].observation_space.dtype
@@ -115,6 +118,8 @@ class ScheduleEnvs(MultiEnvs):
         if seed is not None:
             for task in tasks_in(self):
                 gym.Env.reset(task, seed=int(seed))
+        tasks = tasks_in(self)
+        note_uneven(tasks, [task.trial for task in tasks])
         return result
 
     def _reset_one(self, i: int, **arguments: Any) -> tuple[Any, dict[str, Any]]:

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.uneven import note_uneven
 from neurogym_fast.wrappers._base import ConditionWrapper
 
 
@@ -42,18 +44,21 @@ class ScheduleAttr(ConditionWrapper):
         """Reset the task. A `seed` also rewinds the schedule; without one, blocks outlast episodes."""
         # A wrapper further out, such as ScheduleEnvs, may turn reset(seed=s) into seed(s) and reset().
         if seed is not None or (self._just_seeded and self.task._top is not self):
-            self._rewind()
-        return super().reset(seed, options, **more)
+            self._start_over()
+        result = super().reset(seed, options, **more)
+        conditions = self.attr_list.values() if isinstance(self.attr_list, Mapping) else self.attr_list
+        note_uneven(tasks_in(self), [self.task.trial, *conditions])
+        return result
 
     def new_trial(self, **kwargs: Any) -> Any:
         """Start a trial of the next condition."""
         self._just_seeded = False
         return self._start_trial(self.attr_list[self.schedule()], kwargs)
 
-    def _rewind(self) -> None:
+    def _start_over(self) -> None:
         # An unused schedule keeps the starting point that its owner may have set.
         if hasattr(self.schedule, "reset") and getattr(self.schedule, "total_count", None) != 0:
             self.schedule.reset()
 
     def _for_batches(self) -> None:
-        self._rewind()
+        self._start_over()

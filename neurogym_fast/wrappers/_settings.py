@@ -3,6 +3,7 @@
 from typing import Any
 
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.stepping import assign
 
 
 class _TaskSetting:
@@ -20,6 +21,9 @@ class _TaskSetting:
 class TaskSettings:
     """Makes `wrapper.timing = ...` and the like change every task inside, where it takes effect."""
 
+    __setattr__ = assign
+
+    # These hold in a subclass, too, and for tasks that lack them so far.
     timing: Any = _TaskSetting()
     rewards: Any = _TaskSetting()
     sigma: Any = _TaskSetting()

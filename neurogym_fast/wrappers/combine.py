@@ -6,7 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 
+from neurogym_fast._engine.assigning import set_inside
 from neurogym_fast._engine.errors import check_number
 from neurogym_fast._engine.general import count_steps
 from neurogym_fast._engine.layers import first_with, tasks_in
@@ -80,6 +82,7 @@ class Combine(TrialEnv):
     """
 
     metadata = described("Runs a main task, a distractor, or both at once.")
+    _uneven = {"main": object, "distractor": object}
 
     def __init__(
         self,
@@ -114,6 +117,17 @@ class Combine(TrialEnv):
         for name, part in zip(("main", "distractor"), self._parts, strict=True):
             names[name] = list(range(part.columns.start, part.columns.stop))
         self.observation_space = spaces.Box(-np.inf, np.inf, names, shape=(self._parts[1].columns.stop,))
+        if type(self) is Combine and env.spec and distractor.spec:
+            self.spec = self._describe()
+
+    def _describe(self) -> EnvSpec:
+        names = ("delay", "share_action_space", "defaults", "trial_cue")
+        arguments = {"env": self.env.spec, "distractor": self.distractor.spec, "mix": self.mix.tolist()}
+        arguments |= {name: getattr(self, name) for name in names}
+        entry_point = f"{__name__}:_from_specs"
+        return EnvSpec(
+            "Combine-v0", entry_point, order_enforce=False, disable_env_checker=True, kwargs=arguments
+        )
 
     def __getattr__(self, name: str) -> Any:
         if name in ("ob", "gt"):
@@ -121,10 +135,23 @@ class Combine(TrialEnv):
         return _ForwardingWrapper.__getattr__(self, name)  # type: ignore[arg-type]
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name in vars(TaskSettings) and not name.startswith("_") and "env" in vars(self):
+        own = vars(self)
+        if name in vars(TaskSettings) and not name.startswith("_") and "env" in own:
             for task in tasks_in(self.env):
                 setattr(task, name, value)
-        else:
+        elif name == "dt" and "env" in own:
+            for layer in (self.env, self.distractor):
+                set_inside(layer, name, value, force=True)
+            own[name] = value
+        elif (
+            name in own
+            or name in ("ob", "gt")
+            or name.startswith("_")
+            or "observation_space" not in own
+            or hasattr(type(self), name)
+            or type(self) is not Combine
+            or not set_inside(self.env, name, value, force=False)
+        ):
             super().__setattr__(name, value)
 
     def __str__(self) -> str:
@@ -245,6 +272,10 @@ class Combine(TrialEnv):
             "In Combine, each task falls idle when the agent's response ends its trial, and a Dataset takes "
             "no actions. Step the env, or use ScheduleEnvs to alternate between the tasks."
         )
+
+
+def _from_specs(env: EnvSpec, distractor: EnvSpec, **arguments: Any) -> Combine:
+    return Combine(gym.make(env), gym.make(distractor), **arguments)
 
 
 def _first_observation(env: Any) -> Any:

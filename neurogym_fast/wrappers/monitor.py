@@ -67,6 +67,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         "paper_name": None,
         "render_modes": [],
     }
+    _sees_hidden_step = False
 
     def __init__(
         self,
@@ -224,6 +225,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         plot = self.config.monitor.plot
         with run_writer(run, self.env, plot.title, plot.ext, self.config.plot) as (ext, write):
             self._folder.write(f"task_{self.num_tr:06d}.{ext}", write)
+
+    def _arguments(self) -> dict[str, Any] | None:
+        return None if self.step_fn else {"config": self.config.model_dump()}  # step_fn steps this very env
 
     def _for_batches(self) -> None:
         """A Dataset's copy never steps. It must not save the original's trials a second time."""

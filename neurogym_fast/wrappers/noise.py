@@ -61,7 +61,7 @@ class Noise(StepWrapper):
 
     def seed(self, seed: int | None = None) -> Any:
         """Seed the task, whose generator also draws the noise."""
-        self._restart()
+        self._start_over()
         return first_with(self.env, "seed").seed(seed)
 
     def reset(
@@ -72,7 +72,7 @@ class Noise(StepWrapper):
             seed, options = None, seed
         return super().reset(seed, options, **more)
 
-    def _restart(self) -> None:
+    def _start_over(self) -> None:
         if self.perf_th is not None:
             self.std_noise = self._first_std
             self._scores.clear()
@@ -108,7 +108,11 @@ class Noise(StepWrapper):
         mean = sum(self._scores) / len(self._scores)
         if len(self._scores) == self._scores.maxlen:
             self.std_noise = np.maximum(self.std_noise + np.sign(mean - target) * self.step_noise, 0.0)
-        info["perf_mean"], info["std_noise"] = mean, self.std_noise
+        info["perf_mean"], info["std_noise"] = mean, self.std_noise + 0.0
+
+    def _arguments(self) -> dict[str, Any]:
+        std = self.std_noise if self.perf_th is None else self._first_std
+        return {"std_noise": std, "perf_th": self.perf_th, "w": self.w, "step_noise": self.step_noise}
 
     def _for_batches(self) -> None:
         if self.perf_th is not None:

@@ -8,6 +8,7 @@ from neurogym_fast._engine.errors import UnknownNameError
 from neurogym_fast._engine.general import snap
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.wrappers._base import StepWrapper, described
+from neurogym_fast.wrappers.combine import Combine
 
 __all__ = ["ReactionTime"]
 
@@ -30,6 +31,7 @@ class ReactionTime(StepWrapper):
     urgency: float
     end_on_stimulus: bool
     tr_dur: int
+    _opened: Any = None  # the labels of the last trial that was stretched
 
     def __init__(self, env: Any, urgency: float = 0.0, end_on_stimulus: bool = True) -> None:
         super().__init__(env)
@@ -44,16 +46,23 @@ class ReactionTime(StepWrapper):
 
     def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
         """Take a step of the task, in which an early response counts."""
-        outer: Any = self.unwrapped
-        task = outer._main_task() if hasattr(type(outer), "_main_task") else outer
+        env = self.env
+        outer = env.unwrapped
+        task = outer._main_task() if isinstance(outer, Combine) else outer
         index = outer.t_ind
-        if task.t_ind == 0 and (task.num_tr or task.trial is not None):
+        # A wrapper inside may have taken the trial's first step unseen.
+        is_new = task.t_ind == 0 or getattr(task, "gt", None) is not self._opened
+        if is_new and (task.num_tr or task.trial is not None):
             self._open_early(task)
-        ob, reward, terminated, truncated, info = self.env.step(action)
+        ob, reward, terminated, truncated, info = env.step(action)
         if info.get("new_trial"):
-            info["tr_dur"] = index
-        self.tr_dur = 0 if info.get("new_trial") else index + 1
+            info["tr_dur"], self.tr_dur = index, 0
+        else:
+            self.tr_dur = outer.t_ind
         return ob, reward + self.urgency, terminated, truncated, info
+
+    def _for_batches(self) -> None:
+        vars(self).pop("_opened", None)
 
     def _open_early(self, task: Any) -> None:
         name = type(task).__name__
@@ -67,6 +76,7 @@ class ReactionTime(StepWrapper):
                 f"ReactionTime needs a label in the period 'decision', but {name} has none at dt={task.dt}. "
                 "Set the ground truth there, and make the period last at least one step."
             )
+        self._opened = task.gt
         label = task.gt[task.start_ind["decision"]]
         task.gt[task.start_ind["stimulus"] + 1 : task.end_ind["stimulus"]] = label
         task.start_t["decision"] = snap(task.start_t["stimulus"] + task.dt, task.dt)

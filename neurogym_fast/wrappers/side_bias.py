@@ -82,6 +82,9 @@ class SideBias(ConditionWrapper):
         else:
             self._remaining_trials = length
 
+    def _arguments(self) -> dict[str, Any]:
+        return {"probs": self.choice_prob, "block_dur": self.block_dur}
+
     def _for_batches(self) -> None:
         self._undrawn = True
         self.curr_block = self._remaining_trials = 0

@@ -4,11 +4,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from neurogym_fast.core import BaseEnv
+from neurogym_fast.core import BaseEnv, _TaskMeta
 from neurogym_fast.envs.contrib._checks import read_choice
 
 
-class ContinuingTask(BaseEnv):
+class ContinuingTask(BaseEnv, metaclass=_TaskMeta):
     """A task with discrete actions that runs on from `reset`, with no trials and no ground truth.
 
     A subclass writes `_start`, `_act` and `_observe`. Its rules count steps, so `dt` only sets how fast

@@ -37,6 +37,8 @@ class MemoryRecall(TrialEnv):
         **kwargs: Not used. They get a warning.
     """
 
+    _uneven = {"stored": object}
+
     def __init__(
         self,
         dt: float = 1,

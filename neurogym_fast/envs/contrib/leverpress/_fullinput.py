@@ -17,6 +17,8 @@ class FullInput(_ForwardingWrapper):
         env: A task whose observations are vectors and whose actions are discrete.
     """
 
+    _sees_hidden_step = False
+
     def __init__(self, env: Any) -> None:
         super().__init__(env)
         inputs, actions = env.observation_space, env.action_space

@@ -382,6 +382,10 @@ class TrialWrapper(_ForwardingWrapper):
         super().__init__(env)
         for task in tasks_in(env):
             task.set_top(self)
+        # Gymnasium 1.x's wrappers would hide `new_trial` from a subclass that calls `self.env.new_trial`.
+        is_users = not type(self).__module__.startswith("neurogym_fast.")
+        if is_users and not hasattr(type(env), "__getattr__") and not hasattr(env, "new_trial"):
+            env.new_trial = first_with(env, "new_trial").new_trial
 
     @property
     def task(self) -> Any:

@@ -27,7 +27,7 @@ _LEFT_BEHIND = TRIAL_OUTPUTS | {"_last_built_gt"}
 # What spaces hold differs between versions of Gymnasium.
 _SPACES = frozenset({"observation_space", "action_space"})
 _OPEN_PACKAGES = "neurogym_fast.", "gymnasium."  # their objects keep all their state in `__dict__`
-_BOOKKEEPING = frozenset({"spec", "_cached_spec", "_notices", "step", "reset"})
+_BOOKKEEPING = frozenset({"spec", "_cached_spec", "_notices", "step", "reset", "new_trial"})
 
 
 def save(engine: Engine, owner: str, own: dict[str, Any]) -> dict[str, Any]:

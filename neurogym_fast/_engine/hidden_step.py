@@ -134,7 +134,7 @@ def first_action(space: gym.Space) -> Any:
 
 
 def _step_inside(wrapper: Any, action: Any, **ignored: Any) -> Any:
-    return wrapper.env.step(action)
+    return EitherLength(wrapper.env.step(action))
 
 
 def _takes_part(layer: Any) -> bool:

@@ -38,6 +38,11 @@ class UnevenTrial(dict):
         return [(key, _in_form(value, self.forms.get(key))) for key, value in super().items()]
 
 
+def with_plain_trial(info: dict[str, Any]) -> dict[str, Any]:
+    """Return `info` as it may be stored."""
+    return info | {"trial": info["trial"].copy()} if type(info.get("trial")) is UnevenTrial else info
+
+
 def _in_form(value: Any, form: type | None) -> Any:
     if form is None:
         return value

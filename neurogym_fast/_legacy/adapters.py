@@ -22,20 +22,24 @@ _OPTIONS = ("no_step", "step_fn", "new_tr_fn")
 
 class _Style(NamedTuple):
     four_values: bool  # it unpacks what it steps into (ob, reward, done, info)
+    own_step_has_four: bool
     passes_new_tr_fn: bool
     passes_options_by_name: bool
     lacks_seed: bool  # or options, in `reset`
 
 
+def _is_users(definition: Any) -> bool:
+    return not definition.__module__.startswith(("neurogym_fast.", "gymnasium."))
+
+
 @lru_cache(maxsize=1024)
 def _style(cls: Any) -> _Style:
-    own = [
-        base for base in cls.__mro__[:-1] if not base.__module__.startswith(("neurogym_fast.", "gymnasium."))
-    ]
+    own = [base for base in cls.__mro__[:-1] if _is_users(base)]
     methods = [method for base in own for method in vars(base).values() if inspect.isfunction(method)]
     resets = [vars(base)["reset"] for base in own if "reset" in vars(base)]
     return _Style(
         any(map(expects_four_values, methods)),
+        any(expects_four_values(vars(base).get("step")) for base in own),
         any(mentions(method, "new_tr_fn") for method in methods),
         any(mentions(reset, option) for reset in resets for option in _OPTIONS),
         bool(resets) and not (_takes(cls.reset, "seed") and _takes(cls.reset, "options")),
@@ -55,7 +59,7 @@ def adapt(env: Any) -> None:
         if not any(style):
             continue
         inner = inner_envs(layer) if "env" in vars(layer) else []
-        if inner and (style.four_values or style.passes_new_tr_fn):
+        if (inner and (style.four_values or style.passes_new_tr_fn)) or style.own_step_has_four:
             _attach([layer, *inner], "step", _step)
         if style.lacks_seed or (inner and style.four_values):
             _attach([layer], "reset", _reset)
@@ -116,7 +120,7 @@ def _reset(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
 
     four_values = isinstance(layer, gym.Wrapper) and _style(type(layer)).four_values
     with resetting(layer, options), ExitStack() as stack:
-        if four_values and not unpacks(reset, 2):
+        if four_values and _is_users(reset) and not unpacks(reset, 2):
             stack.enter_context(replaced(inner_envs(layer), "reset", lambda env: partial(_bare, env.reset)))
         result = reset(layer, *args, **kwargs)
     return as_pair(result) if untaken or four_values else result

@@ -14,7 +14,7 @@ _REBUILD = f"{__name__}:rebuild"
 
 
 class _Arguments(dict):
-    """Gymnasium compares the arguments of wrappers that an entry point builds, but no two schedules are equal."""
+    """Gymnasium compares these when an entry point builds the wrapper. Arrays and schedules need help."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, dict) and _comparable(self) == _comparable(other)

@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from neurogym_fast._engine.errors import check_count, suggestion, unknown_name, warn
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.uneven import with_plain_trial
 from neurogym_fast.core import _ForwardingWrapper
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._period_watch import PeriodWatch
@@ -174,7 +175,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
                 probe.init_new_trial = True
             if collect_data:
                 self.num_tr += 1
-                add_row(self.data, info, action=action, reward=reward, cum_reward=cum_reward)
+                add_row(
+                    self.data, with_plain_trial(info), action=action, reward=reward, cum_reward=cum_reward
+                )
                 by_steps = settings.trigger == "step"
                 if self.t >= settings.interval if by_steps else self.num_tr % settings.interval == 0:
                     self._save()
@@ -283,7 +286,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
             if "new_trial" not in info and not hasattr(tasks_in(self)[0], "new_trial"):
                 raise TypeError(f"evaluate_policy needs a task with trials, but {self.env} reports none.")
             if info.get("new_trial"):
-                add_row(columns, info, action=action, reward=reward)
+                add_row(columns, with_plain_trial(info), action=action, reward=reward)
                 return ob, total
 
     def plot_training_history(

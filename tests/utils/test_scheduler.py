@@ -64,3 +64,12 @@ def test_number_of_conditions_must_be_a_count(n):
 def test_each_condition_needs_a_length(block_lens):
     with pytest.raises(ValueError, match="block_lens"):
         RandomBlockSchedule(2, block_lens)
+
+
+def test_blocks_of_one_condition_follow_each_other_only_if_repeats_are_allowed():
+    def longest_run(**options):
+        schedule = RandomBlockSchedule(2, [2, 2], **options)
+        schedule.seed(0)
+        return max(map(len, "".join(str(schedule()) for _ in range(100)).split("0")))
+
+    assert longest_run() == 2 < longest_run(allow_repeats=True)

@@ -106,3 +106,37 @@ def test_settings_assigned_to_a_schedule_reach_every_task():
 def test_bad_arguments_are_explained(build, error, words):
     with pytest.raises(error, match=words):
         build()
+
+
+def test_trial_length_stats_covers_every_task_of_a_schedule_and_has_no_side_effect():
+    env, twin = pair(), pair()
+    env.reset(seed=0)
+    twin.reset(seed=0)
+    short, long = sorted(task.trial_length_stats(1)["max"] for task in env.envs)
+    stats = ngym.wrappers.Noise(env).trial_length_stats(10)
+    assert short < long
+    assert (stats["mean"], stats["max"]) == ((short + long) / 2, long)
+    assert (env.i_env, env.schedule.total_count) == (twin.i_env, twin.schedule.total_count)
+
+
+def test_trial_length_stats_of_yang19_reaches_its_longest_trial():
+    assert ngym.make_multitask("yang19").trial_length_stats(500)["max"] == 32
+
+
+@pytest.mark.parametrize("allow_repeats", [False, True])
+def test_two_random_tasks_alternate_unless_repeats_are_allowed(allow_repeats):
+    def fill(engine):
+        env = ngym.make_multitask([Blank(), Blank()], allow_repeats=allow_repeats)
+        dataset = ngym.Dataset(env, batch_size=4, seq_len=500, seed=0, engine=engine)
+        return dataset()[0], dataset.engine
+
+    inputs, engine = fill("auto")
+    assert engine == "planned"
+    np.testing.assert_array_equal(inputs, fill("eager")[0])
+    tasks = inputs[:: Blank().trial_length_stats(1)["max"], :, -1]
+    assert (tasks[1:] == tasks[:-1]).mean() == (pytest.approx(0.5, abs=0.1) if allow_repeats else 0)
+
+
+def test_allow_repeats_is_refused_with_a_schedule_that_it_would_not_reach():
+    with pytest.raises(ValueError, match="allow_repeats is for the default schedule"):
+        ngym.make_multitask([Blank(), Blank()], schedule=RandomSchedule(2), allow_repeats=True)

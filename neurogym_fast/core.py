@@ -13,12 +13,13 @@ from neurogym_fast._engine.assigning import assign_new, set_inside
 from neurogym_fast._engine.copying import copy_env
 from neurogym_fast._engine.errors import InvalidOperationError, Notices, check_number
 from neurogym_fast._engine.hidden_step import reset_around, resetting, take_hidden_step
-from neurogym_fast._engine.layers import first_with, tasks_in, wrappers_in_reset
+from neurogym_fast._engine.layers import first_with, layers_in, tasks_in, wrappers_in_reset
 from neurogym_fast._engine.pickling import portable
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.rules import StepRule
 from neurogym_fast._engine.stepping import OBNOW, SteppingBase, assign
 from neurogym_fast._engine.trial import TrialBase
+from neurogym_fast._engine.uneven import Forms
 from neurogym_fast._legacy import five_values
 from neurogym_fast._legacy.adapters import adapt, parents_for
 
@@ -89,7 +90,7 @@ class _TaskMeta(type):
         if kwargs.get("render_mode", "") is None and not _names_render_mode(cls):
             del kwargs["render_mode"]
         env = super().__call__(*args, **kwargs)
-        adapt(env)
+        adapt([env])
         return env
 
 
@@ -164,6 +165,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
 
     step_rule: StepRule | None = None
     _cues: tuple[str, ...] = ()  # periods that last at least one step, however large dt is
+    _uneven_keys: Forms | None = None  # those of `trial` whose values differ in type or shape
 
     ob: np.ndarray
     gt: np.ndarray
@@ -236,11 +238,11 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         reset, callers = reset_around(self), wrappers_in_reset(self)
         given = {**(options or {}), **more}
         options = (reset.options if reset else {}) | {k: v for k, v in given.items() if v is not None}
-        if callers:
-            adapt(callers[0])
+        adapt(callers)
         if seed is not None:
             gym.Env.reset(self, seed=int(seed))
             self.seed(seed)
+        self._uneven = self._uneven_keys
         self.num_tr = 0
         self.t = self.t_ind = 0
         self.performance = 0
@@ -322,7 +324,7 @@ class _ForwardingWrapper(_Copyable, gym.Wrapper):
 
     def __init__(self, env: Any) -> None:
         super().__init__(env)
-        adapt(self)
+        adapt(layers_in(self))
 
     def __getattr__(self, name: str) -> Any:
         if name == "env" or name.startswith("_"):

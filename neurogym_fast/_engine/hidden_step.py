@@ -20,6 +20,7 @@ from neurogym_fast._engine.layers import chain_of, layers_in, replaced
 from neurogym_fast._legacy.results import EitherLength, as_pair, mentions
 
 Step = Callable[[Any], Any]
+_first_choices: dict[Any, Any] = {}  # seeding a space takes longer than all the rest of a reset
 
 
 class Reset:
@@ -113,24 +114,32 @@ def resetting(env: Any, options: dict[str, Any]) -> Iterator[Reset]:
 def take_hidden_step(task: Any, step_fn: Step | None, callers: list[Any]) -> Any:
     """Take the step, and return its observation. `callers` are the wrappers in reset, outermost first."""
     if step_fn is None:
-        top = task._top
-        if not any(top is caller for caller in callers):
-            # A wrapper inside `top`, such as Autoreset, resets on its own. `top` must not notice.
-            top = next((layer.env for layer in chain_of(top)[::-1] if not _takes_part(layer)), top)
-        chain, step_fn = chain_of(top), top.step
+        chain = chain_of(task._top)
+        if not all(map(_takes_part, chain)):
+            # A wrapper such as Autoreset may reset on its own, which those around it must not notice.
+            while len(chain) > 1 and not (chain[0] in callers and _takes_part(chain[0])):
+                chain = chain[1:]
+        step_fn = chain[0].step
     else:
         owner = getattr(step_fn, "__self__", None)
         chain = chain_of(owner if isinstance(owner, gym.Env) else callers[0] if callers else task)
-    if all(map(_takes_part, chain)):
+    if all(map(_takes_part, chain[1:])):
         return step_fn(first_action(task.action_space))[0]
-    return (reset_around(task) or Reset(task)).step(step_fn, chain)
+    return (reset_around(task) or Reset(task)).step(step_fn, chain[1:])
 
 
 def first_action(space: gym.Space) -> Any:
     """Return the action of the hidden step: the space's first sample under seed 0, as in NeuroGym."""
+    is_discrete = isinstance(space, gym.spaces.Discrete) and type(space).sample is gym.spaces.Discrete.sample
+    key = (space.n, space.start, space.dtype) if is_discrete else None  # type: ignore[attr-defined]
+    if key in _first_choices:
+        return _first_choices[key]
     space = copy.deepcopy(space)
     space.seed(0)
-    return space.sample()
+    action = space.sample()
+    if is_discrete:
+        _first_choices[key] = action
+    return action
 
 
 def _step_inside(wrapper: Any, action: Any, **ignored: Any) -> Any:

@@ -452,7 +452,7 @@ cdef inline object advance(env, dict state, ob, reward, terminated, truncated, i
 
 
 cdef inline object as_reported(env, trial):
-    forms = env._uneven
+    forms = (<SteppingBase>env)._uneven
     if forms is None or type(trial) is not dict:
         return trial
     trial = UnevenTrial(trial)

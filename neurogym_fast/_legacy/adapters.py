@@ -32,8 +32,12 @@ def _is_users(definition: Any) -> bool:
     return not definition.__module__.startswith(("neurogym_fast.", "gymnasium."))
 
 
+def _style(layer: Any) -> _Style:
+    return _style_of_class(layer.__class__)
+
+
 @lru_cache(maxsize=1024)
-def _style(cls: Any) -> _Style:
+def _style_of_class(cls: Any) -> _Style:
     own = [base for base in cls.__mro__[:-1] if _is_users(base)]
     methods = [method for base in own for method in vars(base).values() if inspect.isfunction(method)]
     resets = [vars(base)["reset"] for base in own if "reset" in vars(base)]
@@ -42,7 +46,9 @@ def _style(cls: Any) -> _Style:
         any(expects_four_values(vars(base).get("step")) for base in own),
         any(mentions(method, "new_tr_fn") for method in methods),
         any(mentions(reset, option) for reset in resets for option in _OPTIONS),
-        bool(resets) and not (_takes(cls.reset, "seed") and _takes(cls.reset, "options")),
+        bool(resets)
+        and inspect.isfunction(cls.reset)
+        and not (_takes(cls.reset, "seed") and _takes(cls.reset, "options")),
     )
 
 
@@ -52,10 +58,10 @@ def _takes(function: Any, keyword: str) -> bool:
     return keyword in parameters or any(each.kind is each.VAR_KEYWORD for each in parameters.values())
 
 
-def adapt(env: Any) -> None:
-    """Give adapters to each older wrapper or task in `env`, and to what it wraps."""
-    for layer in layers_in(env):
-        style = _style(type(layer))
+def adapt(layers: list[Any]) -> None:
+    """Give adapters to each older wrapper or task among these, and to what it wraps."""
+    for layer in layers:
+        style = _style(layer)
         if not any(style):
             continue
         inner = inner_envs(layer) if "env" in vars(layer) else []
@@ -76,8 +82,8 @@ class _Top:
     """Stands in for the wrapper from which a task takes its trials."""
 
     def __init__(self, top: Any, new_tr_fn: Callable[[], Any] | None) -> None:
-        self.top = top.top if isinstance(top, _Top) else top
-        self.new_trial = top.new_trial if isinstance(top, _Top) else trial_source(top, new_tr_fn)
+        self.top: Any = top.top if isinstance(top, _Top) else top
+        self.new_trial: Any = top.new_trial if isinstance(top, _Top) else trial_source(top, new_tr_fn)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.top, name)
@@ -118,7 +124,7 @@ def _reset(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
     elif options:
         kwargs["options"] = {**(kwargs.get("options") or {}), **options}
 
-    four_values = isinstance(layer, gym.Wrapper) and _style(type(layer)).four_values
+    four_values = isinstance(layer, gym.Wrapper) and _style(layer).four_values
     with resetting(layer, options), ExitStack() as stack:
         if four_values and _is_users(reset) and not unpacks(reset, 2):
             stack.enter_context(replaced(inner_envs(layer), "reset", lambda env: partial(_bare, env.reset)))

@@ -18,7 +18,7 @@ def extend_gym_wrappers() -> None:
     def __init__(self: Any, env: Any) -> None:
         construct(self, env)
         if _holds_task(self):
-            adapt(self)
+            adapt([self])
 
     wrapper.__init__ = __init__
     if hasattr(wrapper, "__getattr__"):  # Gymnasium 0.29 forwards attributes itself

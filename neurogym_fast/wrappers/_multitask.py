@@ -6,7 +6,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.layers import first_with, tasks_in
+from neurogym_fast._engine.hidden_step import resetting
+from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast._engine.stepping import pass_step
 from neurogym_fast._engine.uneven import note_uneven
 from neurogym_fast._legacy.adapters import adapt
@@ -39,7 +40,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         self.env_input = env_input
         for task in tasks_in(self):
             task.set_top(self)
-        adapt(self)
+        adapt(layers_in(self))
         if env_input:
             width = _common_width(envs) + len(envs)
             dtype = envs[0].observation_space.dtype
@@ -113,8 +114,9 @@ class ScheduleEnvs(MultiEnvs):
             self.seed(seed)
         self.schedule.reset()
         first = self.schedule()
-        for i in [*(i for i in range(len(self.envs)) if i != first), first]:
-            result = self._reset_one(i, options=options, **more)
+        with resetting(self, {}):
+            for i in [*(i for i in range(len(self.envs)) if i != first), first]:
+                result = self._reset_one(i, options=options, **more)
         if seed is not None:
             for task in tasks_in(self):
                 gym.Env.reset(task, seed=int(seed))

@@ -82,7 +82,7 @@ class Combine(TrialEnv):
     """
 
     metadata = described("Runs a main task, a distractor, or both at once.")
-    _uneven = {"main": object, "distractor": object}
+    _uneven_keys = {"main": object, "distractor": object}
 
     def __init__(
         self,

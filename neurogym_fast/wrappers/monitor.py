@@ -160,7 +160,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         drawing = collect_data and settings.plot.create and self._figure is not None
         if drawing:
             self._periods = self._watch.now()
-        ob, reward, terminated, truncated, info = self._watched(self.step_fn or self.env.step, action)
+        step = self.step_fn or self.env.step
+        result = self._watch.during(step, action) if settings.plot.create else step(action)
+        ob, reward, terminated, truncated, info = result
         self.cum_reward += reward
         if drawing:
             self.store_data(ob, action, reward, info)

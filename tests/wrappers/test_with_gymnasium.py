@@ -266,6 +266,21 @@ def test_reset_by_an_inner_wrapper_is_not_seen_by_outer_ones():
         assert env.t_ind <= 1 or env.start_t["decision"] == 200
 
 
+def test_trial_wrapper_with_a_step_takes_part_in_every_reset():
+    class Raised(ngym.TrialWrapper):
+        def new_trial(self, **kwargs):
+            return self.env.new_trial(**kwargs)
+
+        def step(self, action):
+            ob, *rest = self.env.step(action)
+            return ob + 1000, *rest
+
+    autoreset = next(name for name in THEIRS if name.lower().startswith("autoreset"))
+    env = wrap("SideBias", wrap(autoreset, Raised(stack("AddTen", "TimeLimit"))))
+    obs = [env.reset(seed=0)[0], *(env.step(0)[0] for _ in range(20))]
+    assert np.abs(np.array(obs) - 1010).max() < 3
+
+
 def test_inner_monitor_records_no_hidden_step():
     monitor = wrappers.Monitor(task(), verbose=False)
     wrappers.PassReward(monitor).reset(seed=0)

@@ -37,7 +37,7 @@ class MemoryRecall(TrialEnv):
         **kwargs: Not used. They get a warning.
     """
 
-    _uneven = {"stored": object}
+    _uneven_keys = {"stored": object}
 
     def __init__(
         self,

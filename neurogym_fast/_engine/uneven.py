@@ -75,4 +75,5 @@ def note_uneven(tasks: Iterable[Any], trials: Iterable[Any]) -> None:
         if len(found) > 1
     }
     for task in tasks if forms else ():
-        task._uneven = forms | {key: form for key, form in (task._uneven or {}).items() if form is object}
+        known = task._uneven or {}
+        task._uneven = known | forms | {key: form for key, form in known.items() if form is object}

@@ -81,6 +81,9 @@ def install_as_neurogym() -> None:
             f"NeuroGym is already imported, from {getattr(present, '__file__', None)}. Call "
             "install_as_neurogym() first, before any library that imports neurogym."
         )
+    from neurogym_fast._legacy.gym_wrappers import extend_gym_wrappers
+
+    extend_gym_wrappers()
     _redirect("neurogym", _PACKAGE)
     for hook in on_install:
         hook()

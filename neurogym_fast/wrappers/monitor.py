@@ -11,6 +11,7 @@ import gymnasium as gym
 
 from neurogym_fast._engine.errors import check_count, suggestion, unknown_name, warn
 from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._engine.uneven import with_plain_trial
 from neurogym_fast.core import _ForwardingWrapper
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._period_watch import PeriodWatch
@@ -67,6 +68,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         "paper_name": None,
         "render_modes": [],
     }
+    _sees_hidden_step = False
 
     def __init__(
         self,
@@ -158,7 +160,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         drawing = collect_data and settings.plot.create and self._figure is not None
         if drawing:
             self._periods = self._watch.now()
-        ob, reward, terminated, truncated, info = self._watched(self.step_fn or self.env.step, action)
+        step = self.step_fn or self.env.step
+        result = self._watch.during(step, action) if settings.plot.create else step(action)
+        ob, reward, terminated, truncated, info = result
         self.cum_reward += reward
         if drawing:
             self.store_data(ob, action, reward, info)
@@ -173,7 +177,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
                 probe.init_new_trial = True
             if collect_data:
                 self.num_tr += 1
-                add_row(self.data, info, action=action, reward=reward, cum_reward=cum_reward)
+                add_row(
+                    self.data, with_plain_trial(info), action=action, reward=reward, cum_reward=cum_reward
+                )
                 by_steps = settings.trigger == "step"
                 if self.t >= settings.interval if by_steps else self.num_tr % settings.interval == 0:
                     self._save()
@@ -224,6 +230,9 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         plot = self.config.monitor.plot
         with run_writer(run, self.env, plot.title, plot.ext, self.config.plot) as (ext, write):
             self._folder.write(f"task_{self.num_tr:06d}.{ext}", write)
+
+    def _arguments(self) -> dict[str, Any] | None:
+        return None if self.step_fn else {"config": self.config.model_dump()}  # step_fn steps this very env
 
     def _for_batches(self) -> None:
         """A Dataset's copy never steps. It must not save the original's trials a second time."""
@@ -279,7 +288,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
             if "new_trial" not in info and not hasattr(tasks_in(self)[0], "new_trial"):
                 raise TypeError(f"evaluate_policy needs a task with trials, but {self.env} reports none.")
             if info.get("new_trial"):
-                add_row(columns, info, action=action, reward=reward)
+                add_row(columns, with_plain_trial(info), action=action, reward=reward)
                 return ob, total
 
     def plot_training_history(

@@ -83,6 +83,9 @@ class SideBias(ConditionWrapper):
         else:
             self._remaining_trials = length
 
+    def _arguments(self) -> dict[str, Any]:
+        return {"probs": self.choice_prob, "block_dur": self.block_dur}
+
     @property
     def _block_state(self) -> tuple[tuple[str, ...], ...]:
         return () if isinstance(self.block_dur, float) else (("_undrawn",),)

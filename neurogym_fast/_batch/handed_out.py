@@ -31,7 +31,7 @@ from neurogym_fast._engine.watch import Watch
 
 _PLAYING = ("step", "new_trial", "reset", "seed")
 _NO_SETTINGS = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "_top", "spec"}
-_NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding"}
+_NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding", "step", "reset"}
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 _ATOMS = (int, float, str, type(None), np.generic)
 # Larger containers are looked at once a batch, not around each step.
@@ -59,10 +59,11 @@ class HandedOut:
         for layer in self.copy.layers:
             for name in (name for name in _PLAYING if hasattr(type(layer), name)):
                 own, usual = vars(layer).get(name), MethodType(getattr(type(layer), name), layer)
-                if own is None or own == usual or (is_hook(own) and own.__func__.layer is not layer):
-                    own = vars(layer)[name] = MethodType(_Playing(layer, name), layer)
-                if is_hook(own):
-                    own.__func__.watchers.add(self)
+                hook: Any = own.__func__ if is_hook(own) else None  # type: ignore[union-attr]
+                if hook is None or hook.layer is not layer:
+                    hook = _Playing(layer, name, None if hook or own == usual else own)
+                    vars(layer)[name] = MethodType(hook, layer)
+                hook.watchers.add(self)
         self._small, self._large = (_Contents(self.copy, large) for large in (False, True))
 
     def peek(self) -> Edits:
@@ -132,8 +133,8 @@ class _Playing(Hook):
 
     __slots__ = ("__name__", "layer", "watchers")
 
-    def __init__(self, layer: Any, name: str) -> None:
-        self.__name__, self.layer = name, layer
+    def __init__(self, layer: Any, name: str, hidden: Any) -> None:
+        self.__name__, self.layer, self.hidden = name, layer, hidden
         self.watchers: weakref.WeakSet[HandedOut] = weakref.WeakSet()
 
     def __call__(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -143,6 +144,8 @@ class _Playing(Hook):
         seed = kwargs.get("seed", args[0] if args else None) if name in ("seed", "reset") else None
         watchers = [watcher for watcher in self.watchers if watcher.begin(layer, name, seed)]
         try:
+            if self.hidden is not None:
+                return self.hidden(*args, **kwargs)
             return getattr(type(layer), name)(layer, *args, **kwargs)
         finally:
             for watcher in watchers:

@@ -2,7 +2,8 @@ from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
-class Hook: ...
+class Hook:
+    hidden: Any
 
 def is_hook(value: Any) -> bool: ...
 def without_hooks(state: _T) -> _T: ...

@@ -21,7 +21,13 @@ cdef tuple SPACES = (spaces.Space, spaces.Box, spaces.Discrete)  # their hooks o
 
 
 cdef class Hook:
-    """The base of functions that watch a method of one object, from its `__dict__`. Its copies get none."""
+    """The base of functions that watch a method of one object, from its `__dict__`. Its copies get none.
+
+    Attributes:
+        hidden: What that entry of the `__dict__` held before, or None.
+    """
+
+    cdef public object hidden
 
 
 cpdef bint is_hook(value):
@@ -32,7 +38,13 @@ cpdef without_hooks(state):
     """Return an object's attributes as its copies get them."""
     if type(state) is not dict:
         return state
-    return {name: item for name, item in (<dict>state).items() if not is_hook(item)}
+    kept = {}
+    for name, item in (<dict>state).items():
+        if not is_hook(item):
+            kept[name] = item
+        elif item.__func__.hidden is not None:
+            kept[name] = item.__func__.hidden
+    return kept
 
 
 cdef bint is_plain_class(cls) except -1:
@@ -86,6 +98,8 @@ cdef int copy_attributes(original, duplicate, dict memo) except -1:
     for name, item in (<dict?>original.__dict__).items():
         if not is_hook(item):
             attributes[name] = deep_copy(item, memo)
+        elif item.__func__.hidden is not None:
+            attributes[name] = deep_copy(item.__func__.hidden, memo)
     return 0
 
 

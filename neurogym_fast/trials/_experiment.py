@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.columns import schedule_of
@@ -17,7 +16,7 @@ from neurogym_fast._batch.outside import OutsideDraws
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.general import NUMBER
-from neurogym_fast._engine.layers import layers_in
+from neurogym_fast._engine.layers import chain_of, layers_in
 
 Keywords = Callable[[int], dict[str, Any]]  # of the trial with this number
 
@@ -64,7 +63,9 @@ class Experiment:
     def __init__(self, env: Copy) -> None:
         self._generators, self._outside = Generators(), OutsideDraws(env, Notices()).sources()
         with self._apart():
-            self._env = Copy(Template.build(env, self._generators).layers)
+            template = Template.build(env, self._generators)
+            self._env = Copy(template.layers)
+            template.start_column(self._env, self._generators, _KEY, 0)
         for layer in self._env.layers:
             if "_notices" in vars(layer):
                 layer._notices = _Silence()
@@ -182,7 +183,7 @@ class Experiment:
         except Exception as error:
             return error, {}, []
         trial, inner = dict(trial) if isinstance(trial, dict) else {}, env.env.unwrapped
-        holders = [layer for layer in _chain(env.env) if not {"ob", "gt"}.isdisjoint(vars(layer))]
+        holders = [layer for layer in chain_of(env.env) if not {"ob", "gt"}.isdisjoint(vars(layer))]
         arrays = b"".join(_content(vars(layer).get(name)) for layer in holders for name in ("ob", "gt"))
         edges = dict(inner.start_ind), dict(inner.end_ind)
         return (arrays, edges, _play(env.env, number, steps) if steps > 0 else []), trial, list(edges[0])
@@ -217,17 +218,12 @@ def _copied(value: Any) -> Any:
     return value if isinstance(value, int | float | str) else copy.deepcopy(value)
 
 
-def _chain(env: Any) -> list[Any]:
-    """Return the wrappers around the current task, outermost first, and the task."""
-    return [env, *_chain(env.env)] if isinstance(env, gym.Wrapper) else [env]
-
-
 def _play(env: Any, number: int, most: int) -> list[Any]:
     """Play the current trial to its end, and return each step.
 
     Trials take turns, in pairs: follow the labels, err when a response is due, or err at any time.
     """
-    *_, task = chain = _chain(env)
+    *_, task = chain = chain_of(env)
     monitors = [layer for layer in chain if hasattr(type(layer), "store_data")]
     env = monitors[-1].env if monitors else env  # they would save files
     space, agent, log = task.action_space, np.random.default_rng(number), []

@@ -64,12 +64,19 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         return trial
 
     def _show_task(self) -> None:
-        task: Any = self.unwrapped
-        steps, width = task.ob.shape
-        ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
-        ob[:, :width] = task.ob
+        layer = self.env
+        while isinstance(layer, gym.Wrapper):  # batches show a wrapper's own `ob`
+            if vars(layer).get("ob") is not None:
+                self._add_task_input(layer)
+            layer = layer.env
+        self._add_task_input(layer)
+
+    def _add_task_input(self, holder: Any) -> None:
+        steps, width = holder.ob.shape
+        ob = np.zeros((steps, width + len(self.envs)), holder.ob.dtype)
+        ob[:, :width] = holder.ob
         ob[:, width + self.i_env % len(self.envs)] = 1
-        task.ob = ob
+        holder.ob = ob
 
     def __str__(self) -> str:
         lines = [line for env in self.envs for line in str(env).splitlines()]

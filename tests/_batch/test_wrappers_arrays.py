@@ -80,9 +80,11 @@ def test_a_wrappers_gt_is_the_target(engine):
     assert_same(dataset(Shifted(OneHot(ngym.make(P))), engine=engine, details=True)()[:2], expected)
 
 
-def test_a_schedule_shows_each_tasks_own_wrapper():
+@pytest.mark.parametrize("env_input", [False, True])
+def test_a_schedule_shows_each_tasks_own_wrapper(env_input):
     def build():
-        return ngym.wrappers.ScheduleEnvs([Shifted(ngym.make(P)), ngym.make(P)], ngym.utils.RandomSchedule(2))
+        envs = [Shifted(ngym.make(P)), ngym.make(P)]
+        return ngym.wrappers.ScheduleEnvs(envs, ngym.utils.RandomSchedule(2), env_input)
 
     assert_planned(build)
     batch = ngym.sample_trials(build(), 10)

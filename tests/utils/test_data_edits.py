@@ -11,6 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from planning import playable
 
+import neurogym_fast as ngym
+
 both_engines = pytest.mark.parametrize("engine", ["auto", "eager"])
 PLAYS = {
     "new_trial": lambda env: env.new_trial(),
@@ -128,3 +130,27 @@ def test_a_setting_for_each_of_many_columns_needs_one_plan():
     spread = data()[0][1:21, :, 1].std(axis=0)
     assert np.corrcoef(spread, np.arange(2048))[0, 1] > 0.9 and spread[0] < 1e-6
     assert len(data._engine.groups) == 1
+
+
+class OldCounter(ngym.TrialWrapper):
+    """Written for the old Gym, and counts its steps."""
+
+    def __init__(self, env):
+        super().__init__(env)
+        self.steps = 0
+
+    def new_trial(self, **kwargs):
+        return self.env.new_trial(coh=self.steps)
+
+    def step(self, action):
+        ob, reward, done, info = self.env.step(action)
+        self.steps += 1
+        return ob, reward, done, info
+
+
+def test_playing_an_old_style_wrapper_is_no_edit():
+    data, untouched = (dataset(OldCounter(ngym.make(P))) for _ in range(2))
+    with warnings.catch_warnings(action="error"):
+        assert all(len(data.env.step(0)) == 5 for _ in range(30))
+        assert_same(data(), untouched())
+    assert len(copy.deepcopy(data.env).step(0)) == 5

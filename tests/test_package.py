@@ -3,6 +3,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import neurogym_fast
@@ -64,3 +65,16 @@ def test_an_unbuilt_checkout_says_how_to_build_it(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / PACKAGE.name, ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     error = python("import neurogym_fast", tmp_path).stderr
     assert "ImportError" in error and "pip install -e ." in error
+
+
+def test_every_library_that_the_package_imports_is_declared():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    required = " ".join(sum(project["optional-dependencies"].values(), project["dependencies"]))
+    imported = set()
+    for path in PACKAGE.rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                imported.add(node.module.partition(".")[0])
+    assert imported - sys.stdlib_module_names <= set(re.findall(r"\w+", required.replace("-", "_")))

@@ -72,7 +72,8 @@ def parse(words: list[str]) -> argparse.Namespace:
 
     options, rest = parser.parse_known_args(words or ["--help"])
     if "task" in options:
-        options.arguments = task_arguments(rest, options.parser._option_string_actions)
+        parameters = task_commands.parameters_of(options.task) if rest else {}
+        options.arguments = task_arguments(rest, options.parser._option_string_actions, parameters)
     elif rest:
         options.parser.error(f"unrecognized arguments: {' '.join(rest)}")
     return options

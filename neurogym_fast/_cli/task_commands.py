@@ -1,6 +1,7 @@
 """The commands that look at a task. Their docstrings are their help."""
 
 import contextlib
+import inspect
 import re
 import time
 from argparse import Namespace
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium.envs.registration import load_env_creator
 
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast._legacy.imports import install_as_neurogym
 from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
-from neurogym_fast.envs.registration import all_envs
-from neurogym_fast.utils._task_names import build, full_name, names_a_file
+from neurogym_fast.envs.registration import _find, all_envs
+from neurogym_fast.utils._file_names import unreserved
+from neurogym_fast.utils._task_names import build, creator_in_file, full_name, names_a_file
 
 _EXPLAINED_COLUMNS = 16
 _WARM_UP_BATCHES = 30  # untimed, because the engine plans each path when it first meets it
@@ -26,8 +29,23 @@ def accept_neurogym_imports(task: str) -> None:
             install_as_neurogym()
 
 
+def parameters_of(task: str) -> dict[str, inspect.Parameter]:
+    """Return the parameters of what builds the task, with those of the classes that it passes keywords to."""
+    accept_neurogym_imports(task)
+    if names_a_file(task):
+        creator: Any = creator_in_file(task)
+    else:
+        creator = _find(get_collection(task)[0] if full_name(task) in _COLLECTIONS else task).entry_point
+        creator = load_env_creator(creator) if isinstance(creator, str) else creator
+    found: dict[str, inspect.Parameter] = {}
+    for each in getattr(creator, "__mro__", [creator]):
+        with contextlib.suppress(TypeError, ValueError):  # compiled code has no signature
+            found = {**inspect.signature(each).parameters, **found}
+    return found
+
+
 def file_stem(name: str) -> str:
-    return re.sub(r"[^\w.-]", "_", name.rpartition(":")[2])
+    return unreserved(re.sub(r"[^\w.-]", "_", name.rpartition(":")[2]))
 
 
 def _env(options: Namespace) -> Any:

@@ -38,6 +38,15 @@ cdef cnp.dtype FLOAT = np.dtype(float), INT = np.dtype(int)
 cdef object asarray = np.asarray, float64 = np.float64, TEXT = np.str_
 
 
+cdef bint numpy_fuses() except -1:
+    """Whether NumPy's `uniform` multiplies and adds with one rounding, as it does on Apple's processors."""
+    drawn, units = RandomState(0).uniform(200, 500, 64), RandomState(0).random_sample(64)
+    return (drawn != 200 + 300 * units).any()
+
+
+cdef bint NUMPY_FUSES = numpy_fuses()
+
+
 cdef class _Bits:
     """Keeps a bit generator alive beside the pointer to its C interface."""
 
@@ -187,6 +196,13 @@ class FastRandomState(RandomState):
     def uniform(self, low=0.0, high=1.0, size=None):
         """Draw from an interval, as `RandomState.uniform` does."""
         cdef double first, span
+        if NUMPY_FUSES:
+            if type(self) is FastRandomState:
+                return RandomState.uniform(self, low, high, size)
+            # A subclass serves batches, which round twice on every processor, as the machine does.
+            low = asarray(low, float)
+            drawn = low + RandomState.uniform(self, 0, asarray(high, float) - low, size)
+            return float(drawn) if type(drawn) is float64 else drawn
         if size is None and is_real(low) and is_real(high):
             first = low
             span = <double>high - first

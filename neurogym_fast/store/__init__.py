@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec as _find_spec
 
-if _find_spec("zarr") is None:
-    raise ImportError('Storing trials needs Zarr. Install it with: pip install "neurogym_fast[zarr]"')
+if not all(map(_find_spec, ("zarr", "numcodecs", "google_crc32c", "filelock"))):
+    raise ImportError('Storing trials needs an extra. Install it with: pip install "neurogym_fast[zarr]"')
 
-from neurogym_fast.store._chunks import StoreError
+from neurogym_fast.store._folder import StoreError
 from neurogym_fast.store._generate import generate
 from neurogym_fast.store._reader import StoredDataset, open_dataset
 

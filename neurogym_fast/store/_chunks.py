@@ -5,8 +5,6 @@ chunks are written and read here, each one whole, and Zarr writes only the array
 """
 
 import math
-import os
-import uuid
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,14 +14,13 @@ import zarr
 from numcodecs import Blosc, VLenUTF8
 from zarr.codecs import BloscCodec, Crc32cCodec
 
+from neurogym_fast.store._folder import Folder, StoreError
+
 CHUNK_BYTES = 2**20
 TEXT = "text"  # in place of a dtype, for strings of any length
+_FIRST_AXES = {"ob": "step", "gt": "step", "offsets": "boundary", "checksums": "chunk"}
 _BLOSC: dict[str, Any] = {"cname": "lz4", "clevel": 5}
 _COMPRESSOR = Blosc(**_BLOSC, shuffle=Blosc.NOSHUFFLE)
-
-
-class StoreError(Exception):
-    """A store is unfinished, damaged, in use, or not the one that was asked for."""
 
 
 def checksum(data: Any, start: int = 0) -> int:
@@ -59,26 +56,6 @@ def load(path: Path) -> bytes:
         return _COMPRESSOR.decode(packed)
     except RuntimeError:
         raise StoreError(f"{path} is damaged: it cannot be decompressed.") from None
-
-
-class Folder(NamedTuple):
-    """A store that is being written. Files are filled in `scratch`, and then appear whole."""
-
-    root: Path
-    scratch: Path
-
-    def put(self, name: str, content: bytes, sync: bool = False) -> None:
-        part, path = self.scratch / uuid.uuid4().hex, self.root / name
-        with open(part, "wb") as file:
-            file.write(content)
-            if sync:
-                file.flush()
-                os.fsync(file.fileno())
-        try:
-            os.replace(part, path)
-        except FileNotFoundError:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            os.replace(part, path)
 
 
 class Array(NamedTuple):
@@ -119,7 +96,16 @@ class Array(NamedTuple):
         flat = VLenUTF8().decode(raw) if self.dtype == TEXT else np.frombuffer(raw, self.dtype)
         return flat.reshape(self.rows, *self.row_shape)
 
-    def metadata(self, length: int) -> bytes:
+    @property
+    def dimensions(self) -> list[str]:
+        """The names of the axes. Arrays share only the first, so the others are named after the path."""
+        first = _FIRST_AXES.get(self.path, "trial")
+        if self.path == "ob" and len(self.row_shape) == 1:
+            return [first, "channel"]
+        stem = self.path.replace("/", ".")
+        return [first, *(f"{stem}.{axis + 1}" for axis in range(len(self.row_shape)))]
+
+    def metadata(self, length: int, key: str) -> bytes:
         """Return the array's zarr.json. Its fill value makes a lost chunk stand out in other readers."""
         files: dict[str, Any] = {}
         kind = "U" if self.dtype == TEXT else np.dtype(self.dtype).kind
@@ -131,6 +117,8 @@ class Array(NamedTuple):
             fill_value={"f": np.nan, "i": -1}.get(kind),
             compressors=compressors(),
             chunk_key_encoding={"name": "default", "separator": "."},
+            dimension_names=self.dimensions,
+            attributes={"long_name": key} if key else None,
             zarr_format=3,
         )
         return files["zarr.json"].to_bytes()

@@ -26,7 +26,7 @@ from typing import Any
 import cloudpickle
 
 from neurogym_fast import __version__
-from neurogym_fast.store._chunks import Folder, StoreError
+from neurogym_fast.store._folder import Folder, StoreError
 from neurogym_fast.store._shards import UNREPEATABLE, Job, Shard, Written
 from neurogym_fast.trials._source import TrialSource
 
@@ -134,13 +134,19 @@ def _measure(shards: list[Shard]) -> tuple[int, list[int]]:
     return sum(len(shard.ob) for shard in shards), [shard.digest for shard in shards]
 
 
-def _write(job: Job, folder: Folder, offset: int, digests: list[int], shards: list[Shard]) -> list[Written]:
+def _write(
+    job: Job, root: Path, scratch: Path, offset: int, digests: list[int], shards: list[Shard]
+) -> list[Written]:
+    """Only the machine that wrote a file can force it out of its own cache, so a worker syncs its chunks."""
     if _measure(shards)[1] != digests:
         raise StoreError(f"A shard was lost with its worker, and drawn again. {UNREPEATABLE}")
-    if not folder.scratch.is_dir():
-        raise StoreError(f"A worker cannot see {folder.root}. Write to a file system that all of them share.")
+    if not scratch.is_dir():
+        raise StoreError(f"A worker cannot see {root}. Write to a file system that all of them share.")
     offsets = accumulate((len(shard.ob) for shard in shards), initial=offset)
-    return [job.write(folder, shard, own) for shard, own in zip(shards, offsets, strict=False)]
+    with Folder(root, scratch) as folder:
+        written = [job.write(folder, shard, own) for shard, own in zip(shards, offsets, strict=False)]
+        folder.sync()
+    return written
 
 
 def write_on_cluster(
@@ -148,6 +154,7 @@ def write_on_cluster(
 ) -> Generator[Written, None, None]:
     """Yield the shards from `first` on, in order."""
     draw = partial(_draw, job, task, threads, __version__)
+    write = partial(_write, job, folder.root, folder.scratch)
     drawing: deque[tuple[int, Any, Any]] = deque()
     writing: deque[Any] = deque()
     news, recount = threading.Event(), -math.inf
@@ -172,7 +179,7 @@ def write_on_cluster(
             while drawing and drawing[0][2].done():
                 number, shards, measured = drawing.popleft()
                 steps, digests = measured.result()
-                writing.append(submit("write", number, partial(_write, job, folder, offset, digests), shards))
+                writing.append(submit("write", number, partial(write, offset, digests), shards))
                 offset += steps
             while writing and writing[0].done():
                 yield from writing.popleft().result()

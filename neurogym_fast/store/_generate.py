@@ -6,7 +6,6 @@ import hashlib
 import inspect
 import os
 import shutil
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,12 +16,13 @@ from neurogym_fast import __version__
 from neurogym_fast._engine.errors import check_count, warn
 from neurogym_fast._engine.layers import layers_in
 from neurogym_fast.store import _manifest
-from neurogym_fast.store._chunks import CHUNK_BYTES, Array, StoreError, encode
-from neurogym_fast.store._journal import WORK, Journal, bytes_in, remove
+from neurogym_fast.store._chunks import CHUNK_BYTES, Array, encode
+from neurogym_fast.store._folder import WORK, StoreError, locked
+from neurogym_fast.store._journal import Journal, bytes_in, clear_work
+from neurogym_fast.store._json import plain
 from neurogym_fast.store._progress import Progress, size_text
 from neurogym_fast.store._reader import StoredDataset
 from neurogym_fast.store._shards import Job, Shard, write_here
-from neurogym_fast.store._table import plain
 from neurogym_fast.trials._multitask import make_multitask
 from neurogym_fast.trials._source import TrialSource
 from neurogym_fast.utils._task_names import build, full_name
@@ -90,27 +90,27 @@ def generate(
         "dt": plain(dt),
     }
     found = _what_is_there(root, attributes, overwrite)
-    if found != "complete":
-        _check_room(root, estimate)
-        bar.say(f"{trials:,} trials of {name} will take about {size_text(estimate)}.")
+    if found == "complete":
+        return _already_there(root, bar)
+    _check_room(root, estimate)
+    bar.say(f"{trials:,} trials of {name} will take about {size_text(estimate)}.")
 
     with contextlib.ExitStack() as stack:
         stack.callback(bar.close)
-        on_cluster = found != "complete" and (workers or scheduler is not None)
+        on_cluster = workers or scheduler is not None
         if on_cluster:
             from neurogym_fast.store import _cluster
 
             pickled = _cluster.by_value(env)
-        stack.enter_context(_locked(root))
+        stack.enter_context(_explaining_full_disk(root))
+        stack.enter_context(locked(root))
         if found != _what_is_there(root, attributes, overwrite):
             raise StoreError(f"Another process has just written to {root}.")
-        if found == "complete":
-            return _already_there(root, bar)
         if on_cluster:
             client = stack.enter_context(_cluster.connect(workers, scheduler))
-        stack.enter_context(_explaining_full_disk(root))
 
-        journal, source = Journal(root, job, attributes), TrialSource(env, threads=threads)
+        journal = stack.enter_context(Journal(root, job, attributes))
+        source = TrialSource(env, threads=threads)
         if found == "unfinished":
             bar.say("Checking what is already written.")
             journal.resume(source)
@@ -215,31 +215,11 @@ def _already_there(root: Path, bar: Progress) -> StoredDataset:
         dataset.verify()
     except StoreError as error:
         raise StoreError(f"{error} Write the store again with --overwrite (overwrite=True).") from None
-    remove(root / WORK)
+    if (root / WORK).exists():  # left by a run that ended just after its last write
+        with locked(root):
+            clear_work(root)
     bar.say(f"{root} already holds these trials, intact.")
     return dataset
-
-
-@contextlib.contextmanager
-def _locked(root: Path) -> Iterator[None]:
-    """Create the folder, and keep other writers out. The lock ends with the process, however that ends."""
-    root.mkdir(parents=True, exist_ok=True)
-    if sys.platform == "win32":
-        yield
-        return
-    import fcntl
-
-    descriptor = os.open(root, os.O_RDONLY)
-    try:
-        try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            raise StoreError(f"Another process is writing {root}.") from None
-        except OSError:
-            pass  # some network file systems have no locks
-        yield
-    finally:
-        os.close(descriptor)
 
 
 @contextlib.contextmanager

@@ -3,25 +3,22 @@
 import json
 import shutil
 import uuid
+from collections import deque
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast.store import _manifest, _table
-from neurogym_fast.store._chunks import Array, Folder, Joiner, StoreError, checksum, decode, encode, load
+from neurogym_fast.store._chunks import Array, Joiner, checksum, decode, encode, load
+from neurogym_fast.store._folder import LOCK, WORK, Folder, StoreError, remove
 from neurogym_fast.store._shards import UNREPEATABLE, Job, Written
 
-WORK = ".unfinished"
-_MEMBERS = ("ob", "gt", "offsets", "checksums", *_manifest.GROUPS)
-
-
-def remove(path: Path) -> None:
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+_WRITTEN_LAST = ("offsets", "checksums", *_manifest.GROUPS)
+_MEMBERS = ("ob", "gt", *_WRITTEN_LAST)
+_MOST_UNRECORDED = 8  # shards that may wait for the disk
 
 
 def bytes_in(root: Path) -> int:
@@ -30,11 +27,22 @@ def bytes_in(root: Path) -> int:
     return sum(path.stat().st_size for path in files if path.is_file())
 
 
+def clear_work(root: Path) -> None:
+    """Empty the working folder, but for the lock. A stray worker may still write to its scratch folder."""
+    for path in (root / WORK).iterdir():
+        if path.name.startswith("scratch-"):
+            shutil.rmtree(path, ignore_errors=True)
+        elif path.name != LOCK:
+            remove(path)
+
+
 class Journal:
-    """Takes in shards in their order.
+    """Takes in shards in their order, inside a `with` block.
+
+    A thread writes a shard's record once its chunks are on the disk, while the next shards are made.
 
     Attributes:
-        shards: How many are finished.
+        shards: How many are taken in.
     """
 
     def __init__(self, root: Path, job: Job, attributes: dict[str, Any]) -> None:
@@ -42,6 +50,15 @@ class Journal:
         # Workers left over from an earlier run lose their scratch folder, and so can write no more.
         self.folder = Folder(root, root / WORK / f"scratch-{uuid.uuid4().hex}")
         self.joiners = [Joiner(array, self.folder) for array in job.arrays]
+        self._recorder = ThreadPoolExecutor(1)
+        self._recording: deque[Future[None]] = deque()
+
+    def __enter__(self) -> "Journal":
+        return self
+
+    def __exit__(self, *error: Any) -> None:
+        with self.folder:
+            self._recorder.shutdown()
 
     @property
     def steps(self) -> int:
@@ -49,8 +66,8 @@ class Journal:
 
     def start(self) -> None:
         """Begin afresh, in place of any store that is there. Other files stay."""
-        remove(self.folder.root / WORK)
-        self.folder.scratch.mkdir(parents=True)
+        clear_work(self.folder.root)
+        self.folder.scratch.mkdir()
         _manifest.write(self.folder, {"complete": False, **self.attributes})
         for name in _MEMBERS:
             remove(self.folder.root / name)
@@ -88,6 +105,11 @@ class Journal:
         for old in (root / WORK).glob("scratch-*"):
             shutil.rmtree(old, ignore_errors=True)
         self.folder.scratch.mkdir()
+        for name in _WRITTEN_LAST:
+            remove(root / name)
+        for joiner in self.joiners:  # version 1 synced no chunks, and nor does a copy of the folder
+            for index in range(len(joiner.checksums)):
+                self.folder.start_syncing(root / joiner.array.file(index))
         return None
 
     def commit(self, written: Written) -> None:
@@ -97,8 +119,19 @@ class Journal:
             joiner.join(piece)
         checksums = [joiner.checksums[before:] for joiner in self.joiners]
         header = json.dumps({"steps": self.steps, "digest": written.digest, "checksums": checksums})
-        self.folder.put(f"{WORK}/{self.shards}", encode(header.encode() + b"\n" + written.table))
+        record = encode(header.encode() + b"\n" + written.table)
+        self._wait_for_records(leaving=_MOST_UNRECORDED)
+        self._recording.append(self._recorder.submit(self._write_record, self.shards, record))
         self.shards += 1
+
+    def _write_record(self, number: int, record: bytes) -> None:
+        """A record that a power cut loses or damages only has its shard drawn again."""
+        self.folder.sync()
+        self.folder.put(f"{WORK}/{number}", record)
+
+    def _wait_for_records(self, leaving: int) -> None:
+        while self._recording and (len(self._recording) > leaving or self._recording[0].done()):
+            self._recording.popleft().result()
 
     def _record(self, number: int) -> tuple[dict[str, Any], bytes]:
         header, _, table = load(self.folder.root / WORK / str(number)).partition(b"\n")
@@ -108,14 +141,15 @@ class Journal:
         return (_table.unpack(decode(self._record(number)[1])) for number in range(self.shards))
 
     def finish(self) -> None:
-        """Write the remaining arrays and all metadata, and only then mark the store as complete."""
+        """Write the remaining arrays and all metadata. Once they are on the disk, mark the store complete."""
+        self._wait_for_records(leaving=0)
         folder, steps = self.folder, self.steps
         joiners = {(joiner.array.path, ""): joiner for joiner in self.joiners}
         joiners |= _table.write_tables(folder, self._tables, self.job.trials)
         entries, checksums = [], []
 
         def close(group: str, key: str, joiner: Joiner) -> None:
-            length, metadata = len(joiner), joiner.array.metadata(len(joiner))
+            length, metadata = len(joiner), joiner.array.metadata(len(joiner), key)
             joiner.flush()
             folder.put(f"{joiner.array.path}/{_manifest.METADATA}", metadata)
             entry = {"group": group, "key": key, **joiner.array._asdict(), "length": length}
@@ -130,5 +164,6 @@ class Journal:
         for group in _manifest.GROUPS:
             folder.put(f"{group}/{_manifest.METADATA}", _manifest.group_metadata({}))
         contents = {"steps": steps, "arrays": entries, "checksum": index.checksums[0]}
+        folder.sync()
         _manifest.write(folder, {"complete": True, **self.attributes, **contents})
-        shutil.rmtree(folder.root / WORK, ignore_errors=True)
+        clear_work(folder.root)

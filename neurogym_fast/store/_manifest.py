@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from typing import Any
 
-from neurogym_fast.store._chunks import Folder, StoreError
+from neurogym_fast.store._folder import Folder, StoreError
 
 FORMAT = "neurogym_fast.trials"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 METADATA = "zarr.json"
 GROUPS = ("starts", "ends", "info", "missing")
 
@@ -40,10 +40,10 @@ def read(root: Path) -> dict[str, Any]:
         raise StoreError(f"{root / METADATA} is damaged: it is not JSON.") from None
     if not is_ours:
         raise StoreError(f"{root} is not a store that `generate` wrote.")
-    if attributes.get("format_version") != FORMAT_VERSION:
+    if attributes.get("format_version") not in range(1, FORMAT_VERSION + 1):
         raise StoreError(
             f"{root} has format version {attributes.get('format_version')!r}, and this neurogym_fast reads "
-            f"version {FORMAT_VERSION}. Upgrade the package."
+            f"versions 1 to {FORMAT_VERSION}. Upgrade the package."
         )
     # Users may add attributes of their own.
     ours = {key: value for key, value in attributes.items() if key in _KEYS}

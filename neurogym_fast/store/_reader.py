@@ -1,7 +1,6 @@
 """Reading a store."""
 
 import copy
-import json
 import os
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
@@ -11,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._engine.errors import check_count
-from neurogym_fast.store import _manifest
-from neurogym_fast.store._chunks import TEXT, Array, StoreError, checksum
+from neurogym_fast.store import _json, _manifest
+from neurogym_fast.store._chunks import TEXT, Array, checksum
+from neurogym_fast.store._folder import StoreError
 from neurogym_fast.trials._batch import TrialBatch
 from neurogym_fast.trials._packed import PackedTrials
 
@@ -128,17 +128,23 @@ class StoredDataset:
             if group in ("starts", "ends"):
                 tables[group][key] = column.take(trials).astype(np.int64)
             elif group in ("info", "json"):
-                values = column.take(trials)
-                if group == "json":
-                    values = np.fromiter(json.loads(f"[{','.join(values)}]"), object, len(values))
-                elif values.dtype == object:
-                    values = values.astype(str)
-                missing = np.zeros(values.shape, bool)
-                if ("missing", key) in columns:
-                    missing[columns["missing", key].take(trials)] = True
-                tables["info"][key] = np.ma.MaskedArray(values, missing)
+                tables["info"][key] = self._info(group, key, trials)
         ob, gt = columns["ob", ""].take(steps), columns["gt", ""].take(steps)
         return PackedTrials(ob, gt, lengths, **tables, dt=self._attributes["dt"])
+
+    def _info(self, group: str, key: str, trials: np.ndarray) -> np.ndarray:
+        """Return what `TrialBatch.info` holds for one key."""
+        values = self._columns[group, key].take(trials)
+        if group == "json":
+            values = np.fromiter(
+                _json.parsed(values, self._attributes["format_version"]), object, len(values)
+            )
+        elif values.dtype == object:
+            values = values.astype(str)
+        missing = np.zeros(values.shape, bool)
+        if ("missing", key) in self._columns:
+            missing[self._columns["missing", key].take(trials)] = True
+        return np.ma.MaskedArray(values, missing)
 
     def batches(
         self,

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurogym_fast.store import _table
-from neurogym_fast.store._chunks import Array, Folder, Piece, StoreError, checksum, encode, write_inside
+from neurogym_fast.store._chunks import Array, Piece, checksum, encode, write_inside
+from neurogym_fast.store._folder import Folder, StoreError
 
 UNREPEATABLE = (
     "The task gave other trials for the same seed. Either its code has changed, or it draws from something "

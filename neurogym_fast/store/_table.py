@@ -4,53 +4,25 @@ A key of the trial dict can first appear, or change its type, in any shard. So e
 in a record of its own, and the arrays are written from those once all are known.
 """
 
+import itertools
 import json
 import math
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import warn
-from neurogym_fast.store._chunks import CHUNK_BYTES, TEXT, Array, Folder, Joiner
+from neurogym_fast.store import _json
+from neurogym_fast.store._chunks import CHUNK_BYTES, TEXT, Array, Joiner
+from neurogym_fast.store._folder import Folder
+from neurogym_fast.utils._file_names import unreserved
 
 Table = dict[tuple[str, str], np.ndarray]
 """Columns by group and key. The groups are "lengths", "starts", "ends", "info", "json" and "missing"."""
 
 _MOST_ROWS = 2**16
-_REPEATING = int, str, np.integer
-
-
-def plain(value: Any, is_condition: bool = False) -> Any:
-    """Return `value` in JSON's types. Any other object is reduced to a name, the same in every process."""
-    if isinstance(value, np.ndarray | np.generic):
-        value = value.tolist()
-    if isinstance(value, float) and not math.isfinite(value):
-        return value if is_condition else str(value)
-    if value is None or isinstance(value, int | float | str):
-        return value
-    if isinstance(value, dict):
-        return {str(plain(key)): plain(item, is_condition) for key, item in value.items()}
-    if isinstance(value, list | tuple | range):
-        return [plain(item, is_condition) for item in value]
-    if isinstance(value, set | frozenset):
-        return sorted((plain(item, is_condition) for item in value), key=repr)
-    if is_condition:
-        warn(f"A trial dict holds a {type(value).__name__}, of which a store keeps only the name.")
-    return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"
-
-
-def _as_json(values: np.ndarray) -> np.ndarray:
-    def text(value: Any) -> str:
-        return json.dumps(plain(value, is_condition=True))
-
-    if values.ndim == 1 and set(map(type, items := values.tolist())) <= {int, str}:
-        places = {item: place for place, item in enumerate(dict.fromkeys(items))}
-        return np.array(list(map(text, places)), str)[list(map(places.__getitem__, items))]
-    known = lru_cache(None, typed=True)(text)
-    return np.array([known(v) if isinstance(v, _REPEATING) else text(v) for v in values], str)
+_LONGEST_NAME = 80
 
 
 def table_of(packed: Any) -> Table:
@@ -70,7 +42,7 @@ def table_of(packed: Any) -> Table:
         if values.size and values.dtype.kind in "biufcU" and values.dtype.char not in "gG":
             table["info", str(key)] = values
         else:
-            table["json", str(key)] = _as_json(values)
+            table["json", str(key)] = _json.as_texts(values)
         if missing.any():
             table["missing", str(key)] = missing
     return table
@@ -116,22 +88,30 @@ def _column(table: Table, group: str, key: str, array: Array) -> np.ndarray:
     shape = (len(table["lengths", ""]), *array.row_shape)
     dtype = object if array.dtype == TEXT else array.dtype
     if (group, key) in table:
-        return table[group, key].astype(dtype, copy=False)
+        rows = table[group, key]
+        return (_json.strict(rows) if group == "json" else rows).astype(dtype, copy=False)
     if group == "json" and ("info", key) in table:
-        return _as_json(table["info", key]).astype(dtype)
+        return _json.strict(_json.as_texts(table["info", key])).astype(dtype)
     if group == "missing":
         return np.full(shape, ("info", key) not in table and ("json", key) not in table)
     return np.full(shape, {"info": "" if array.dtype == TEXT else 0, "json": "null"}.get(group, -1), dtype)
 
 
 def _file_names(keys: list[str]) -> dict[str, str]:
-    """Give each key a name that is safe and distinct on any file system."""
+    """Give each key a name that is safe and distinct on any file system. Keys that are safe choose first."""
+    wanted = {
+        key: unreserved(re.sub(r"[^A-Za-z0-9_-]", "_", key).lstrip("_")[:_LONGEST_NAME] or "key")
+        for key in keys
+    }
     names: dict[str, str] = {}
     taken: set[str] = set()
-    for key in dict.fromkeys(keys):
-        name = re.sub(r"^_+", "", re.sub(r"[^A-Za-z0-9_-]", "_", key))[:80] or "key"
-        while name.lower() in taken:
-            name += f"_{len(taken)}"
+    in_demand = {name.lower() for name in wanted.values()}
+    for key in sorted(wanted, key=lambda key: wanted[key] != key):
+        name = wanted[key]
+        if name.lower() in taken:
+            numbered = (f"{wanted[key]}_{number}" for number in itertools.count(len(taken)))
+            name = next(each for each in numbered if each.lower() not in in_demand)
+            in_demand.add(name.lower())
         taken.add(name.lower())
         names[key] = name
     return names

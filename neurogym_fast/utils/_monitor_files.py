@@ -55,15 +55,33 @@ def save_columns(path: Path, columns: Mapping[str, Any]) -> None:
 
 
 def as_column(values: Any) -> np.ndarray:
-    """Return one row for each value. Among numbers None becomes NaN; unequal shapes become objects."""
+    """Return one row for each value. Among numbers None becomes NaN.
+
+    Values that no one dtype and shape can hold, such as numbers among text, stay as they are, as objects.
+    """
     if isinstance(values, np.ndarray):
         return values
+    rows = values
     if all(value is None or isinstance(value, numbers.Real) for value in values):
-        return np.array([np.nan if value is None else value for value in values])
-    try:
-        return np.array(values)
-    except ValueError:
-        return np.fromiter(values, object, len(values))
+        rows = [np.nan if value is None else value for value in values]
+    with contextlib.suppress(ValueError):
+        if _is_faithful(column := np.array(rows), rows):
+            return column
+    return np.fromiter(map(_as_python, values), object, len(values))
+
+
+def _is_faithful(column: np.ndarray, rows: Any) -> bool:
+    """NumPy turns numbers and bytes among text into text, and rounds large integers among floats."""
+    if column.dtype.kind not in "SUfc":
+        return True
+    doubtful = np.ones(column.shape, bool) if column.dtype.kind in "SU" else abs(column) >= np.float64(2**53)
+    if not doubtful.any():
+        return True
+    return column[doubtful].tolist() == list(map(_as_python, np.array(rows, object)[doubtful]))
+
+
+def _as_python(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number | np.bool_ | np.character) else value
 
 
 def data_files(folder: str | os.PathLike[str]) -> list[Path]:
@@ -90,7 +108,8 @@ def join_columns(files: list[dict[str, np.ndarray]]) -> dict[str, np.ndarray]:
     joined = {}
     for name in dict.fromkeys(name for file in files for name in file):
         parts = [file.get(name, np.empty(0)) for file in files]
-        if not any(map(len, parts)) or (all(map(len, parts)) and len({p.shape[1:] for p in parts}) == 1):
+        forms = {(part.dtype.kind, part.shape[1:]) for part in parts}
+        if not any(map(len, parts)) or (all(map(len, parts)) and len(forms) == 1):
             joined[name] = np.concatenate(parts)
             continue
         gaps = [[None] * max(map(len, file.values()), default=0) for file in files]

@@ -8,6 +8,7 @@ from typing import Any
 
 from neurogym_fast._engine.errors import warn
 from neurogym_fast.config import Config
+from neurogym_fast.utils._file_names import unreserved
 from neurogym_fast.utils._monitor_files import data_files, write_atomically
 from neurogym_fast.utils.functions import iso_timestamp
 
@@ -21,7 +22,7 @@ class RunFolder:
 
     def __init__(self, config: Config) -> None:
         if config.monitor.save_dir is None:
-            task = re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.+$', "_", config.env.name)
+            task = unreserved(re.sub(r'[\x00-\x1f/\\:*?"<>|]|^\.+$', "_", config.env.name))
             stamp = iso_timestamp()
             self.path = _new_folder(config.local_dir.expanduser().resolve() / task, stamp, stamp)
         else:

@@ -1,5 +1,7 @@
 import copy
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -83,3 +85,36 @@ def test_truncated_exponential_is_inside_its_bounds_and_the_same_on_both_generat
     value = truncated_exponential(FastRandomState(2), mean, *bounds)
     assert bounds[0] <= value < bounds[1]
     assert value == truncated_exponential(np.random.RandomState(2), mean, *bounds)
+
+
+FUSED_NUMPY = """
+from fractions import Fraction
+import gymnasium, numpy as np
+
+class Fusing(np.random.RandomState):
+    def uniform(self, low=0.0, high=1.0, size=None):
+        span = np.subtract(high, low, dtype=float)
+        fused = np.vectorize(lambda a, b, u: float(Fraction(a) + Fraction(b) * Fraction(u)))
+        drawn = fused(np.asarray(low, float), span, self.random_sample(size or span.shape))
+        return drawn if drawn.ndim else float(drawn)
+
+plain, np.random.RandomState = np.random.RandomState, Fusing
+import neurogym_fast as ngym
+from neurogym_fast._engine.rng import FastRandomState
+np.random.RandomState = plain
+
+class ForBatches(FastRandomState):
+    pass
+
+def draws(rng):
+    return [rng.uniform(200, 500) for _ in range(100)] + rng.uniform([200, 7], 500, (50, 2)).ravel().tolist()
+
+low = np.array([200] * 100 + [200, 7] * 50)
+unfused = (low + (500 - low) * plain(0).random_sample(200)).tolist()
+assert draws(FastRandomState(0)) == draws(Fusing(0)) != unfused
+assert repr(draws(ForBatches(0))) == repr(unfused)
+"""
+
+
+def test_uniform_follows_a_numpy_that_fuses_multiply_and_add_except_in_batches():
+    subprocess.run([sys.executable, "-c", FUSED_NUMPY], check=True)

@@ -1,10 +1,12 @@
 import errno
 import itertools
+import json
 import os
 import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,7 @@ zarr = pytest.importorskip("zarr")
 from stores import ARGUMENTS, TASK, Odd, assert_same_trials, files_of, use_small_parts, write  # noqa: E402
 
 import neurogym_fast as ngym  # noqa: E402
-from neurogym_fast.store import StoreError, _chunks, _generate  # noqa: E402
+from neurogym_fast.store import StoreError, _chunks, _folder  # noqa: E402
 from neurogym_fast.trials._packed import PackedTrials  # noqa: E402
 from neurogym_fast.trials._source import TrialSource  # noqa: E402
 
@@ -40,7 +42,7 @@ def drawn(env, trials, shard=10, seed=0):
 
 def fill_disk(path, after, **more):
     """Write until the disk is full, which it is after this many files."""
-    put, count = _chunks.Folder.put, itertools.count()
+    put, count = _folder.Folder.put, itertools.count()
 
     def failing(folder, *args, **kwargs):
         if next(count) >= after:
@@ -49,7 +51,7 @@ def fill_disk(path, after, **more):
         put(folder, *args, **kwargs)
 
     with pytest.MonkeyPatch.context() as patch, pytest.raises(OSError, match="same command will resume"):
-        patch.setattr(_chunks.Folder, "put", failing)
+        patch.setattr(_folder.Folder, "put", failing)
         write(path, **more)
 
 
@@ -79,7 +81,7 @@ def test_plain_zarr_reads_everything(tmp_path):
         "arguments": {"timing": {"delay": ["uniform", [100, 900]]}},
         "seed": 3,
         "package_version": ngym.__version__,
-        "format_version": 1,
+        "format_version": 2,
     }.items() <= dict(group.attrs).items()
 
 
@@ -225,10 +227,79 @@ def test_a_bad_task_does_not_cost_the_store_that_it_would_replace(tmp_path, whol
     assert files_of(tmp_path / "whole") == whole
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="has no flock")
-def test_a_second_writer_is_refused(tmp_path):
-    with _generate._locked(tmp_path), pytest.raises(StoreError, match="Another process"):
-        write(tmp_path)
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_second_writer_is_refused_and_does_no_harm(tmp_path, monkeypatch, whole, overwrite):
+    packed, refusals = TrialSource.packed, []
+
+    def intruding(source, seed, shard, count):
+        if shard == 3:
+            with pytest.raises(StoreError, match="Another process is writing") as refusal:
+                write(tmp_path / "busy", overwrite=overwrite)
+            refusals.append(refusal)
+        return packed(source, seed, shard, count)
+
+    monkeypatch.setattr(TrialSource, "packed", intruding)
+    assert files_of(write(tmp_path / "busy").path) == whole and refusals
+
+
+def test_a_file_system_without_locks_gets_a_warning(tmp_path, monkeypatch, whole):
+    def refuse(*args):
+        raise OSError(errno.ENOLCK, os.strerror(errno.ENOLCK))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with pytest.warns(UserWarning, match="has no locks"):
+        assert files_of(write(tmp_path / "unlocked").path) == whole
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="cannot sync a folder")
+def test_chunks_reach_the_disk_before_their_record_and_all_before_the_store_is_complete(
+    tmp_path, monkeypatch
+):
+    fsync, replace, synced, seen = os.fsync, os.replace, set(), []
+
+    def slow_fsync(descriptor):
+        time.sleep(0.002)
+        fsync(descriptor)
+        synced.add(os.fstat(descriptor).st_ino)
+
+    def checked_replace(part, path):
+        due = []
+        if path.parent.name == ".unfinished":
+            chunks = json.loads(_chunks.load(part).partition(b"\n")[0])["steps"] // 50
+            due = [tmp_path / "ob", *(tmp_path / f"ob/c.{index}.0" for index in range(chunks))]
+        elif path == tmp_path / "zarr.json" and b'"complete": true' in part.read_bytes():
+            due = [part, *(each for each in tmp_path.rglob("*") if ".unfinished" not in each.parts)]
+        if due:
+            seen.append([each for each in due if each.stat().st_ino not in synced])
+        replace(part, path)
+
+    monkeypatch.setattr(os, "fsync", slow_fsync)
+    monkeypatch.setattr(os, "replace", checked_replace)
+    write(tmp_path)
+    assert seen == [[]] * 6  # five shards, and the end
+
+
+def test_a_disk_that_fails_to_sync_leaves_the_store_unfinished(tmp_path, monkeypatch, whole):
+    fsync, count = os.fsync, itertools.count()
+
+    def failing(descriptor):
+        if next(count) == 30:
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        fsync(descriptor)
+
+    monkeypatch.setattr(os, "fsync", failing)
+    with pytest.raises(OSError, match=os.strerror(errno.EIO)):
+        write(tmp_path / "store")
+    with pytest.raises(StoreError, match="unfinished"):
+        ngym.open_dataset(tmp_path / "store")
+    assert files_of(write(tmp_path / "store").path) == whole
+
+
+def test_an_unfinished_store_of_version_1_is_resumed(tmp_path, whole):
+    shutil.unpack_archive(Path(__file__).parent / "data/version_1_unfinished.zip", path := tmp_path / "old")
+    os.utime(path / "ob/c.0.0", (0, 0))
+    assert files_of(write(path).path) == whole
+    assert (path / "ob/c.0.0").stat().st_mtime == 0
 
 
 def test_a_disk_that_is_too_small_is_refused_before_anything_is_written(tmp_path):

@@ -141,8 +141,8 @@ def test_users_may_add_attributes_but_not_change_ours(path):
 
 
 def test_a_later_format_is_refused(path):
-    zarr.open(path, mode="r+").attrs["format_version"] = 2
-    with pytest.raises(StoreError, match="version 2.*Upgrade"):
+    zarr.open(path, mode="r+").attrs["format_version"] = 3
+    with pytest.raises(StoreError, match="version 3.*Upgrade"):
         ngym.open_dataset(path)
 
 
@@ -166,12 +166,20 @@ def test_opening_does_not_run_the_task_file(tmp_path, monkeypatch):
     assert dataset.metadata["task"] == "mine.py:Odd" and len(dataset[:]) == 60
 
 
-def test_a_store_of_version_1_still_opens(tmp_path):
-    shutil.unpack_archive(DATA / "version_1.zip", tmp_path)
-    dataset, expected = ngym.open_dataset(tmp_path), json.loads((DATA / "version_1.json").read_text())
+@pytest.mark.parametrize("name", ["version_1", "version_2"])
+def test_a_store_of_each_version_opens(tmp_path, name):
+    shutil.unpack_archive(DATA / f"{name}.zip", tmp_path)
+    dataset, expected = ngym.open_dataset(tmp_path), json.loads((DATA / f"{name}.json").read_text())
     dataset.verify()
     batch = dataset[:]
     assert dataset.metadata == expected["metadata"]
     assert {name: getattr(batch, name).tolist() for name in ("ob", "gt", "lengths")} == expected["arrays"]
     for name in ("starts", "ends", "info"):
         assert {key: values.tolist() for key, values in getattr(batch, name).items()} == expected[name]
+
+
+def test_bare_nan_and_dollar_keys_of_version_1_keep_their_meaning(tmp_path):
+    shutil.unpack_archive(DATA / "version_1_nan.zip", tmp_path)
+    info = ngym.open_dataset(tmp_path)[0].info
+    assert repr(info["odd"][0]) == "{'$float': 'mine', 'values': [nan, inf, -inf, 'NaN']}"
+    assert info["con"][0] == 1

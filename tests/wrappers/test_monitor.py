@@ -149,6 +149,48 @@ def test_rows_stay_aligned_when_info_keys_come_and_go():
     assert data["action"].tolist() == [1, 1, 1]
 
 
+@pytest.mark.parametrize("interval", [1, 2, 3])
+@pytest.mark.parametrize(
+    "values",
+    [
+        [1, "left", 0.5],
+        [True, "True", b"True"],
+        [[1, "left"], [2, "right"], [3, "left"]],
+        [np.int64(2**60 + 1), 0.5, 1],
+        ["a\0", "a", ""],
+    ],
+)
+def test_info_values_keep_their_types_in_files_and_evaluations(values, interval):
+    bare = task()
+
+    def step(action):
+        *rest, info = bare.step(action)
+        return *rest, info | {"mine": values[(bare.num_tr - 2) % 3]}
+
+    env = play(Monitor(bare, step_fn=step, save_dir="out", interval=interval, verbose=False), 3)
+    env.close()
+    expected = [value.item() if isinstance(value, np.generic) else value for value in values]
+    assert plotting.put_together_files("out")["mine"].tolist() == expected
+    env.evaluate_policy(3)
+    assert all(value in env.data_eval["mine"].tolist() for value in expected)
+
+
+def test_columns_of_one_type_need_no_pickle():
+    bare = task()
+
+    def step(action):
+        *rest, info = bare.step(action)
+        return *rest, info | {"side": "ab"[: bare.num_tr % 2 + 1], "far": [np.inf, 1][bare.num_tr % 2]}
+
+    play(Monitor(bare, step_fn=step, save_dir="out", verbose=False), 2).close()
+    with np.load("out/trial_2.npz") as file:
+        assert (file["side"].tolist(), file["far"].tolist()) == (["a", "ab"], [np.inf, 1])
+
+
+def test_default_folder_has_a_name_that_windows_allows():
+    assert Monitor(task(), Config(env={"name": "aux"})).save_dir.parent.name == "aux_"
+
+
 def test_dict_file_and_older_keywords_give_the_same_settings():
     plot = {"create": True, "step": 9, "ext": "svg"}
     table = {"monitor": {"trigger": "step", "interval": 5, "save_dir": "out", "plot": plot}}

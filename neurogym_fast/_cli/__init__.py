@@ -41,7 +41,7 @@ def _one_line(error: Exception) -> str:
     """Describe an error, with its place if it came from the user's task file."""
     text = " ".join(str(error).split()) or type(error).__name__
     if " was raised from the environment creator for " in text:  # Gymnasium's addition to a TypeError
-        text = text.partition(" was raised from the environment creator for ")[0] + "."
+        text = text.partition(" was raised from the environment creator for ")[0].rstrip(".") + "."
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if frame.f_globals.get("__name__", "").startswith("_task_file_"):
             return f"{frame.f_code.co_filename}, line {line}: {type(error).__name__}: {text}"

@@ -5,6 +5,7 @@ import inspect
 import re
 import time
 from argparse import Namespace
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +39,7 @@ def parameters_of(task: str) -> dict[str, inspect.Parameter]:
         creator = _find(get_collection(task)[0] if full_name(task) in _COLLECTIONS else task).entry_point
         creator = load_env_creator(creator) if isinstance(creator, str) else creator
     found: dict[str, inspect.Parameter] = {}
-    for each in getattr(creator, "__mro__", [creator]):
+    for each in map(attrgetter("__init__"), creator.__mro__) if isinstance(creator, type) else [creator]:
         with contextlib.suppress(TypeError, ValueError):  # compiled code has no signature
             found = {**inspect.signature(each).parameters, **found}
     return found

@@ -88,8 +88,9 @@ def _merge(into: dict[Any, Any], new: dict[Any, Any], name: str) -> None:
 
 def _value(name: str, text: str, parameter: Parameter) -> Any:
     usual = type(parameter.default)
-    if parameter.annotation in (str, "str") and parameter.default is not None:
-        return literals.unquoted(text)
+    if parameter.annotation in (str, "str", str | None, "str | None"):
+        may_be_none = parameter.default is None or "None" in str(parameter.annotation)
+        return None if may_be_none and text.lower() in ("none", "null") else literals.unquoted(text)
     if usual is bool or parameter.annotation in (bool, "bool"):
         return _flag(name, text)
     if usual is not str and text.lower() in _SWITCHES:

@@ -56,6 +56,8 @@ def _quote_line(text: str, message: str) -> str:
         hint = " Put a Windows path between single quotes."
     elif re.search("[\u2018\u2019\u201c\u201d]", line):
         hint = " Use straight quotes."
+    elif "\xa0" in line:
+        hint = " Replace its no-break space by an ordinary one."
     elif re.search(r"=\s*(True|False|TRUE|FALSE)\b", line):
         hint = " Write true and false in lower case."
     return f" The line is {line[:200]!r}.{hint}"

@@ -76,12 +76,13 @@ def test_a_missing_extra_is_named(tmp_path, absent, extra):
     assert result.returncode == 2 and f'pip install "neurogym_fast[{extra}]"' in result.stderr
 
 
-def test_a_tasks_own_signature_settles_its_values_and_its_store_has_a_name_for_windows(command, tmp_path):
+def test_a_tasks_own_signature_settles_its_values_and_its_store_has_a_name_for_windows(tmp_path):
     (tmp_path / "mine.py").write_text(
-        "from stores import Odd\n"
-        "class Base(Odd):\n    def __init__(self, mode='auto', abort=True):\n        super().__init__()\n"
+        "from neurogym.envs.native.gonogo import GoNogo\n"
+        "class Base(GoNogo):\n    def __init__(self, mode='auto', abort=True):\n        super().__init__()\n"
         "class Aux(Base):\n    def __init__(self, label: str, **more):\n        super().__init__(**more)\n"
     )
-    assert command("generate mine.py:Aux --trials 2 -q mode=off abort=off label=1.10") == (0, "", "")
-    arguments = ngym.open_dataset("Aux_.zarr").metadata["arguments"]
+    result = run("generate mine.py:Aux --trials 2 -q mode=off abort=n label=1.10", tmp_path)
+    assert (result.returncode, result.stderr) == (0, "")
+    arguments = ngym.open_dataset(tmp_path / "Aux_.zarr").metadata["arguments"]
     assert arguments == {"mode": "off", "abort": False, "label": "1.10"}

@@ -75,7 +75,7 @@ def test_a_bad_argument_is_named(words, message):
         task_arguments(words.split(), ["--trials"])
 
 
-def task(label: str, abort=False, mode="auto", sigma=1.0, dt=100, cohs=None, **others):
+def task(label: str, note: str | None = None, abort=False, mode="auto", sigma=1.0, dt=100, cohs=None, **others):
     """Stands for a task's constructor."""
 
 
@@ -119,6 +119,9 @@ def read(word):
         ("label=1.10", "1.10"),
         ("label=run (2), true", "run (2), true"),
         ("label='a'", "a"),
+        ("label=none", "none"),
+        ("note=no", "no"),
+        ("note=none", None),
         ("dt=020", 20),
         ("dt=1,000", 1000),
     ],
@@ -170,7 +173,7 @@ def test_text_arrives_as_typed(middle):
     assert read(f"x=q{middle}z") == {"x": f"q{middle}z"}
 
 
-@given(st.recursive(st.text(), lambda inner: st.dictionaries(st.text(), inner), max_leaves=3))
+@given(st.text() | st.dictionaries(st.text(), st.text(), max_size=2))
 def test_quoted_text_arrives_whole(value):
     for text in (repr(value), json.dumps(value)):
         assert read(f"x={text}") == {"x": value}

@@ -143,9 +143,9 @@ def _write(
     if not scratch.is_dir():
         raise StoreError(f"A worker cannot see {root}. Write to a file system that all of them share.")
     offsets = accumulate((len(shard.ob) for shard in shards), initial=offset)
-    with Folder(root, scratch) as folder:
-        written = [job.write(folder, shard, own) for shard, own in zip(shards, offsets, strict=False)]
-        folder.sync()
+    folder = Folder(root, scratch)
+    written = [job.write(folder, shard, own) for shard, own in zip(shards, offsets, strict=False)]
+    folder.sync()
     return written
 
 

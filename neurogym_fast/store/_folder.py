@@ -7,9 +7,8 @@ import shutil
 import uuid
 from collections import deque
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import filelock
 
@@ -39,7 +38,7 @@ def _sync(path: Path, flags: int = os.O_RDWR) -> None:
         os.close(descriptor)
 
 
-def sync_folder(path: Path) -> None:
+def _sync_folder(path: Path) -> None:
     """Force a folder's names to the disk. Windows and some network file systems have no such request."""
     try:
         _sync(path, os.O_RDONLY)
@@ -49,21 +48,15 @@ def sync_folder(path: Path) -> None:
 
 
 class Folder:
-    """Files are filled in `scratch`, appear whole, and are then forced to the disk in the background.
+    """Files are filled in `scratch`, and then appear whole.
 
-    A `with` block waits for the background threads.
+    Attributes:
+        unsynced: The files that the next `sync` forces to the disk. One at a time would take far longer.
     """
 
     def __init__(self, root: Path, scratch: Path) -> None:
         self.root, self.scratch = root, scratch
-        self._threads = ThreadPoolExecutor(_SYNC_THREADS)
-        self._syncing: deque[tuple[Path, Future[None]]] = deque()
-
-    def __enter__(self) -> "Folder":
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        self._threads.shutdown(cancel_futures=True)
+        self.unsynced: deque[Path] = deque()
 
     def put(self, name: str, content: bytes, sync: bool = False) -> None:
         """Write a file. With `sync`, a power cut leaves the earlier file or this one, and never a part."""
@@ -77,23 +70,24 @@ class Folder:
             path.parent.mkdir(parents=True, exist_ok=True)
             os.replace(part, path)
         if sync:
-            sync_folder(path.parent)
+            _sync_folder(path.parent)
         else:
-            self.start_syncing(path)
-
-    def start_syncing(self, path: Path) -> None:
-        self._syncing.append((path, self._threads.submit(_sync, path)))
+            self.unsynced.append(path)
 
     def sync(self) -> None:
-        """Wait until the files so far are on the disk, with their names. One thread at a time may wait."""
-        parents = set()
-        for _ in range(len(self._syncing)):
-            path, synced = self._syncing.popleft()
-            synced.result()
-            parents.add(path.parent)
-        inside = [parent.relative_to(self.root) for parent in parents]
-        folders = {self.root / each for parent in inside for each in (parent, *parent.parents)}
-        list(self._threads.map(sync_folder, folders))
+        """Force the files so far to the disk, with their names. Meanwhile other threads may `put` more."""
+        files = [self.unsynced.popleft() for _ in range(len(self.unsynced))]
+        inside = [parent.relative_to(self.root) for parent in {file.parent for file in files}]
+        folders = list({self.root / each for parent in inside for each in (parent, *parent.parents)})
+
+        def sync_share(first: int) -> None:
+            for file in files[first::_SYNC_THREADS]:
+                _sync(file)
+            for folder in folders[first::_SYNC_THREADS]:
+                _sync_folder(folder)
+
+        with ThreadPoolExecutor(_SYNC_THREADS) as threads:
+            list(threads.map(sync_share, range(min(_SYNC_THREADS, max(len(files), len(folders))))))
 
 
 @contextlib.contextmanager
@@ -104,7 +98,7 @@ def locked(root: Path) -> Iterator[None]:
         work.unlink()
     work.mkdir(parents=True, exist_ok=True)
     for path in new:
-        sync_folder(path.parent)
+        _sync_folder(path.parent)
     lock = filelock.FileLock(work / LOCK, timeout=0)
     try:
         lock.acquire()

@@ -57,8 +57,7 @@ class Journal:
         return self
 
     def __exit__(self, *error: Any) -> None:
-        with self.folder:
-            self._recorder.shutdown()
+        self._recorder.shutdown()
 
     @property
     def steps(self) -> int:
@@ -108,8 +107,7 @@ class Journal:
         for name in _WRITTEN_LAST:
             remove(root / name)
         for joiner in self.joiners:  # version 1 synced no chunks, and nor does a copy of the folder
-            for index in range(len(joiner.checksums)):
-                self.folder.start_syncing(root / joiner.array.file(index))
+            self.folder.unsynced += (root / joiner.array.file(i) for i in range(len(joiner.checksums)))
         return None
 
     def commit(self, written: Written) -> None:

@@ -75,7 +75,9 @@ def test_a_bad_argument_is_named(words, message):
         task_arguments(words.split(), ["--trials"])
 
 
-def task(label: str, note: str | None = None, abort=False, mode="auto", sigma=1.0, dt=100, cohs=None, **others):
+def task(
+    label: str, note: str | None = None, abort=False, mode="auto", sigma=1.0, dt=100, cohs=None, **others
+):
     """Stands for a task's constructor."""
 
 

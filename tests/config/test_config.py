@@ -63,6 +63,7 @@ def test_file_saved_on_windows_reads_the_same(read, encoding, newline):
         (TEXT.encode("cp1252"), "Line 2 .* UTF-8"),
         (r'local_dir = "C:\Users\me"', "single quotes"),
         (r'local_dir = "C:\new\trials"', "local_dir .* Windows path"),
+        ("[monitor]\ninterval =\xa05", "no-break space"),
         ("[monitor]\nverbose = True\n", "line 2.*lower case"),
         ("[monitor]\ninterval = 0", "monitor.interval .* not 0.*config.toml"),
         ("[monitor]\ninterval = 2.5", "monitor.interval"),

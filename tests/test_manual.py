@@ -24,7 +24,7 @@ PAGES = [
 EXTRAS = {
     "README.md": ["zarr"],
     "cli.md": ["zarr"],
-    "storage.md": ["zarr", "distributed"],
+    "storage.md": ["zarr", "distributed", "xarray"],
     "examples.md": ["torch"],
     "trials.md": ["torch"],
     "monitor.md": ["sb3_contrib"],

@@ -251,6 +251,17 @@ def test_a_file_system_without_locks_gets_a_warning(tmp_path, monkeypatch, whole
         assert files_of(write(tmp_path / "unlocked").path) == whole
 
 
+@pytest.mark.filterwarnings("ignore:.*flock")
+def test_where_locks_are_not_implemented_the_locks_file_keeps_others_out(tmp_path, monkeypatch, whole):
+    def refuse(*args):
+        raise OSError(errno.ENOSYS, os.strerror(errno.ENOSYS))
+
+    monkeypatch.setattr(pytest.importorskip("fcntl"), "flock", refuse)
+    with _folder.locked(path := tmp_path / "shared"), pytest.raises(StoreError, match="Another process"):
+        write(path)
+    assert files_of(write(path).path) == whole
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="cannot sync a folder")
 def test_chunks_reach_the_disk_before_their_record_and_all_before_the_store_is_complete(
     tmp_path, monkeypatch

@@ -60,6 +60,7 @@ nav:
       - Monitor and Config: monitor.md
   - Reference:
       - Seeds: seeds.md
+      - Limits: limits.md
       - Performance: performance.md
       - Benchmark results: benchmark-results.md
       - Architecture: architecture.md

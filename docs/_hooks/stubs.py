@@ -1,16 +1,21 @@
-"""A Griffe extension that reads the constructors of step rules from their stub. Inspection cannot."""
+"""A Griffe extension for compiled code. It reads the constructors of step rules from their stub."""
 
 from pathlib import Path
 from typing import Any
 
 import griffe
 
-from neurogym_fast._engine import rules
+from neurogym_fast._engine import rules, stepping, trial
 
 STUB = Path(rules.__file__).with_name("rules.pyi")
 
 
 class StubConstructors(griffe.Extension):
+    def __init__(self) -> None:
+        # Griffe would follow `__wrapped__`, which is there for `inspect.getsource`, away from the docstrings.
+        for method in (vars(trial.TrialBase) | vars(stepping.SteppingBase)).values():
+            getattr(method, "__dict__", {}).pop("__wrapped__", None)
+
     def on_class_members(self, *, node: Any, cls: griffe.Class, **kwargs: Any) -> None:
         if cls.module.path != rules.__name__:
             return

@@ -31,7 +31,7 @@ from neurogym_fast._engine.watch import Watch
 
 _PLAYING = ("step", "new_trial", "reset", "seed")
 _NO_SETTINGS = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "_top", "spec"}
-_NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding"}
+_NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding", "step", "reset"}
 _GENERATORS = (np.random.RandomState, np.random.Generator)
 _ATOMS = (int, float, str, type(None), np.generic)
 # Larger containers are looked at once a batch, not around each step.
@@ -59,10 +59,11 @@ class HandedOut:
         for layer in self.copy.layers:
             for name in (name for name in _PLAYING if hasattr(type(layer), name)):
                 own, usual = vars(layer).get(name), MethodType(getattr(type(layer), name), layer)
-                if own is None or own == usual or (is_hook(own) and own.__func__.layer is not layer):
-                    own = vars(layer)[name] = MethodType(_Playing(layer, name), layer)
-                if is_hook(own):
-                    own.__func__.watchers.add(self)
+                hook: Any = own.__func__ if is_hook(own) else None  # type: ignore[union-attr]
+                if hook is None or hook.layer is not layer:
+                    hook = _Playing(layer, name, None if hook or own == usual else own)
+                    vars(layer)[name] = MethodType(hook, layer)
+                hook.watchers.add(self)
         self._small, self._large = (_Contents(self.copy, large) for large in (False, True))
 
     def peek(self) -> Edits:
@@ -132,8 +133,8 @@ class _Playing(Hook):
 
     __slots__ = ("__name__", "layer", "watchers")
 
-    def __init__(self, layer: Any, name: str) -> None:
-        self.__name__, self.layer = name, layer
+    def __init__(self, layer: Any, name: str, hidden: Any) -> None:
+        self.__name__, self.layer, self.hidden = name, layer, hidden
         self.watchers: weakref.WeakSet[HandedOut] = weakref.WeakSet()
 
     def __call__(self, layer: Any, *args: Any, **kwargs: Any) -> Any:
@@ -143,6 +144,8 @@ class _Playing(Hook):
         seed = kwargs.get("seed", args[0] if args else None) if name in ("seed", "reset") else None
         watchers = [watcher for watcher in self.watchers if watcher.begin(layer, name, seed)]
         try:
+            if self.hidden is not None:
+                return self.hidden(*args, **kwargs)
             return getattr(type(layer), name)(layer, *args, **kwargs)
         finally:
             for watcher in watchers:
@@ -154,6 +157,17 @@ def _is_large(item: Any) -> bool:
     if isinstance(nbytes, int):
         return nbytes > _MOST_BYTES
     return isinstance(item, Sized) and not isinstance(item, gym.Env | type) and len(item) > _MOST_ITEMS
+
+
+def _digest(item: Any) -> bytes:
+    """Sum up what a Watch does not see. In a subclass of dict, that is all but its values."""
+    if isinstance(item, dict):
+        item = (
+            list(item),
+            getattr(item, "default_factory", None),
+            getattr(item, "__dict__", item) is item or vars(item),
+        )
+    return Fingerprint(item).digest
 
 
 class _Contents:
@@ -175,9 +189,11 @@ class _Contents:
     def _add(self, path: Path, item: Any) -> None:
         self.is_empty = False
         if is_sealed(item):
-            self._sealed.append((path, item, Fingerprint(item).digest))
+            self._sealed.append((path, item, _digest(item)))
         elif isinstance(item, dict | list | np.ndarray):
             self._watch.add(item, path)
+            if isinstance(item, dict) and type(item) is not dict:
+                self._sealed.append((path, item, _digest(item)))
         elif isinstance(item, FastRandomState) or (
             hasattr(item, "__dict__") and not isinstance(item, (type, *_GENERATORS))
         ):
@@ -192,7 +208,7 @@ class _Contents:
                 found += [(path, holder)] if is_reseeded else _differences(path, now, before, holder is now)
             self._watch.renew(now)
         for i, (path, item, before) in enumerate(self._sealed):
-            if (digest := Fingerprint(item).digest) != before:
+            if (digest := _digest(item)) != before:
                 self._sealed[i] = path, item, digest
                 found += [(path, item)] * (self._copy.get(path) is item)
         return found
@@ -206,7 +222,7 @@ class _Contents:
             for key, item in now.items() if isinstance(now, dict) else ():
                 if item is not before.get(key) and key not in _NO_SETTINGS:
                     outdated |= not isinstance(item, _ATOMS) and id(item) not in known
-        self._sealed = [(path, item, Fingerprint(item).digest) for path, item, _ in self._sealed]
+        self._sealed = [(path, item, _digest(item)) for path, item, _ in self._sealed]
         return outdated or any(_is_large(item) for _, item, _ in self._sealed)
 
 

@@ -34,15 +34,18 @@ def sample_trials(
         threads: The threads that render the trials. None uses the available cores, for large batches.
         batch_first: Put trials on the first axis and steps on the second, in place of the reverse.
         **conditions: Keywords for `new_trial`. A list or an array gives one value for each trial.
+            `settable_conditions` lists those that a task takes.
     """
     wanted = Conditions(conditions, check_count("n", n))
     threads = None if threads is None else check_count("threads", threads)
     kept = take_source(env, env_kwargs)
     kept.source.threads = threads
+    kept.source.check.start_over()
     given = [each for each in (env if isinstance(env, list | tuple) else [env]) if isinstance(each, gym.Env)]
     inherited = inherited_seed(*given or [kept.source.original.env]) if seed is None else None
     kept.source.start(seed, (0,), wanted, inherited)
     batch = kept.source.next_batch(wanted, batch_first)
-    if not (conditions and kept.source.engine.looped):  # other conditions may well have a plan
-        keep(kept)
+    if conditions and kept.source.engine.looped:  # other conditions may well have a plan
+        kept.source.renew_engine()
+    keep(kept)
     return batch

@@ -4,6 +4,7 @@ import copy
 import math
 import os
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import gymnasium as gym
@@ -28,6 +29,7 @@ from neurogym_fast._engine.buffers import Buffers
 from neurogym_fast._engine.errors import Notices, check_choice, check_count, check_fits, check_limit
 from neurogym_fast._engine.layers import first_with
 from neurogym_fast.trials._details import StepDetails
+from neurogym_fast.trials._keyword_check import KeywordCheck, truthful
 from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.trials._periods import common_dt, timed_periods
 
@@ -226,7 +228,17 @@ class Dataset:
             self._i_batch += 1
             return (*batch, self._step_details()) if self._details else batch
 
+    @cached_property
+    def _check(self) -> KeywordCheck:
+        return KeywordCheck(has_info=self._details, may_refuse=False)
+
+    def _variants(self) -> list[Copy]:
+        """Return an env for each of the first few groups of columns."""
+        handed_out = [self._handed_out.get(int(group.rows[0])) for group in self._engine.groups[:8]]
+        return [each.copy if each else self._original for each in handed_out]
+
     def _use_keywords(self, keywords: dict[str, Any]) -> None:
+        self._check.review(keywords, {}, self._variants)
         if not same(keywords, self._engine.keywords):
             self._restart_columns()
             self._engine.use_keywords(copy.deepcopy(keywords))
@@ -237,7 +249,11 @@ class Dataset:
         engine: Any = self._engine
         envs = [group.template.env for group in engine.groups]
         self._periods = self._periods.union(engine.covering.columns.starts, *map(timed_periods, envs))
-        return StepDetails(engine.covering, self.batch_first, common_dt(*envs), self._periods)
+        covering = engine.covering
+        if untrue := self._check.review(engine.keywords, {}, self._variants):
+            info = truthful(covering.columns.info, untrue)
+            covering = covering._replace(columns=covering.columns._replace(info=info))
+        return StepDetails(covering, self.batch_first, common_dt(*envs), self._periods)
 
     def _layout(self) -> dict[str, Any]:
         """Return the arguments that a saved state must share with the Dataset that loads it."""
@@ -375,6 +391,7 @@ class Dataset:
     def _edit(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
         self._engine.edit_each(changes)
         self._followers.tell("edited", changes)
+        self._check.after_edits()
         self._verdicts = Verdicts()
         if self._interval is not None or sum(len(rows) for rows, _, _ in changes) == self.batch_size:
             self._choose_interval(changes[0][0][0])

@@ -6,8 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.layers import first_with, tasks_in
+from neurogym_fast._engine.hidden_step import resetting
+from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
 from neurogym_fast._engine.stepping import pass_step
+from neurogym_fast._engine.uneven import note_uneven
+from neurogym_fast._legacy.adapters import adapt
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._settings import TaskSettings
@@ -37,6 +40,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         self.env_input = env_input
         for task in tasks_in(self):
             task.set_top(self)
+        adapt(layers_in(self))
         if env_input:
             width = _common_width(envs) + len(envs)
             dtype = envs[0].observation_space.dtype
@@ -60,12 +64,19 @@ class MultiEnvs(TaskSettings, TrialWrapper):
         return trial
 
     def _show_task(self) -> None:
-        task: Any = self.unwrapped
-        steps, width = task.ob.shape
-        ob = np.zeros((steps, width + len(self.envs)), task.ob.dtype)
-        ob[:, :width] = task.ob
+        layer = self.env
+        while isinstance(layer, gym.Wrapper):  # batches show a wrapper's own `ob`
+            if vars(layer).get("ob") is not None:
+                self._add_task_input(layer)
+            layer = layer.env
+        self._add_task_input(layer)
+
+    def _add_task_input(self, holder: Any) -> None:
+        steps, width = holder.ob.shape
+        ob = np.zeros((steps, width + len(self.envs)), holder.ob.dtype)
+        ob[:, :width] = holder.ob
         ob[:, width + self.i_env % len(self.envs)] = 1
-        task.ob = ob
+        holder.ob = ob
 
     def __str__(self) -> str:
         lines = [line for env in self.envs for line in str(env).splitlines()]
@@ -110,11 +121,14 @@ class ScheduleEnvs(MultiEnvs):
             self.seed(seed)
         self.schedule.reset()
         first = self.schedule()
-        for i in [*(i for i in range(len(self.envs)) if i != first), first]:
-            result = self._reset_one(i, options=options, **more)
+        with resetting(self, {}):
+            for i in [*(i for i in range(len(self.envs)) if i != first), first]:
+                result = self._reset_one(i, options=options, **more)
         if seed is not None:
             for task in tasks_in(self):
                 gym.Env.reset(task, seed=int(seed))
+        tasks = tasks_in(self)
+        note_uneven(tasks, [task.trial for task in tasks])
         return result
 
     def _reset_one(self, i: int, **arguments: Any) -> tuple[Any, dict[str, Any]]:
@@ -142,6 +156,16 @@ class ScheduleEnvs(MultiEnvs):
         if not self._stays:
             self.next_i_env = self.schedule()
         return trial
+
+    @property
+    def _block_state(self) -> tuple[tuple[str, ...], ...]:
+        own = getattr(self.schedule, "_block_state", ())
+        return own and (*own, ("next_i_env",))
+
+    def _for_batches(self) -> None:
+        if self._block_state:
+            self.schedule.reset()
+            self.next_i_env = self.schedule()
 
 
 def _common_width(envs: Sequence[Any]) -> int:

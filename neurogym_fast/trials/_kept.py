@@ -133,5 +133,7 @@ def _watch_on(original: Copy, recipe: Recipe | None) -> Watch | None:
     for spec in recipe.specs if recipe else ():
         module, _, name = spec.entry_point.partition(":")
         watch.add_entry(vars(sys.modules[module]), name)
-        roots += [getattr(sys.modules[module], name), vars(spec)]
+        watch.add(vars(spec))
+        watch.add(spec.kwargs)
+        roots += [getattr(sys.modules[module], name), spec.additional_wrappers, *spec.kwargs.values()]
     return watch if watch_reach(watch, roots, only_ours=True) else None

@@ -45,18 +45,17 @@ def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
     """Return the columns that have had the same edits, with those of the first."""
     groups: dict[Hashable, list[tuple[list[int], Edits]]] = {}
     for column, own in edits.items():
-        alike = groups.setdefault(tuple((path, _mark(value)) for path, value in own), [])
-        for columns, theirs in alike[-1:]:
-            if all(_are_alike(value, other) for (_, value), (_, other) in zip(own, theirs, strict=True)):
-                columns.append(column)
-                break
+        alike = groups.setdefault(tuple([(path, _mark(value)) for path, value in own]), [])
+        if alike and all(map(_are_alike, own, alike[-1][1])):
+            alike[-1][0].append(column)
         else:
             alike.append(([column], own))
     return [group for alike in groups.values() for group in alike]
 
 
-def _are_alike(value: Any, other: Any) -> bool:
-    """Decide for two values with the same mark, which does not cover what functions have captured."""
+def _are_alike(first: tuple[Path, Any], second: tuple[Path, Any]) -> bool:
+    """Decide for two edits with the same mark, which does not cover what functions have captured."""
+    value, other = first[1], second[1]
     return same(value, other) or (type(value) is type(other) and Fingerprint(value).is_data)
 
 

@@ -48,7 +48,7 @@ class HandedOut:
     def __init__(self, copy: Copy, pending: Edits | None = None, seed: Any = None) -> None:
         self.copy, self.seed = copy, seed
         self._pending = dict(pending or [])
-        self._depth, self._was_played, self._notices = 0, False, Notices()
+        self._depth, self._notices = 0, Notices()
         self._look()
 
     def __reduce__(self) -> Any:
@@ -65,20 +65,20 @@ class HandedOut:
                     vars(layer)[name] = MethodType(hook, layer)
                 hook.watchers.add(self)
         self._small, self._large = (_Contents(self.copy, large) for large in (False, True))
+        self._was_played = self._is_outdated = False  # outdated: there may be other containers to watch
 
     def peek(self) -> Edits:
         """Return what the user has changed since the last call of `edits`."""
-        outdated = self._collect(self._small)
+        self._collect(self._small)
         if self._was_played:
-            for path, _ in self._large.changes():
+            for path, _ in self._large.changes()[0]:
                 self._notices.warn(
                     f"{path[1]!r} of one of dataset.envs has changed while that env was played. It is too "
                     "large to tell an edit from play, so batches keep the old value. Use dataset.update."
                 )
         elif not self._large.is_empty:
-            outdated |= self._collect(self._large)
-        if outdated or self._was_played:
-            self._was_played = False
+            self._collect(self._large)
+        if self._is_outdated or self._was_played:
             self._look()
         return list(self._pending.items())
 
@@ -90,15 +90,18 @@ class HandedOut:
 
     def _collect(self, contents: "_Contents") -> bool:
         """Note the changes as edits or seeds. Return whether there may be new containers to watch."""
+        found = None if self._was_played else contents.new_numbers()
         outdated = False
-        for path, value in contents.changes():
-            outdated |= not isinstance(value, _ATOMS)
+        if found is None:
+            found, outdated = contents.changes()
+        for path, value in found:
             if isinstance(value, _GENERATORS):
                 seeding = getattr(value, "_seeding", MISSING)
                 self.seed = plain_state(value) if seeding is MISSING else seeding and seeding.seed
             else:
                 self._pending.pop(path, None)  # edits apply in their order
                 self._pending[path] = value
+        self._is_outdated |= outdated
         return outdated
 
     def begin(self, layer: Any, name: str, seed: Any) -> bool:
@@ -199,31 +202,56 @@ class _Contents:
         ):
             self._watch.add(vars(item), path)
 
-    def changes(self) -> Edits:
-        """Return each path that has changed, with its value, and take that for the one to compare with."""
+    def new_numbers(self) -> Edits | None:
+        """Do the work of `changes` more quickly if only numbers have been assigned. Else return None."""
+        return None if self._sealed else self._watch.take_numbers(_NO_SETTINGS)
+
+    def changes(self) -> tuple[Edits, bool]:
+        """Return each path that has changed, with its value, and take that for the one to compare with.
+
+        The flag is that of `accept`. A container that is replaced by an equal one sets it, but is no edit.
+        """
         found: Edits = []
+        outdated = False
         for path, now, before in self._watch.changes():
+            outdated |= self._holds_others(now, before)
             if (holder := self._copy.get(path)) is now or getattr(holder, "__dict__", None) is now:
                 is_reseeded = isinstance(holder, _GENERATORS)
                 found += [(path, holder)] if is_reseeded else _differences(path, now, before, holder is now)
+            else:
+                found += self._now_at(path)
             self._watch.renew(now)
         for i, (path, item, before) in enumerate(self._sealed):
             if (digest := _digest(item)) != before:
                 self._sealed[i] = path, item, digest
-                found += [(path, item)] * (self._copy.get(path) is item)
-        return found
+                found += self._now_at(path)
+        return found, outdated or not all(isinstance(value, _ATOMS) for _, value in found)
+
+    def _now_at(self, path: Path) -> Edits:
+        """Take the whole of what lies where a container was edited. It may be a copy, made after the edit."""
+        value = self._copy.get(path)
+        return [] if value is MISSING or isinstance(value, _ATOMS) else [(path, value)]
 
     def accept(self) -> bool:
         """Take all changes for play. Return whether the containers to watch are now others."""
-        known, outdated = {id(layer) for layer in self._copy.layers}, False
+        outdated = False
         for _, now, before in self._watch.changes():
             self._watch.renew(now)
-            outdated |= _is_large(now)
-            for key, item in now.items() if isinstance(now, dict) else ():
-                if item is not before.get(key) and key not in _NO_SETTINGS:
-                    outdated |= not isinstance(item, _ATOMS) and id(item) not in known
+            outdated = outdated or _is_large(now) or self._holds_others(now, before)
         self._sealed = [(path, item, _digest(item)) for path, item, _ in self._sealed]
         return outdated or any(_is_large(item) for _, item, _ in self._sealed)
+
+    def _holds_others(self, now: Any, before: Any) -> bool:
+        """Whether a container has been given an item that may itself need watching."""
+        if isinstance(now, dict):
+            own = _NO_SETTINGS if any(now is vars(layer) for layer in self._copy.layers) else ()
+            new = [item for key, item in now.items() if item is not before.get(key) and key not in own]
+        else:
+            new = now if isinstance(now, list) else []
+        return any(
+            not isinstance(item, _ATOMS) and all(item is not layer for layer in self._copy.layers)
+            for item in new
+        )
 
 
 def _differences(path: Path, now: Any, before: Any, is_mapping: bool = True) -> Edits:

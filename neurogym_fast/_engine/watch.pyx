@@ -157,6 +157,10 @@ cdef inline bint is_at(PyObject *found, value) noexcept:
     return value is None if found == NULL else found == <PyObject *>value
 
 
+cdef inline bint is_number(value) noexcept:
+    return type(value) is int or type(value) is float
+
+
 cdef object field_of(owner, name):
     try:
         return PyObject_GenericGetAttr(owner, name)
@@ -247,6 +251,36 @@ cdef class Watch:
                 if isinstance(contents.container, dict):
                     before = dict(zip(before[::2], before[1::2]))
                 found.append((contents.label, contents.container, before))
+        return found
+
+    def take_numbers(self, ignored):
+        """If only numbers in dicts have changed, renew those and return each (path, number). Else return None.
+
+        Labels must be paths. In a dict whose path has one part, the keys in `ignored` are left out.
+        """
+        cdef Contents contents
+        cdef tuple now, before
+        cdef Py_ssize_t i
+        cdef list found = [], changed = []
+        for contents in self.all_contents:
+            if not contents.has_changed():
+                continue
+            if type(contents.container) is not dict:
+                return None
+            now, before = snapshot_of(contents.container), contents.before
+            if len(now) != len(before):
+                return None
+            for i in range(len(now)):
+                if now[i] is before[i]:
+                    continue
+                if i % 2 == 0 or not (is_number(now[i]) and is_number(before[i])):
+                    return None
+                if type(now[i]) is not type(before[i]) or now[i] != before[i]:
+                    if len(contents.label) > 1 or now[i - 1] not in ignored:
+                        found.append((contents.label + (now[i - 1],), now[i]))
+            changed.append((contents, now))
+        for contents, now in changed:
+            contents.before, contents.stamp = now, 0
         return found
 
     def renew(self, container):

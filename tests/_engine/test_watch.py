@@ -35,6 +35,19 @@ def test_a_renewed_container_is_compared_with_its_new_contents():
         watch.renew(timing)
 
 
+def test_numbers_are_taken_only_when_nothing_else_has_changed():
+    task, timing, watch = {"gain": 1, "t": 0, "cue": 1.5}, {"t": 1000}, Watch()
+    watch.add(task, (0,))
+    watch.add(timing, (0, "timing"))
+    task.update(gain=1.0, t=5, cue=float("1.5"))
+    timing["t"] = 500
+    assert watch.take_numbers({"t"}) == [((0, "gain"), 1.0), ((0, "timing", "t"), 500)]
+    assert not watch.has_changed()
+    task["gain"], timing["t"] = 2, [500]
+    assert watch.take_numbers(()) is None
+    assert [label for label, _, _ in watch.changes()] == [(0,), (0, "timing")]
+
+
 def test_an_unknown_container_always_counts_as_changed():
     watch = Watch()
     watch.add(bytearray(2))

@@ -7,7 +7,7 @@ import warnings
 import numpy as np
 import pytest
 from batches import P, assert_same, dataset, run
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from planning import playable
 
@@ -73,6 +73,42 @@ def test_an_edit_in_place_takes_effect(value, shown, edit, play, engine):
         exec(edit, {"it": env.it})
         PLAYS[play](env)
     assert data()[0][0, :, 0].tolist() == [1, 5, 5]
+
+
+REPLACEABLE = {  # a value, and where in it the number lies
+    "dict": ("{'a': 1}", "it['a']"),
+    "list": ("[1]", "it[0]"),
+    "array": ("np.ones(1)", "it[0]"),
+    "large array": ("np.ones(200_000)", "it[0]"),
+    "dict in a list": ("[{'a': 1}]", "it[0]['a']"),
+    "list in a dict": ("{'a': [1]}", "it['a'][0]"),
+    "list in a tuple": ("([1],)", "it[0][0]"),
+    "slots": ("Box(1)", "it.value"),
+}
+
+
+@pytest.mark.parametrize("kind", REPLACEABLE)
+@settings(max_examples=15, derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(["replace", "edit", "batch", "play"]), max_size=8))
+@example(["edit", "replace"])
+@example(["replace", "batch", "edit"])
+@example(["replace", "edit", "batch", "edit"])
+@example(["replace", "play", "batch", "edit"])
+def test_a_container_that_has_replaced_an_equal_one_can_be_edited(kind, actions):
+    value, place = REPLACEABLE[kind]
+    task = playable(f"self.show(self.{place})", f"self.it = {value}", SLOTS)
+    data = dataset(task, batch_size=1, seq_len=8)
+    env, number = data.env, 1
+    for action in [*actions, "batch"]:
+        if action == "replace":
+            env.it = copy.deepcopy(env.it)
+        elif action == "edit":
+            number += 1
+            exec(f"{place} = {number}", {"it": env.it})
+        elif action == "batch":
+            assert data()[0][0, 0, 0] == number
+        elif kind != "large array":  # whose edits cannot be told from play
+            env.new_trial()
 
 
 def test_play_that_changes_a_deque_is_no_edit_and_does_not_join_one():

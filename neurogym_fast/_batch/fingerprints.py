@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import pickle
 from collections.abc import Iterator
+from functools import lru_cache
 from numbers import Number
 from pathlib import PurePath
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType, SimpleNamespace
@@ -82,9 +83,14 @@ def plain_state(generator: Any) -> Any:
 def is_opaque(value: Any) -> bool:
     """Whether an object can change in ways that its items and its `__dict__` do not show."""
     cls: Any = type(value)
-    if isinstance(value, _OPEN + _FROZEN):
-        return False
     if isinstance(value, np.ndarray):
-        return value.dtype.hasobject or isinstance(value, np.ma.MaskedArray)
+        return value.dtype.hasobject or (cls is not np.ndarray and isinstance(value, np.ma.MaskedArray))
+    return _has_hidden_state(cls)
+
+
+@lru_cache(maxsize=1024)
+def _has_hidden_state(cls: Any) -> bool:
+    if issubclass(cls, _OPEN + _FROZEN):
+        return False
     has_slots = any(vars(base).get("__slots__") for base in cls.__mro__)
     return has_slots or cls.__new__ is not object.__new__

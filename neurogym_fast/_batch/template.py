@@ -56,7 +56,7 @@ _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
 
 def is_sealed(value: Any) -> bool:
     """Whether an object holds data that has no path, as a set, a deque or an object with slots does."""
-    return type(value) is not dict and not isinstance(value, (gym.Env, *_NOT_DATA)) and is_opaque(value)
+    return type(value) is not dict and is_opaque(value) and not isinstance(value, (gym.Env, *_NOT_DATA))
 
 
 def _is_shared(value: Any) -> bool:
@@ -73,6 +73,8 @@ def items_of(container: Any) -> Iterable[tuple[Any, Any]]:
         return container.items()
     if isinstance(container, (list, tuple)):
         return enumerate(container)
+    if type(container) is np.ndarray:
+        return ()
     return () if isinstance(container, _NOT_DATA) else getattr(container, "__dict__", {}).items()
 
 
@@ -98,7 +100,7 @@ class Copy:
     def of(cls, env: Any) -> "Copy":
         """Describe `env` as it is."""
         copy = cls(list({id(layer): layer for layer in layers_in(env)}.values()))
-        for _ in copy.walk():  # finds the envs that tasks keep under other names
+        for _ in copy.walk(SPACES | PERIOD_TABLES):  # finds the envs that tasks keep under other names
             pass
         return copy
 

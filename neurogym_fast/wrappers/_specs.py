@@ -2,6 +2,7 @@
 
 import copy
 import inspect
+from functools import cache
 from typing import Any
 
 import gymnasium as gym
@@ -41,8 +42,12 @@ def arguments_of(wrapper: Any) -> dict[str, Any] | None:
         return None
     if hasattr(type(wrapper), "_arguments"):
         return wrapper._arguments()
-    names = list(inspect.signature(type(wrapper).__init__).parameters)[2:]
-    return {name: getattr(wrapper, name) for name in names}
+    return {name: getattr(wrapper, name) for name in _parameters(type(wrapper).__init__)}
+
+
+@cache
+def _parameters(constructor: Any) -> list[str]:
+    return list(inspect.signature(constructor).parameters)[2:]
 
 
 def spec_of(wrapper: Any) -> Any:

@@ -1,16 +1,19 @@
 """No hang, and no late refusal."""
 
+import mmap
 import multiprocessing
 import signal
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
 from batches import P, assert_same, dataset
 from planning import assert_looped, assert_planned, task_from
 
+import neurogym_fast as ngym
 from neurogym_fast._batch.engine import TRIAL
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, timers and a cap on memory")
@@ -105,3 +108,24 @@ def test_ctrl_c_ends_a_large_batch_early_and_loses_nothing(threads):
         signal.signal(signal.SIGALRM, previous)
     expected = dataset(P, {"dim_ring": 8}, batch_size=4096, seq_len=50, restart="never")()
     assert_same([array[:50] for array in data()], expected)
+
+
+@linux_only
+@pytest.mark.parametrize("whole_trials", [False, True])
+def test_signals_are_handled_while_the_system_supplies_a_huge_batchs_memory(whole_trials):
+    def note(*_):
+        resident.append(int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE)
+
+    settings, resident = {"dim_ring": 16, "dt": 1}, []
+    data = dataset(P, settings, batch_size=4000, seq_len=2200, threads=1, restart="never")
+    previous = signal.signal(signal.SIGALRM, note)
+    try:
+        note()
+        signal.setitimer(signal.ITIMER_REAL, 0.002, 0.002)
+        ob = ngym.sample_trials(P, 4000, env_kwargs=settings, threads=1).ob if whole_trials else data()[0]
+        note()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, previous)
+    assert np.diff(resident).max() < ob.nbytes / 2
+    assert (ob[:100, :, 0] == 1).all()

@@ -4,7 +4,7 @@ import functools
 import os
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, TypeVar, cast
 
@@ -16,6 +16,8 @@ from neurogym_fast._engine.machine import Machine
 _BYTES_PER_THREAD = 1 << 20  # with less to write, waking a thread costs more than it saves
 _PARTS_PER_THREAD = 4
 _BYTES_PER_PART = 1 << 26  # Python sees to signals between two parts
+HUGE_BYTES = 2 * _BYTES_PER_PART
+_PAGE_BYTES = 4096
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _MOST_HELPERS = 255
 _pools: list[ThreadPoolExecutor] = []
@@ -104,3 +106,18 @@ def share(work: Callable[[np.ndarray], None], columns: np.ndarray, threads: int,
     finally:
         for helper in wait([helper for helper in helpers if not helper.cancel()]).done:
             helper.result()
+
+
+def claim_pages(arrays: Iterable[np.ndarray], threads: int) -> None:
+    """Make the system supply the memory of uninitialised, contiguous arrays, a part at a time.
+
+    With steps on the first axis, one column writes to all huge pages of a batch. Supplying them takes
+    seconds, during which Ctrl-C would wait.
+    """
+
+    def touch(pages: np.ndarray, numbers: np.ndarray) -> None:
+        pages[numbers[0] : numbers[-1] + 1] = 0
+
+    for array in arrays:
+        if len(pages := array.reshape(-1)[:: _PAGE_BYTES // array.itemsize]):
+            share(functools.partial(touch, pages), np.arange(len(pages)), threads, array.nbytes)

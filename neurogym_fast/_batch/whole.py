@@ -191,9 +191,10 @@ class WholeTrials(DescribingEngine):
                 raise NeedsLoop(0, "A trial writes to steps or channels that it does not have.")
 
         nbytes = arrays[0].nbytes
-        threads.share(
-            work, np.arange(len(states)), job.thread_count or threads.automatic_count(nbytes), nbytes
-        )
+        thread_count = job.thread_count or threads.automatic_count(nbytes)
+        if job.form == Form.TIME_MAJOR and nbytes + arrays[1].nbytes > threads.HUGE_BYTES:
+            threads.claim_pages(arrays, thread_count)
+        threads.share(work, np.arange(len(states)), thread_count, nbytes)
 
     def _loop(self, job: Job, trials: list[Any]) -> None:
         copy = self._copies.get(0) or self._new_copy(self.groups[0], 0)

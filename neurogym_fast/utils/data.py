@@ -219,6 +219,8 @@ class Dataset:
             batch = ob, gt = self._buffers[0].take(), self._buffers[1].take()
             if self.batch_first:
                 ob, gt = ob.swapaxes(0, 1), gt.swapaxes(0, 1)
+            elif ob.nbytes + gt.nbytes > _threads.HUGE_BYTES:
+                _threads.claim_pages(batch, self._threads)
             cut = self._interval is not None and self._since_restart + 1 >= self._interval
             if engine.looped:
                 self._outside.run(engine.fill, ob, gt, cut, self._threads, watching=self._seed is not None)

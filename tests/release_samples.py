@@ -18,6 +18,7 @@ from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
+from data.record_public_api import parameters
 from released_tasks import Counting, Remembering, Sided, Waiting
 
 import neurogym_fast as ngym
@@ -152,20 +153,6 @@ def write_store(path):
 
 def read_monitor_files(folder):
     return plain(plotting.put_together_files(folder))
-
-
-def parameters(function):
-    """Return [name, kind] for each parameter, then [default] if it is plain data or [] if it is not."""
-    found = []
-    for parameter in inspect.signature(function).parameters.values():
-        entry = [parameter.name, parameter.kind.name]
-        if parameter.default is not parameter.empty:
-            try:
-                entry.append([json.loads(json.dumps(parameter.default, allow_nan=False))])
-            except (TypeError, ValueError):
-                entry.append([])
-        found.append(entry)
-    return found
 
 
 def public_names(module):

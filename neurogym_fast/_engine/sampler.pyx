@@ -165,7 +165,8 @@ cdef class Sampler(Machine):
     cdef int let_python_attend(self, columns, Status status) except -1:
         job = self.job
         columns.attend(<int>status)
-        if job is not self.job or self.revision != self.code.revision or columns.state is not self.state_array:
+        is_same_job = job is self.job and self.revision == self.code.revision
+        if not is_same_job or columns.state is not self.state_array:
             raise RuntimeError("A dataset was asked for a batch while it was making one.")
         self.quota = QUOTA
         return 0

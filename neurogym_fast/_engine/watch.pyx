@@ -254,7 +254,7 @@ cdef class Watch:
         return found
 
     def take_numbers(self, ignored):
-        """If only numbers in dicts have changed, renew those and return each (path, number). Else return None.
+        """If only numbers in dicts have changed, renew those and return each (path, number). Else None.
 
         Labels must be paths. In a dict whose path has one part, the keys in `ignored` are left out.
         """

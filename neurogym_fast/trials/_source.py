@@ -70,7 +70,8 @@ class TrialSource:
 
     def renew_engine(self) -> None:
         """Forget that trials had no plan. Call `start` next."""
-        groups = [Group(Template(self.engine.groups[0].template.layers), [0])]
+        template = self.engine.groups[0].template
+        groups = [Group(template.with_layers(template), [0])]
         self.engine = WholeTrials(groups, self.engine.generators, self.spaces, True)
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:

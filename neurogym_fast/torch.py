@@ -87,9 +87,8 @@ class TorchDataset(IterableDataset):
         self._counters(self._rank())[:] = self._copies.reseedings * _EPOCHS + epoch
 
     def _counters(self, rank: int) -> np.ndarray:
-        return self._epochs.numpy()[
-            rank % _COUNTERS[0]
-        ]  # torch forbids writes to tensors from inference_mode
+        """Return them as an array, since torch forbids writes to tensors from inference_mode."""
+        return self._epochs.numpy()[rank % _COUNTERS[0]]
 
     def _batches(self) -> int | None:
         count = self.dataset.max_batch

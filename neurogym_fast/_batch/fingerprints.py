@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._batch.generator import stand_in_of
+from neurogym_fast._batch.generator import GENERATORS, stand_in_of
 
 _OPEN = dict, list, tuple, SimpleNamespace, MethodType
 _FROZEN = (
@@ -54,10 +54,8 @@ class Fingerprint(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if value is str:
             return NotImplemented
-        self.is_data &= not isinstance(
-            value, np.random.RandomState | np.random.Generator | gym.Env | FunctionType
-        )
-        if isinstance(value, np.random.RandomState | np.random.Generator):
+        self.is_data &= not isinstance(value, (*GENERATORS, gym.Env, FunctionType))
+        if isinstance(value, GENERATORS):
             self.generators.append(value)
             return str, ("" if stand_in_of(value) else repr(plain_state(value)),)
         if isinstance(value, gym.Env | Iterator):

@@ -14,6 +14,7 @@ from neurogym_fast._engine import forks
 from neurogym_fast._engine.rng import FastRandomState
 from neurogym_fast._engine.stream import Stream, StreamBits, truncated_by_inversion
 
+GENERATORS = (np.random.RandomState, np.random.Generator)
 GLOBAL_RNG: Any = np.random.mtrand._rand
 CLONING = "cloning a task"  # in the memo of a deep copy that is not the task's own doing
 _numpy_random: Any = np.random  # its stubs leave out the functions for the bit generator

@@ -13,6 +13,7 @@ import numpy as np
 
 from neurogym_fast._batch.edits import Edits
 from neurogym_fast._batch.fingerprints import Fingerprint, plain_state
+from neurogym_fast._batch.generator import GENERATORS
 from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.resetting import has_own_reset
 from neurogym_fast._batch.template import (
@@ -32,7 +33,6 @@ from neurogym_fast._engine.watch import Watch
 _PLAYING = ("step", "new_trial", "reset", "seed")
 _NO_SETTINGS = PERIOD_TABLES | TRIAL_OUTPUTS | {"t", "t_ind", "num_tr", "performance", "_top", "spec"}
 _NO_SETTINGS |= {"_np_random", "_np_random_seed", "_cached_spec", "_notices", "_seeding", "step", "reset"}
-_GENERATORS = (np.random.RandomState, np.random.Generator)
 _ATOMS = (int, float, str, type(None), np.generic)
 # Larger containers are looked at once a batch, not around each step.
 _MOST_ITEMS, _MOST_BYTES = 1000, 1 << 20
@@ -95,7 +95,7 @@ class HandedOut:
         if found is None:
             found, outdated = contents.changes()
         for path, value in found:
-            if isinstance(value, _GENERATORS):
+            if isinstance(value, GENERATORS):
                 seeding = getattr(value, "_seeding", MISSING)
                 self.seed = plain_state(value) if seeding is MISSING else seeding and seeding.seed
             else:
@@ -198,7 +198,7 @@ class _Contents:
             if isinstance(item, dict) and type(item) is not dict:
                 self._sealed.append((path, item, _digest(item)))
         elif isinstance(item, FastRandomState) or (
-            hasattr(item, "__dict__") and not isinstance(item, (type, *_GENERATORS))
+            hasattr(item, "__dict__") and not isinstance(item, (type, *GENERATORS))
         ):
             self._watch.add(vars(item), path)
 
@@ -216,7 +216,7 @@ class _Contents:
         for path, now, before in self._watch.changes():
             outdated |= self._holds_others(now, before)
             if (holder := self._copy.get(path)) is now or getattr(holder, "__dict__", None) is now:
-                is_reseeded = isinstance(holder, _GENERATORS)
+                is_reseeded = isinstance(holder, GENERATORS)
                 found += [(path, holder)] if is_reseeded else _differences(path, now, before, holder is now)
             else:
                 found += self._now_at(path)
@@ -264,7 +264,7 @@ def _differences(path: Path, now: Any, before: Any, is_mapping: bool = True) -> 
             continue
         if type(new) is dict and type(old) is dict and list(new) == list(old):
             found += _differences((*path, key), new, old)
-        elif isinstance(new, (gym.Env, *_GENERATORS)) or not same(new, old):
+        elif isinstance(new, (gym.Env, *GENERATORS)) or not same(new, old):
             found.append(((*path, key), new))
     is_reordered = list(now) != [key for key in {**before, **now} if key in now]
     return [(path, now)] if is_reordered and is_mapping else found

@@ -18,7 +18,8 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.fingerprints import plain_state
-from neurogym_fast._batch.generator import stand_in_of
+from neurogym_fast._batch.generator import GENERATORS, stand_in_of
+from neurogym_fast._batch.reach import HEAP_TYPE
 from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.rng import Seeding
 
@@ -116,13 +117,13 @@ _NATIVE: dict[type, Parts] = {
     np.ndarray: _array,
 }
 _IMMUTABLE = (float, complex, tuple, frozenset, range, slice, MethodType, BuiltinMethodType)
-_HEAP_TYPE, _IMMUTABLE_TYPE = 1 << 9, 1 << 8
+_IMMUTABLE_TYPE = 1 << 8
 
 
 def _is_written_in_python(cls: type) -> bool:
     has_storage = any(name in vars(cls) for name in ("__dict__", "__slots__"))
     adds_nothing = cls.__base__ is not None and cls.__basicsize__ <= cls.__base__.__basicsize__
-    return cls.__flags__ & (_HEAP_TYPE | _IMMUTABLE_TYPE) == _HEAP_TYPE and (has_storage or adds_nothing)
+    return cls.__flags__ & (HEAP_TYPE | _IMMUTABLE_TYPE) == HEAP_TYPE and (has_storage or adds_nothing)
 
 
 @lru_cache(maxsize=1024)
@@ -132,7 +133,7 @@ def _readers(kind: Any) -> tuple[Parts, bool] | None:
         return _function, True
     if kind is Notices or kind is Seeding:  # what they have given out so far shapes no trial
         return lambda value: [getattr(value, "seed", None), getattr(value, "process", None)], False
-    if issubclass(kind, np.random.RandomState | np.random.Generator):
+    if issubclass(kind, GENERATORS):
         return (_generator, True) if kind.__module__.startswith(("numpy.", "neurogym_fast.")) else None
     if issubclass(kind, np.dtype):
         return _dtype, False

@@ -16,7 +16,7 @@ from neurogym_fast._engine.watch import Watch
 _CONSTANTS = {type(None), type(...), bool, int, float, complex, str, bytes, range, object}
 _COMPILED = {"cython_function_or_method", "_ArrayFunctionDispatcher", "_tuplegetter"}
 _COMPILED |= {f"{kind}_descriptor" for kind in ("method", "classmethod", "wrapper", "getset", "member")}
-_HEAP_TYPE = 1 << 9
+HEAP_TYPE = 1 << 9
 
 
 @cache
@@ -30,7 +30,7 @@ def is_stable(module: Any) -> bool:
 @lru_cache(maxsize=1024)
 def is_stable_class(cls: Any) -> bool:
     """A class that `exec` has made can claim to be of the module builtins."""
-    return not cls.__flags__ & _HEAP_TYPE or (cls.__module__ != "builtins" and is_stable(cls.__module__))
+    return not cls.__flags__ & HEAP_TYPE or (cls.__module__ != "builtins" and is_stable(cls.__module__))
 
 
 def _package(module: Any) -> str:
@@ -112,7 +112,7 @@ def _watch_one(watch: Watch, value: Any) -> Iterable[Any] | None:
 
 
 def _watch_class(watch: Watch, cls: type) -> Iterable[Any]:
-    if not cls.__flags__ & _HEAP_TYPE or (_is_library(cls.__module__) and not is_stable(cls.__module__)):
+    if not cls.__flags__ & HEAP_TYPE or (_is_library(cls.__module__) and not is_stable(cls.__module__)):
         return ()
     watch.add(cls)
     if module := sys.modules.get(cls.__module__):

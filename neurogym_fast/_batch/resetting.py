@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from neurogym_fast._batch.fingerprints import Fingerprint
 from neurogym_fast._batch.generator import Generators, stand_in_of
+from neurogym_fast._engine.layers import is_built_in
 
 if TYPE_CHECKING:
     from neurogym_fast._batch.template import Copy
@@ -48,7 +49,7 @@ def reset_without_trials(copy: "Copy", **arguments: Any) -> None:
 def has_own_reset(layer: Any) -> bool:
     """Whether a user has written a `reset` for this task or wrapper."""
     bases = (base for base in type(layer).__mro__ if "reset" in vars(base))
-    return not all(base.__module__.startswith(("neurogym_fast.", "gymnasium.")) for base in bases)
+    return not all(map(is_built_in, bases))
 
 
 def observe_reset(copy: "Copy", generators: Generators, outputs: frozenset[str]) -> DrawingReset | None:

@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.engine import OFFSET, TRIAL, Engine
-from neurogym_fast._batch.generator import stand_in_of
+from neurogym_fast._batch.generator import GENERATORS, stand_in_of
 from neurogym_fast._batch.inspection import running_methods, same
 from neurogym_fast._batch.plain import compressed, expanded, from_plain, pickled, to_plain
 from neurogym_fast._batch.plan import NeedsLoop
@@ -250,7 +250,7 @@ def _has_own_state(value: Any) -> bool:
     """Whether this is a generator that does not read the batch's stream."""
     if (rng := stand_in_of(value)) is not None:
         return rng._source.seeded is not None
-    return isinstance(value, np.random.RandomState | np.random.Generator)
+    return isinstance(value, GENERATORS)
 
 
 def _changes(copy: Copy, template: Copy) -> list[tuple[Path, str, Any]] | None:

@@ -13,7 +13,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._batch.fingerprints import Fingerprint, is_opaque, plain_state
-from neurogym_fast._batch.generator import CLONING, Generators, stand_in_of
+from neurogym_fast._batch.generator import CLONING, GENERATORS, Generators, stand_in_of
 from neurogym_fast._batch.inspection import reaches_outward
 from neurogym_fast._batch.reach import is_stable_class
 from neurogym_fast._batch.resetting import DrawingReset, observe_reset, reset_without_trials
@@ -38,7 +38,6 @@ SPACES = frozenset({"observation_space", "action_space", "_observation_space", "
 _EACH_TRIAL = TRIAL_OUTPUTS | PERIOD_TABLES | {"_last_built_gt"}
 # `seed` gives these the seed of `rng`, which does not make them its twins.
 _SEEDED_ALIKE = SPACES | {"timing", "_np_random"}
-_GENERATORS = (np.random.RandomState, np.random.Generator)
 _NOT_DATA = (
     enum.Enum,
     type,
@@ -47,7 +46,7 @@ _NOT_DATA = (
     Notices,
     Seeding,
     gym.envs.registration.EnvSpec,
-    *_GENERATORS,
+    *GENERATORS,
 )
 _BEFORE_TRIALS = 2**63  # a number that no real trial has
 _SAMPLE_TRIALS = 20  # catch trials may set no ground truth
@@ -160,7 +159,7 @@ class Copy:
         """Return NumPy's generators in this copy, each with its path or that of what seals it in."""
         found = []
         for path, item in self.walk():
-            if isinstance(item, _GENERATORS):
+            if isinstance(item, GENERATORS):
                 found.append((path, item))
             elif is_sealed(item):
                 found += [(path, inside) for inside in Fingerprint(item).generators]

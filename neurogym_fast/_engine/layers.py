@@ -44,11 +44,21 @@ def chain_of(env: Any) -> list[Any]:
     return chain
 
 
+def is_built_in(definition: Any) -> bool:
+    """Whether a class or a function is this package's or Gymnasium's, and not a user's."""
+    return str(getattr(definition, "__module__", "")).startswith(("neurogym_fast.", "gymnasium."))
+
+
+def has_own(layer: Any, name: str) -> bool:
+    """Whether a layer has this attribute without asking the layers inside it."""
+    return name in vars(layer) or hasattr(type(layer), name)
+
+
 def holders(env: Any, name: str) -> list[Any]:
     """Return the outermost layer that has the attribute itself: in a schedule, one for each task."""
     if not isinstance(env, gym.Wrapper):
         return [env] if hasattr(env, name) else []
-    if name in vars(env) or hasattr(type(env), name):
+    if has_own(env, name):
         return [env]
     return [holder for inner in inner_envs(env) for holder in holders(inner, name)]
 

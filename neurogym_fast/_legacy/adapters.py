@@ -13,7 +13,7 @@ import gymnasium as gym
 
 from neurogym_fast._engine.general import trial_source
 from neurogym_fast._engine.hidden_step import resetting
-from neurogym_fast._engine.layers import first_with, inner_envs, layers_in, replaced, tasks_in
+from neurogym_fast._engine.layers import first_with, inner_envs, is_built_in, layers_in, replaced, tasks_in
 from neurogym_fast._legacy import five_values
 from neurogym_fast._legacy.results import EitherLength, as_pair, expects_four_values, mentions, unpacks
 
@@ -28,17 +28,13 @@ class _Style(NamedTuple):
     lacks_seed: bool  # or options, in `reset`
 
 
-def _is_users(definition: Any) -> bool:
-    return not definition.__module__.startswith(("neurogym_fast.", "gymnasium."))
-
-
 def _style(layer: Any) -> _Style:
     return _style_of_class(layer.__class__)
 
 
 @lru_cache(maxsize=1024)
 def _style_of_class(cls: Any) -> _Style:
-    own = [base for base in cls.__mro__[:-1] if _is_users(base)]
+    own = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
     methods = [method for base in own for method in vars(base).values() if inspect.isfunction(method)]
     resets = [vars(base)["reset"] for base in own if "reset" in vars(base)]
     return _Style(
@@ -126,7 +122,7 @@ def _reset(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
 
     four_values = isinstance(layer, gym.Wrapper) and _style(layer).four_values
     with resetting(layer, options), ExitStack() as stack:
-        if four_values and _is_users(reset) and not unpacks(reset, 2):
+        if four_values and not is_built_in(reset) and not unpacks(reset, 2):
             stack.enter_context(replaced(inner_envs(layer), "reset", lambda env: partial(_bare, env.reset)))
         result = reset(layer, *args, **kwargs)
     return as_pair(result) if untaken or four_values else result

@@ -100,9 +100,7 @@ class TrialDataset:
             self._i_batch = 0
             raise StopIteration
         if self._seed is None and self._process != os.getpid():
-            self._start(
-                None, only_fresh=True
-            )  # a forked or unpickled worker would repeat its parent's trials
+            self._start(None, only_fresh=True)  # a forked or unpickled worker would repeat its parent
         elif self._seed is None and (drawn := global_seed(self._source.engine, only_fresh=True)) is not None:
             self._source.engine.change_key(stream_key(drawn, 0))
         wanted = self._conditions

@@ -16,7 +16,7 @@ from neurogym_fast._batch.outside import OutsideDraws
 from neurogym_fast._batch.template import Copy, Template
 from neurogym_fast._engine.errors import Notices
 from neurogym_fast._engine.general import NUMBER
-from neurogym_fast._engine.layers import chain_of, layers_in
+from neurogym_fast._engine.layers import chain_of, is_built_in, layers_in
 
 Keywords = Callable[[int], dict[str, Any]]  # of the trial with this number
 
@@ -148,7 +148,7 @@ class Experiment:
 
     def _is_built_in(self, task: int | None) -> bool:
         return all(
-            str(getattr(part, "__module__", "")).startswith(("neurogym_fast.", "gymnasium."))
+            is_built_in(part)
             for layer in self.layers(task)
             for part in (type(layer), getattr(type(layer), "_new_trial", type(layer)))
         )

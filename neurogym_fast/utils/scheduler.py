@@ -79,11 +79,8 @@ class RandomSchedule(BaseSchedule):
 
 
 class _BlockSchedule(BaseSchedule):
-    _block_state = (
-        ("schedule", "i"),
-        ("schedule", "count"),
-        ("schedule", "total_count"),
-    )  # as its wrapper has them
+    # These are paths from the wrapper that holds the schedule.
+    _block_state = (("schedule", "i"), ("schedule", "count"), ("schedule", "total_count"))
 
     def __init__(self, n: int, block_lens: Sequence[int]) -> None:
         super().__init__(n)

@@ -9,7 +9,7 @@ import numpy as np
 
 from neurogym_fast._batch.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast._engine.errors import suggestion, warn
-from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
+from neurogym_fast._engine.layers import first_with, has_own, layers_in, tasks_in
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector._layers import scratch_copy
 from neurogym_fast.wrappers.noise import Noise
@@ -17,11 +17,6 @@ from neurogym_fast.wrappers.noise import Noise
 # What trials and steps change in every task. These are no settings.
 RUNNING = TRIAL_OUTPUTS | PERIOD_TABLES | {"t", "t_ind", "num_tr", "performance", "gt_now", "rng", "tr_dur"}
 _LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
-
-
-def has_own(layer: Any, name: str) -> bool:
-    """Whether a layer has this attribute without asking the layers inside it."""
-    return name in vars(layer) or hasattr(type(layer), name)
 
 
 def holder_of(env: Any, name: str) -> Any:

@@ -11,9 +11,9 @@ import numpy as np
 from neurogym_fast._batch.inspection import same
 from neurogym_fast._batch.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._batch.trace.symbols import is_numeric
-from neurogym_fast._engine.layers import layers_in, tasks_in
+from neurogym_fast._engine.layers import has_own, layers_in, tasks_in
 from neurogym_fast._engine.machine import DTYPES
-from neurogym_fast.vector._attributes import RUNNING, has_own, holder_of, holders_of
+from neurogym_fast.vector._attributes import RUNNING, holder_of, holders_of
 from neurogym_fast.vector._layers import (
     STEP_METHODS,
     NotCompilable,

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
+from neurogym_fast._batch.generator import GENERATORS
 from neurogym_fast._batch.seeds import inherited_seed
 from neurogym_fast._batch.template import Copy
 from neurogym_fast._engine.layers import tasks_in
@@ -27,7 +28,6 @@ from neurogym_fast.wrappers._base import StepWrapper
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
 Options = Sequence[Mapping[str, Any] | None] | None  # of `reset`, for each env
-_GENERATORS = (np.random.RandomState, np.random.Generator)
 _NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
 
 
@@ -180,7 +180,7 @@ class Singles:
         for i, holder, value in edits:
             seeds = self._seeds_apart.get(i, self._seeds)
             seed = int(seeds.spawn(1)[0].generate_state(1)[0])
-            if not isinstance(value, _GENERATORS):
+            if not isinstance(value, GENERATORS):
                 _seed_generators(Copy([[value]]), seed)
             if not waits:
                 setattr(holder, name, value)
@@ -208,7 +208,7 @@ def _own_generators(values: dict[int, Any]) -> dict[int, Any]:
     """Return the values, with a generator that several envs were given split into one for each."""
     uses, own = Counter(map(id, values.values())), dict(values)
     for i, value in values.items():
-        if isinstance(value, _GENERATORS) and uses[id(value)] > 1:
+        if isinstance(value, GENERATORS) and uses[id(value)] > 1:
             own[i] = copy.deepcopy(value)
             _seed_generators(Copy([[own[i]]]), int.from_bytes(own[i].bytes(4), "little") ^ i)
     return own

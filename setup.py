@@ -1,4 +1,4 @@
-"""Compile the engine: each .pyx file in neurogym_fast/_engine is one extension module."""
+"""Compile the engine: each .pyx file in the package is one extension module."""
 
 import os
 import subprocess
@@ -10,7 +10,8 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-ENGINE = Path("neurogym_fast", "_engine")
+PACKAGE = Path("neurogym_fast")
+KERNELS = PACKAGE / "_kernels"
 
 # For GCC and Clang. Fused multiply-adds would make results differ between processors. Without errno, loops
 # vectorise.
@@ -35,7 +36,7 @@ class BuildEngine(build_ext):
             flags = GCC_FLAGS + self.if_taken(DIRECT_CALLS) + SANITIZERS
             noise_flags = self.if_taken(INTERLEAVING)
         for module in self.extensions:
-            module.extra_compile_args = flags + (noise_flags if module.name.endswith(".stream") else [])
+            module.extra_compile_args = flags + (noise_flags if module.name.endswith(".keyed_stream") else [])
         super().build_extensions()
 
     def if_taken(self, flags: list[str]) -> list[str]:
@@ -51,8 +52,8 @@ def extension(source: Path) -> Extension:
     return Extension(
         ".".join(source.with_suffix("").parts),
         [source.as_posix()],
-        depends=[header.as_posix() for header in ENGINE.glob("*.h")],
-        include_dirs=[np.get_include(), ENGINE.as_posix()],
+        depends=[header.as_posix() for header in KERNELS.glob("*.h")],
+        include_dirs=[np.get_include(), KERNELS.as_posix()],
         define_macros=[("NPY_NO_DEPRECATED_API", "NPY_2_0_API_VERSION")],
         extra_link_args=SANITIZERS,
     )
@@ -60,7 +61,7 @@ def extension(source: Path) -> Extension:
 
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(ENGINE.glob("*.pyx"))],
+        [extension(source) for source in sorted(PACKAGE.rglob("*.pyx"))],
         build_dir="build/cython",
         compiler_directives={"language_level": 3, "annotation_typing": False},
     ),

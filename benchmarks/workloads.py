@@ -93,7 +93,7 @@ def changing(task, dt, what):
 
 def limit(task, dt):
     """The least that a batch can cost: filling its memory, and drawing as much noise as it holds."""
-    from neurogym_fast._engine.stream import fill_normals
+    from neurogym_fast._random.keyed_stream import fill_normals
 
     inputs, target = make_dataset(task, dt=dt)()
     # Values that are noise hardly ever repeat; those of fixation, cues and tuning curves do.

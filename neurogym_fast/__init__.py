@@ -4,7 +4,7 @@ from importlib.util import find_spec as _find_spec
 
 __version__ = "0.1.0"
 
-if _find_spec("neurogym_fast._engine.trial") is None:
+if _find_spec("neurogym_fast._task.trial") is None:
     raise ImportError(
         f"The compiled engine of neurogym_fast is missing from {__path__[0]}, so this is a checkout that "
         "has not been built. Build it with `pip install -e .` in the checkout's top folder. If you have "
@@ -13,7 +13,7 @@ if _find_spec("neurogym_fast._engine.trial") is None:
 
 from typing import TYPE_CHECKING
 
-from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._base.lazy import lazy_names as _lazy_names
 from neurogym_fast._legacy.imports import install_as_neurogym
 from neurogym_fast.core import BaseEnv, TrialEnv, TrialWrapper
 from neurogym_fast.envs.collections import get_collection
@@ -21,16 +21,16 @@ from neurogym_fast.envs.registration import all_envs, all_tags, make, register
 from neurogym_fast.utils import spaces
 
 if TYPE_CHECKING:
+    from neurogym_fast._datasets.dataset import Dataset
+    from neurogym_fast._datasets.resolver import make_multitask
+    from neurogym_fast._datasets.sampling import sample_trials
+    from neurogym_fast._datasets.settable import settable_conditions
+    from neurogym_fast._datasets.trial_batch import TrialBatch
+    from neurogym_fast._datasets.trial_dataset import TrialDataset
     from neurogym_fast.config import Config
     from neurogym_fast.store import generate as generate
     from neurogym_fast.store import open_dataset as open_dataset
-    from neurogym_fast.trials._batch import TrialBatch
-    from neurogym_fast.trials._dataset import TrialDataset
-    from neurogym_fast.trials._multitask import make_multitask
-    from neurogym_fast.trials._sampling import sample_trials
-    from neurogym_fast.trials._settable import settable_conditions
     from neurogym_fast.utils import info
-    from neurogym_fast.utils.data import Dataset
     from neurogym_fast.vector import make_vec
     from neurogym_fast.wrappers import all_wrappers
 
@@ -62,16 +62,16 @@ __getattr__, __dir__ = _lazy_names(
     __name__,
     {
         "Config": "config:Config",
-        "Dataset": "utils.data:Dataset",
-        "TrialBatch": "trials._batch:TrialBatch",
-        "TrialDataset": "trials._dataset:TrialDataset",
+        "Dataset": "_datasets.dataset:Dataset",
+        "TrialBatch": "_datasets.trial_batch:TrialBatch",
+        "TrialDataset": "_datasets.trial_dataset:TrialDataset",
         "all_wrappers": "wrappers:all_wrappers",
         "generate": "store:generate",
         "info": "utils.info",
-        "make_multitask": "trials._multitask:make_multitask",
+        "make_multitask": "_datasets.resolver:make_multitask",
         "make_vec": "vector:make_vec",
         "open_dataset": "store:open_dataset",
-        "sample_trials": "trials._sampling:sample_trials",
-        "settable_conditions": "trials._settable:settable_conditions",
+        "sample_trials": "_datasets.sampling:sample_trials",
+        "settable_conditions": "_datasets.settable:settable_conditions",
     },
 )

@@ -8,21 +8,21 @@ from typing import Any, Self
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine import general
-from neurogym_fast._engine.assigning import assign_new, set_inside
-from neurogym_fast._engine.copying import copy_env, without_hooks
-from neurogym_fast._engine.errors import InvalidOperationError, Notices, check_number
-from neurogym_fast._engine.hidden_step import reset_around, resetting, take_hidden_step
-from neurogym_fast._engine.layers import first_with, layers_in, tasks_in, wrappers_in_reset
-from neurogym_fast._engine.pickling import portable
-from neurogym_fast._engine.rng import FastRandomState
-from neurogym_fast._engine.rules import StepRule
-from neurogym_fast._engine.seeding import note_seed_argument
-from neurogym_fast._engine.stepping import OBNOW, SteppingBase, assign
-from neurogym_fast._engine.trial import TrialBase
-from neurogym_fast._engine.uneven import Forms
+from neurogym_fast._base.copying import copy_env, without_hooks
+from neurogym_fast._base.errors import InvalidOperationError, Notices, check_number
+from neurogym_fast._base.layers import first_with, layers_in, tasks_in, wrappers_in_reset
+from neurogym_fast._base.pickling import portable
 from neurogym_fast._legacy import five_values
-from neurogym_fast._legacy.adapters import adapt, parents_for
+from neurogym_fast._random.random_state import FastRandomState
+from neurogym_fast._random.seeding import note_seed_argument
+from neurogym_fast._task import helpers
+from neurogym_fast._task.assigning import assign_new, set_inside
+from neurogym_fast._task.hidden_step import reset_around, resetting, take_hidden_step
+from neurogym_fast._task.old_gym_adapters import adapt, parents_for
+from neurogym_fast._task.rules import StepRule
+from neurogym_fast._task.stepping import OBNOW, SteppingBase, assign
+from neurogym_fast._task.trial import TrialBase
+from neurogym_fast._task.uneven_info import Forms
 
 __all__ = [
     "METADATA_DEF_KEYS",
@@ -200,7 +200,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         """Reject durations that can never work. Tasks may keep other things in `timing`, too."""
         for period, timing in (getattr(self, "timing", None) or {}).items():
             for duration in _stated_durations(timing):
-                general.check_duration(period, duration)
+                helpers.check_duration(period, duration)
 
     def _new_trial(self, **kwargs: Any) -> Any:
         """Draw a trial, describe it with the helpers, and return a dict of its conditions."""
@@ -252,7 +252,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         self.num_tr = 0
         self.t = self.t_ind = 0
         self.performance = 0
-        general.trial_source(self._top, options.get("new_tr_fn"))()
+        helpers.trial_source(self._top, options.get("new_tr_fn"))()
         if reset is not None:
             reset.stepped = not options.get("no_step")
         if options.get("no_step") or in_batch:
@@ -281,7 +281,7 @@ def _show_sources() -> None:
     for name, method in (vars(TrialBase) | {"step": vars(SteppingBase)["step"]}).items():
         if callable(method) and not name.startswith("__"):
             method.__signature__ = inspect.signature(method)  # type: ignore[attr-defined]
-            method.__wrapped__ = getattr(general, name)  # type: ignore[attr-defined]
+            method.__wrapped__ = getattr(helpers, name)  # type: ignore[attr-defined]
 
 
 _show_sources()
@@ -296,7 +296,7 @@ def _trial_length_stats(original: Any, num_trials: int) -> dict[str, Any]:
         for _ in range(num_trials):
             env.new_trial()
             task, ob = env.unwrapped, getattr(env, "ob", None)
-            lengths.append(general.count_steps(task._tmax, task.dt) if ob is None else len(ob))
+            lengths.append(helpers.count_steps(task._tmax, task.dt) if ob is None else len(ob))
     finally:
         np.random.set_state(shared_stream)
     if min(lengths) == max(lengths):
@@ -315,7 +315,7 @@ def _stated_durations(timing: Any) -> list[Any]:
         timing = timing[1] if timing[0] in ("uniform", "choice", "constant", "until") else ()
     items = timing.ravel() if isinstance(timing, np.ndarray) else timing
     items = items if isinstance(items, (list, tuple, np.ndarray)) else [items]
-    return [item for item in items if isinstance(item, general.NUMBER)]
+    return [item for item in items if isinstance(item, helpers.NUMBER)]
 
 
 class _ForwardingWrapper(_Copyable, gym.Wrapper):
@@ -352,7 +352,7 @@ class _ForwardingWrapper(_Copyable, gym.Wrapper):
     @property
     def spec(self) -> Any:  # type: ignore[override]
         """The description from which `gymnasium.make` builds this stack again."""
-        from neurogym_fast.wrappers._specs import spec_of
+        from neurogym_fast._task.wrapper_specs import spec_of
 
         self._cached_spec = self._cached_spec or spec_of(self)
         return super().spec

@@ -1,6 +1,6 @@
 """Compiled step rules. A task names one as `step_rule = ...` in place of writing `_step`."""
 
-from neurogym_fast._engine.rules import (
+from neurogym_fast._task.rules import (
     ChooseAtEnd,
     ChooseByValue,
     ChooseOrOptOut,

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.dataset_copies import DatasetCopies
-from neurogym_fast._engine.errors import check_count
-from neurogym_fast.trials._batch import TrialBatch
-from neurogym_fast.trials._dataset import TrialDataset
-from neurogym_fast.trials._details import StepDetails
-from neurogym_fast.utils.data import Dataset
+from neurogym_fast._base.errors import check_count
+from neurogym_fast._datasets.dataset import Dataset
+from neurogym_fast._datasets.step_details import StepDetails
+from neurogym_fast._datasets.trial_batch import TrialBatch
+from neurogym_fast._datasets.trial_dataset import TrialDataset
+from neurogym_fast._datasets.worker_copies import DatasetCopies
 
 try:
     import torch

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from neurogym_fast._engine import stream
+from neurogym_fast._random import keyed_stream
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow]
@@ -9,9 +9,9 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@pytest.fixture(params=stream.available_kernels())
+@pytest.fixture(params=keyed_stream.available_kernels())
 def kernels(request):
     """Run a test on each kernel set that this processor has. The test's id says which."""
-    stream.use_kernels(request.param)
+    keyed_stream.use_kernels(request.param)
     yield request.param
-    stream.use_kernels(stream.available_kernels()[-1])
+    keyed_stream.use_kernels(keyed_stream.available_kernels()[-1])

@@ -3,10 +3,10 @@
 import numpy as np
 
 import neurogym_fast as ngym
-from neurogym_fast._batch.engine import TRIAL
-from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.template import Copy, Template
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._batch.executor import TRIAL
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._template.template import Copy, Template
 
 
 class Replay(ngym.TrialWrapper):

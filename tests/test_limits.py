@@ -14,7 +14,7 @@ from batches import P, assert_same, dataset
 from planning import assert_looped, assert_planned, task_from
 
 import neurogym_fast as ngym
-from neurogym_fast._batch.engine import TRIAL
+from neurogym_fast._batch.executor import TRIAL
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, timers and a cap on memory")
 

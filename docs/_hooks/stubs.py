@@ -5,7 +5,7 @@ from typing import Any
 
 import griffe
 
-from neurogym_fast._engine import rules, stepping, trial
+from neurogym_fast._task import rules, stepping, trial
 
 STUB = Path(rules.__file__).with_name("rules.pyi")
 

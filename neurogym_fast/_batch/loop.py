@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch.generator import Generators
-from neurogym_fast._batch.shown import wrappers_arrays
-from neurogym_fast._batch.template import Copy
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._template.shown_arrays import wrappers_arrays
+from neurogym_fast._template.template import Copy
 
 
 def run_trial(

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from gymnasium.envs.registration import load_env_creator
 
-from neurogym_fast._engine.layers import first_with
+from neurogym_fast._base.layers import first_with
 from neurogym_fast._legacy.imports import install_as_neurogym
 from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
 from neurogym_fast.envs.registration import _find, all_envs
@@ -56,7 +56,7 @@ def _env(options: Namespace) -> Any:
 
 def batches(options: Namespace) -> None:
     """Draw a Dataset's batches, and print their shapes and speed."""
-    from neurogym_fast.utils.data import Dataset
+    from neurogym_fast._datasets.dataset import Dataset
 
     dataset = Dataset(
         _env(options),
@@ -118,8 +118,8 @@ def plot(options: Namespace) -> None:
 
 def explain(options: Namespace) -> int:
     """Say whether the batch engine plans a task and, if not, what to change."""
-    from neurogym_fast._batch.engine import TRIAL
-    from neurogym_fast.utils.data import Dataset
+    from neurogym_fast._batch.executor import TRIAL
+    from neurogym_fast._datasets.dataset import Dataset
 
     name = full_name(options.task)
     dataset = Dataset(

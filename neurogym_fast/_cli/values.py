@@ -9,8 +9,8 @@ from difflib import get_close_matches
 from inspect import Parameter
 from typing import Any
 
+from neurogym_fast._base.errors import warn
 from neurogym_fast._cli import literals
-from neurogym_fast._engine.errors import warn
 
 _SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 _FLAGS = _SWITCHES | {"y": True, "t": True, "n": False, "f": False}  # where only true or false will do

@@ -5,7 +5,7 @@ from typing import Any
 
 import gymnasium as gym
 
-from neurogym_fast._legacy.adapters import adapt
+from neurogym_fast._task.old_gym_adapters import adapt
 from neurogym_fast.core import BaseEnv, _ForwardingWrapper
 
 

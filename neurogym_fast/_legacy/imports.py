@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from neurogym_fast._legacy import OLDER_MODULES
+from neurogym_fast._legacy.pickles import FormerModules
 
 _PACKAGE = "neurogym_fast"
 on_install: list[Callable[[], None]] = []  # what higher layers do in `install_as_neurogym`
@@ -93,4 +94,4 @@ def install_as_neurogym() -> None:
             _redirect("gym", "gymnasium")
 
 
-sys.meta_path.append(_Aliases(_current_path))  # last, so it is asked only for what does not exist
+sys.meta_path += [FormerModules(), _Aliases(_current_path)]  # last, so asked only for what does not exist

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
-from neurogym_fast._engine.errors import suggestion, warn
+from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast.config._values import Wanted
 
 CONFIG_DIR = Path(__file__).parent

@@ -5,7 +5,7 @@ from dataclasses import field
 from pathlib import Path
 from typing import Any
 
-from neurogym_fast._engine.errors import suggestion, warn
+from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast.config import _sources
 from neurogym_fast.config._values import Folder, OptionalPlace
 from neurogym_fast.config.base import CONFIG_DIR, LOCAL_DIR, PKG_DIR, ROOT_DIR, ConfigBase

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.general import NUMBER, SLACK, count_steps
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._base.errors import check_number
+from neurogym_fast._task.helpers import NUMBER, SLACK, count_steps
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.utils import spaces
 

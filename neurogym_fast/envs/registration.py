@@ -8,7 +8,7 @@ import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
 from neurogym_fast import _legacy
-from neurogym_fast._engine.errors import suggestion, warn
+from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast.core import TrialEnv, _ForwardingWrapper
 from neurogym_fast.envs import _bare_ids, _catalog
 from neurogym_fast.envs._arguments import without_idle_render_mode

@@ -26,9 +26,9 @@ from typing import Any
 import cloudpickle
 
 from neurogym_fast import __version__
+from neurogym_fast._datasets.trial_source import TrialSource
 from neurogym_fast.store._folder import Folder, StoreError
 from neurogym_fast.store._shards import UNREPEATABLE, Job, Shard, Written
-from neurogym_fast.trials._source import TrialSource
 
 try:
     import dask

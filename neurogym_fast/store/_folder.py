@@ -12,7 +12,7 @@ from pathlib import Path
 
 import filelock
 
-from neurogym_fast._engine.errors import warn
+from neurogym_fast._base.errors import warn
 
 WORK = ".unfinished"
 LOCK = "lock"  # in WORK, since Zarr warns about a strange file in a group

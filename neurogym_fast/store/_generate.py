@@ -13,8 +13,10 @@ from typing import Any
 import gymnasium as gym
 
 from neurogym_fast import __version__
-from neurogym_fast._engine.errors import check_count, warn
-from neurogym_fast._engine.layers import layers_in
+from neurogym_fast._base.errors import check_count, warn
+from neurogym_fast._base.layers import layers_in
+from neurogym_fast._datasets.resolver import make_multitask
+from neurogym_fast._datasets.trial_source import TrialSource
 from neurogym_fast.store import _manifest
 from neurogym_fast.store._chunks import CHUNK_BYTES, Array, encode
 from neurogym_fast.store._folder import WORK, StoreError, locked
@@ -23,8 +25,6 @@ from neurogym_fast.store._json import plain
 from neurogym_fast.store._progress import Progress, size_text
 from neurogym_fast.store._reader import StoredDataset
 from neurogym_fast.store._shards import Job, Shard, write_here
-from neurogym_fast.trials._multitask import make_multitask
-from neurogym_fast.trials._source import TrialSource
 from neurogym_fast.utils._task_names import build, full_name
 
 # These fix which stream each trial comes from, so changing one changes the content for every seed.

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import warn
+from neurogym_fast._base.errors import warn
 
 _REPEATING = int, str, np.integer
 _FLOAT = "$float"

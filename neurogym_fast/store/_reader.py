@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
+from neurogym_fast._datasets.packed import PackedTrials
+from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.store import _json, _manifest
 from neurogym_fast.store._chunks import TEXT, Array, checksum
 from neurogym_fast.store._folder import StoreError
-from neurogym_fast.trials._batch import TrialBatch
-from neurogym_fast.trials._packed import PackedTrials
 
 _BLOCK_BYTES, _BUFFER_BYTES = 2**21, 2**26
 _CHUNKS_KEPT = 8  # for each array

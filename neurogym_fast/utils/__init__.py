@@ -1,6 +1,6 @@
 """Datasets, schedules, spaces and other tools. Each is imported on first use."""
 
-from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._base.lazy import lazy_names as _lazy_names
 
 __getattr__, __dir__ = _lazy_names(
     __name__,

@@ -4,7 +4,7 @@ from collections import ChainMap
 from collections.abc import Callable
 from typing import Any
 
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._base.layers import tasks_in
 
 
 class PeriodWatch:

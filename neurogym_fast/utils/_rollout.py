@@ -7,7 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, warn
+from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast.utils._period_watch import PeriodWatch
 
 _MOST_STEPS = 100_000  # of a run that is limited by trials

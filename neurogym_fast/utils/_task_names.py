@@ -10,10 +10,10 @@ from typing import Any
 
 import gymnasium as gym
 
-from neurogym_fast._engine.errors import suggestion
+from neurogym_fast._base.errors import suggestion
+from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast.envs import registration
 from neurogym_fast.envs.collections import _COLLECTIONS
-from neurogym_fast.trials._multitask import as_env
 
 
 def names_a_file(name: str) -> bool:

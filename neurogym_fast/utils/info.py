@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium as gym
 
 from neurogym_fast import wrappers
-from neurogym_fast._engine.errors import suggestion
-from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._base.errors import suggestion
+from neurogym_fast._base.lazy import lazy_names as _lazy_names
 from neurogym_fast.core import BaseEnv, env_string
 from neurogym_fast.envs import registration
 

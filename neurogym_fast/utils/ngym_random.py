@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_number, suggestion
-from neurogym_fast._engine.general import trunc_exp
-from neurogym_fast._engine.rng import FastRandomState, truncated_exponential
+from neurogym_fast._base.errors import check_number, suggestion
+from neurogym_fast._random.random_state import FastRandomState, truncated_exponential
+from neurogym_fast._task.helpers import trunc_exp
 
 __all__ = ["TruncExp", "random_number_fn", "random_number_name", "trunc_exp"]
 

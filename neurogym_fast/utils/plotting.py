@@ -10,12 +10,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neurogym_fast._engine.errors import check_count, check_number, unknown_name, warn
-from neurogym_fast._engine.layers import inner_envs
+from neurogym_fast._base.errors import check_count, check_number, unknown_name, warn
+from neurogym_fast._base.layers import inner_envs
+from neurogym_fast._datasets.resolver import as_env
+from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.config.components import PlotConfig
 from neurogym_fast.envs.registration import make
-from neurogym_fast.trials._batch import TrialBatch
-from neurogym_fast.trials._multitask import as_env
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie

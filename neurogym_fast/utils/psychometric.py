@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from neurogym_fast._engine.errors import warn
+from neurogym_fast._base.errors import warn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number
-from neurogym_fast._engine.rng import FastRandomState
+from neurogym_fast._base.errors import check_count, check_number
+from neurogym_fast._random.random_state import FastRandomState
 
 
 class BaseSchedule:

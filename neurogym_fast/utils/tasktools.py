@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number, suggestion, unknown_name, warn
-from neurogym_fast._engine.general import count_steps
-from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._base.errors import check_count, check_number, suggestion, unknown_name, warn
+from neurogym_fast._base.lazy import lazy_names as _lazy_names
+from neurogym_fast._task.helpers import count_steps
 from neurogym_fast.utils.ngym_random import _check_distribution
 
 

@@ -7,9 +7,9 @@ from typing import Any, Literal
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._batch.template import PERIOD_TABLES, TRIAL_OUTPUTS
-from neurogym_fast._engine.errors import suggestion, warn
-from neurogym_fast._engine.layers import first_with, has_own, layers_in, tasks_in
+from neurogym_fast._base.errors import suggestion, warn
+from neurogym_fast._base.layers import first_with, has_own, layers_in, tasks_in
+from neurogym_fast._template.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector._layers import scratch_copy
 from neurogym_fast.wrappers.noise import Noise

@@ -9,13 +9,13 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from neurogym_fast._engine.errors import check_choice, check_count, warn
-from neurogym_fast._engine.layers import first_with, tasks_in
+from neurogym_fast._base.errors import check_choice, check_count, warn
+from neurogym_fast._base.layers import first_with, tasks_in
 from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.envs.registration import make
 from neurogym_fast.vector import _infos, _limits, _seeds
 from neurogym_fast.vector._attributes import values_for
-from neurogym_fast.vector._columns import Columns
+from neurogym_fast.vector._compiled import Columns
 from neurogym_fast.vector._episode_ends import EpisodeEnds
 from neurogym_fast.vector._infos import IS_OLD, MODES, Info
 from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset, scratch_copy

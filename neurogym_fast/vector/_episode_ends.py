@@ -10,7 +10,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.layers import layers_in
+from neurogym_fast._base.layers import layers_in
 
 
 class EpisodeEnds:

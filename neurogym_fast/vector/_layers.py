@@ -8,10 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.copying import copy_env
-from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
-from neurogym_fast._engine.rules import StepRule
-from neurogym_fast._engine.stepping import pass_step
+from neurogym_fast._base.copying import copy_env
+from neurogym_fast._base.layers import first_with, layers_in, tasks_in
+from neurogym_fast._task.rules import StepRule
+from neurogym_fast._task.stepping import pass_step
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.wrappers._base import ConditionWrapper, StepWrapper
 from neurogym_fast.wrappers._multitask import ScheduleEnvs

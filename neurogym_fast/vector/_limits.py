@@ -3,7 +3,7 @@
 import numbers
 from typing import Any
 
-from neurogym_fast._engine.errors import check_count, check_fits
+from neurogym_fast._base.errors import check_count, check_fits
 
 MAX_ENVS = 2**24
 MAX_EAGER_ENVS = 2**20

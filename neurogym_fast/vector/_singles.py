@@ -10,12 +10,12 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
-from neurogym_fast._batch.generator import GENERATORS
-from neurogym_fast._batch.seeds import inherited_seed
-from neurogym_fast._batch.template import Copy
-from neurogym_fast._engine.layers import tasks_in
-from neurogym_fast._engine.rules import StepRule
-from neurogym_fast._engine.stepping import has_single_precision, read_action
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._datasets.seeds import inherited_seed
+from neurogym_fast._random.stand_ins import GENERATORS
+from neurogym_fast._task.rules import StepRule
+from neurogym_fast._task.stepping import has_single_precision, read_action
+from neurogym_fast._template.template import Copy
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector import _infos
 from neurogym_fast.vector._attributes import RUNNING, Pending, holder_of, holders_of

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.seats import Seats, fill_noise_rows, show_rows
-from neurogym_fast._engine.stepping import read_action
-from neurogym_fast._engine.stream import fill_normals
+from neurogym_fast._random.keyed_stream import fill_normals
+from neurogym_fast._runtime.vector_step import EnvSlots, fill_noise_rows, show_rows
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.vector._infos import Info
 from neurogym_fast.vector._seeds import Source
 from neurogym_fast.wrappers.noise import Noise
@@ -29,7 +29,7 @@ class Stage:
     setting: str | None = None
     each: np.ndarray | None = None
 
-    def __init__(self, layer: Any, seats: Seats, action_space: Any) -> None:
+    def __init__(self, layer: Any, seats: EnvSlots, action_space: Any) -> None:
         self.layer, self.seats, self.action_space = layer, seats, action_space
         self._shape, self._dtype = layer.observation_space.shape, layer.observation_space.dtype
         self._earlier: list[tuple[Any, np.ndarray]] = []  # settings before an edit, and the trials then

@@ -1,25 +1,24 @@
 """The batch engine as the source of trials for the seats of a vector env."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._batch import threads
-from neurogym_fast._batch.engine import CHECKED, TRIAL, WARM_UP_TRIALS, Engine
-from neurogym_fast._batch.generator import Generators
+from neurogym_fast._base.errors import unknown_name
+from neurogym_fast._base.layers import first_with, layers_in, tasks_in
+from neurogym_fast._batch.executor import CHECKED, TRIAL, WARM_UP_TRIALS, Engine
+from neurogym_fast._batch.groups import Group
 from neurogym_fast._batch.loop import run_trial
-from neurogym_fast._batch.plan import NeedsLoop, Plan, mismatch
-from neurogym_fast._batch.settings import Group
-from neurogym_fast._batch.state import encode_setting
-from neurogym_fast._batch.template import Copy, Template
-from neurogym_fast._batch.trace.graph import Unplannable
-from neurogym_fast._batch.trace.trace import Trace
-from neurogym_fast._engine.errors import unknown_name
-from neurogym_fast._engine.evaluate import Status
-from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
-from neurogym_fast._engine.seats import Seats
+from neurogym_fast._compiler.lowering.outputs import Request
+from neurogym_fast._compiler.plan import NeedsLoop, Plan, mismatch
+from neurogym_fast._compiler.state import encode_setting
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime import threads
+from neurogym_fast._runtime.interpreter import Status
+from neurogym_fast._runtime.vector_step import EnvSlots
+from neurogym_fast._template.template import Copy, Path, Template
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.vector._layers import STEP_METHODS, copy_of, memory_of
 from neurogym_fast.vector._limits import COMPILED_BYTES, check_memory
@@ -47,7 +46,7 @@ class _Played(TrialWrapper):
 
 
 def _describe(env: Any, task: Any, trial: Any) -> dict[int, Any]:
-    """Return the numbers of a trial, in the order in which `Seats` reads them."""
+    """Return the numbers of a trial, in the order in which `EnvSlots` reads them."""
     number, periods, fields, adds_label = task._rule_layout
     values = [number, task.dt, task.tmax, task.r_tmax, task._has_gt or adds_label]
     for period in periods:
@@ -63,24 +62,18 @@ def _describe(env: Any, task: Any, trial: Any) -> dict[int, Any]:
     return {i: float(value) for i, value in enumerate(values)}
 
 
-class _SteppedPlan(Plan):
-    """A plan of trials that do not depend on how earlier ones were played."""
-
-    def _interpret(self, t: Trace) -> tuple[Any, Any, dict[Any, Any]] | None:
-        result = super()._interpret(t)
-        if result is None:
-            return None
-        read = t.heap.assumed | t.heap.loaded.keys()
-        for number, task in enumerate(self.template.layers):
-            if not isinstance(task, TrialEnv) or not hasattr(task, "_rule_layout"):
-                continue
-            for name in ("performance", *memory_of(task).values()):
-                if (number, name) in read or (number,) in read:
-                    raise Unplannable(f"a trial depends on self.{name} as the last trial's steps left it")
-            for name in ("performance", "t", "t_ind", "num_tr_exp", "step_rule", *STEP_METHODS):
-                if (number, name) in t.heap.written:
-                    raise Unplannable(f"a trial sets self.{name}, which belongs to step")
-        return *result[:2], {label: value for label, value in result[2].items() if type(label) is int}
+def _refusal(template: Template, read: Set[Path], written: Set[Path]) -> str | None:
+    """Planned trials must not depend on how earlier ones were played."""
+    for number, task in enumerate(template.layers):
+        if not isinstance(task, TrialEnv) or not hasattr(task, "_rule_layout"):
+            continue
+        for name in ("performance", *memory_of(task).values()):
+            if (number, name) in read or (number,) in read:
+                return f"a trial depends on self.{name} as the last trial's steps left it"
+        for name in ("performance", "t", "t_ind", "num_tr_exp", "step_rule", *STEP_METHODS):
+            if (number, name) in written:
+                return f"a trial sets self.{name}, which belongs to step"
+    return None
 
 
 class Trials(Engine):
@@ -92,7 +85,7 @@ class Trials(Engine):
         adds_label: Whether steps report a label of 0 although trials have none.
     """
 
-    describe = staticmethod(_describe)
+    request = Request(_describe, refusal=_refusal)
 
     def __init__(self, env: Any, early: ReactionTime | None, adds_label: bool, action_space: Any) -> None:
         count, generators = action_space.shape[0], Generators()
@@ -103,13 +96,13 @@ class Trials(Engine):
         space, gt_shape = env.observation_space, template.env.unwrapped.gt.shape[1:]
         check_memory(count, COMPILED_BYTES + template.env.unwrapped.ob.nbytes)
         spaces = [(tuple(map(int, space.shape)), np.dtype(space.dtype)), (gt_shape, np.dtype(float))]
-        self.seats = Seats(
+        self.seats = EnvSlots(
             np.zeros((count, *space.shape), space.dtype),
             np.zeros((count, *gt_shape), np.int64 if self.gt_dtype.kind in "iub" else float),
             action_space,
         )
         self._adds_label = adds_label
-        self._streams: np.ndarray | None = None  # as for `Seats.use_streams`
+        self._streams: np.ndarray | None = None  # as for `EnvSlots.use_streams`
         self._outdated: np.ndarray | None = None  # the trials that were running when a global changed
         self._unedited: dict[int, Copy] = {}  # for `single`: envs as they were before an edit in their trial
         for task in tasks:
@@ -119,11 +112,6 @@ class Trials(Engine):
     def _note_rule(self, task: Any) -> None:
         rule = task.step_rule
         task._rule_layout = self.seats.number_of(rule), rule.periods, rule.fields, self._adds_label
-
-    def _new_plan(self, group: Group) -> Plan:
-        plan = super()._new_plan(group)
-        plan.__class__ = _SteppedPlan
-        return plan
 
     def start(self, key: tuple[int, ...], first_trial: int = 0) -> None:
         self.seats.use(None, None)
@@ -185,7 +173,7 @@ class Trials(Engine):
 
     def refresh(self) -> None:
         plans = self.groups[0].plans
-        if plans and plans[0].watch.has_changed():
+        if plans and plans[0].guards.has_changed():
             self.seats.use(None, None)
             self._outdated = self.seats.serials()
             super().refresh()

@@ -8,8 +8,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
-from neurogym_fast._engine.layers import layers_in
+from neurogym_fast._base.errors import check_count
+from neurogym_fast._base.layers import layers_in
 from neurogym_fast.vector import _infos
 from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._env import TrialVectorEnv, make_vec

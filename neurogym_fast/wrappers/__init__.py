@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from neurogym_fast._lazy import lazy_names as _lazy_names
+from neurogym_fast._base.lazy import lazy_names as _lazy_names
 
 if TYPE_CHECKING:
     from neurogym_fast.wrappers.block import (

@@ -4,9 +4,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from neurogym_fast._engine.hidden_step import resetting
-from neurogym_fast._engine.layers import first_with
-from neurogym_fast._legacy.results import as_pair
+from neurogym_fast._base.layers import first_with
+from neurogym_fast._task.hidden_step import resetting
+from neurogym_fast._task.old_gym_results import as_pair
 from neurogym_fast.core import TrialEnv, TrialWrapper, _ForwardingWrapper
 from neurogym_fast.wrappers._settings import TaskSettings
 

@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from neurogym_fast._engine.errors import suggestion, warn
+from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast.config import Config
 
 _DEFAULTS = {

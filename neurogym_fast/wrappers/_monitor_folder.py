@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from neurogym_fast._engine.errors import warn
+from neurogym_fast._base.errors import warn
 from neurogym_fast.config import Config
 from neurogym_fast.utils._file_names import unreserved
 from neurogym_fast.utils._monitor_files import data_files, write_atomically

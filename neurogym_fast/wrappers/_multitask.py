@@ -6,11 +6,11 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._engine.hidden_step import resetting
-from neurogym_fast._engine.layers import first_with, layers_in, tasks_in
-from neurogym_fast._engine.stepping import pass_step
-from neurogym_fast._engine.uneven import note_uneven
-from neurogym_fast._legacy.adapters import adapt
+from neurogym_fast._base.layers import first_with, layers_in, tasks_in
+from neurogym_fast._task.hidden_step import resetting
+from neurogym_fast._task.old_gym_adapters import adapt
+from neurogym_fast._task.stepping import pass_step
+from neurogym_fast._task.uneven_info import note_uneven
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._settings import TaskSettings

@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from neurogym_fast._engine.layers import tasks_in
-from neurogym_fast._engine.uneven import note_uneven
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._task.uneven_info import note_uneven
 from neurogym_fast.wrappers._base import ConditionWrapper
 
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neurogym_fast._engine.layers import tasks_in
-from neurogym_fast._engine.stepping import assign
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._task.stepping import assign
 
 
 class _TaskSetting:

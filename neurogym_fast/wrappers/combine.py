@@ -8,11 +8,11 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
-from neurogym_fast._engine.assigning import set_inside
-from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.general import count_steps
-from neurogym_fast._engine.layers import first_with, tasks_in
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._base.errors import check_number
+from neurogym_fast._base.layers import first_with, tasks_in
+from neurogym_fast._task.assigning import set_inside
+from neurogym_fast._task.helpers import count_steps
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.core import BaseEnv, Trial, TrialEnv, _ForwardingWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._base import described

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 
-from neurogym_fast._engine.errors import check_count, suggestion, unknown_name, warn
-from neurogym_fast._engine.layers import tasks_in
-from neurogym_fast._engine.uneven import with_plain_trial
+from neurogym_fast._base.errors import check_count, suggestion, unknown_name, warn
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._task.uneven_info import with_plain_trial
 from neurogym_fast.core import _ForwardingWrapper
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._period_watch import PeriodWatch

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number
-from neurogym_fast._engine.layers import first_with, tasks_in
+from neurogym_fast._base.errors import check_count, check_number
+from neurogym_fast._base.layers import first_with, tasks_in
 from neurogym_fast.utils import spaces
 from neurogym_fast.wrappers._base import StepWrapper, described
 

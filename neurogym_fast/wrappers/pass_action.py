@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.wrappers._base import described
 from neurogym_fast.wrappers._feedback import FeedbackWrapper
 

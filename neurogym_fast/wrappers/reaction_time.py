@@ -4,8 +4,8 @@ import math
 import numbers
 from typing import Any
 
-from neurogym_fast._engine.errors import UnknownNameError
-from neurogym_fast._engine.general import snap
+from neurogym_fast._base.errors import UnknownNameError
+from neurogym_fast._task.helpers import snap
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.wrappers._base import StepWrapper, described
 from neurogym_fast.wrappers.combine import Combine

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
 from neurogym_fast.wrappers._base import ConditionWrapper, described
 from neurogym_fast.wrappers._probabilities import probabilities
 

@@ -19,9 +19,9 @@ zarr = pytest.importorskip("zarr")
 from stores import ARGUMENTS, TASK, Odd, assert_same_trials, files_of, use_small_parts, write  # noqa: E402
 
 import neurogym_fast as ngym  # noqa: E402
+from neurogym_fast._datasets.packed import PackedTrials  # noqa: E402
+from neurogym_fast._datasets.trial_source import TrialSource  # noqa: E402
 from neurogym_fast.store import StoreError, _chunks, _folder  # noqa: E402
-from neurogym_fast.trials._packed import PackedTrials  # noqa: E402
-from neurogym_fast.trials._source import TrialSource  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

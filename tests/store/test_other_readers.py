@@ -13,7 +13,7 @@ zarr = pytest.importorskip("zarr")
 
 from stores import Odd, files_of, use_small_parts, write  # noqa: E402
 
-from neurogym_fast.trials._source import TrialSource  # noqa: E402
+from neurogym_fast._datasets.trial_source import TrialSource  # noqa: E402
 
 
 @pytest.fixture(autouse=True)

@@ -4,7 +4,7 @@ import pytest
 from blank_task import Blank
 
 import neurogym_fast as ngym
-from neurogym_fast._engine.layers import tasks_in
+from neurogym_fast._base.layers import tasks_in
 from neurogym_fast.utils.scheduler import RandomSchedule, SequentialSchedule
 from neurogym_fast.wrappers.block import MultiEnvs, ScheduleEnvs
 

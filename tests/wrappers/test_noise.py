@@ -4,7 +4,7 @@ import pytest
 from wrapper_cases import TASK
 
 import neurogym_fast as ngym
-from neurogym_fast._engine.layers import layers_in
+from neurogym_fast._base.layers import layers_in
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import Noise, ScheduleEnvs
 

@@ -14,7 +14,7 @@ from wrapper_cases import BIASES, COHERENCES, TASK
 
 import neurogym_fast as ngym
 from neurogym_fast import wrappers
-from neurogym_fast._engine.layers import layers_in, tasks_in
+from neurogym_fast._base.layers import layers_in, tasks_in
 from neurogym_fast.envs.native.perceptualdecisionmaking import PerceptualDecisionMaking
 from neurogym_fast.utils.scheduler import RandomBlockSchedule, RandomSchedule, SequentialSchedule
 

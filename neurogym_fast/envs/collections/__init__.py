@@ -1,6 +1,6 @@
 """Named sets of tasks."""
 
-from neurogym_fast._engine.errors import suggestion
+from neurogym_fast._base.errors import suggestion
 
 _COLLECTIONS = {
     "perceptualdecisionmaking": ("ibl20", "roitman02"),

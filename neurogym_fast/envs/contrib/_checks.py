@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neurogym_fast._engine.errors import check_number, warn
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._base.errors import check_number, warn
+from neurogym_fast._task.stepping import read_action
 
 
 def read_choice(action: Any, space: Any) -> int:

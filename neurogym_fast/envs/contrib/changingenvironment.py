@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_number
+from neurogym_fast._base.errors import check_number
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.contrib._checks import check_fraction

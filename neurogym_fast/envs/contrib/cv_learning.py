@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number
-from neurogym_fast._engine.general import count_steps
+from neurogym_fast._base.errors import check_count, check_number
+from neurogym_fast._task.helpers import count_steps
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs.contrib._checks import check_fraction, read_choice
 from neurogym_fast.utils import spaces

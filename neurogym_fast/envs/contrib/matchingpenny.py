@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import suggestion
+from neurogym_fast._base.errors import suggestion
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs.contrib._checks import check_fraction, read_choice, warn_unused
 from neurogym_fast.utils import spaces

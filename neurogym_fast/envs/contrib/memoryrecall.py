@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._base.errors import check_count
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs.contrib._checks import check_fraction, warn_unused
 from neurogym_fast.utils import spaces

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import suggestion
+from neurogym_fast._base.errors import suggestion
 from neurogym_fast.envs.contrib._checks import warn_unused
 from neurogym_fast.envs.contrib._continuing import ContinuingTask
 from neurogym_fast.utils import spaces

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number
+from neurogym_fast._base.errors import check_count, check_number
 from neurogym_fast._legacy.annubes import accepts_stim_intensities
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import check_probabilities, inputs

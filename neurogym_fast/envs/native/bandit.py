@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, warn
+from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import action_index, check_probabilities, unnamed_inputs
 from neurogym_fast.utils import spaces

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.general import count_steps
+from neurogym_fast._base.errors import check_number
+from neurogym_fast._task.helpers import count_steps
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import actions, inputs
 from neurogym_fast.step_rules import FixateThenChoose

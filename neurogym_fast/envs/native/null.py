@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.stepping import copy_of_row, read_action
+from neurogym_fast._task.stepping import copy_of_row, read_action
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import unnamed_inputs
 from neurogym_fast.utils import spaces

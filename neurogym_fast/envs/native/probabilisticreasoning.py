@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import actions, durations, inputs
 from neurogym_fast.step_rules import FixateThenChoose

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.stepping import has_single_precision
+from neurogym_fast._task.stepping import has_single_precision
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import durations
 from neurogym_fast.step_rules import GoWithValue

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from neurogym_fast._engine.errors import check_number
+from neurogym_fast._base.errors import check_number
 from neurogym_fast.core import Trial
 from neurogym_fast.envs._parts import TimedTask, actions, durations, inputs, on_grid
 from neurogym_fast.envs.native.motortiming import MotorTiming

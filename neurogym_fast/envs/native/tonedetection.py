@@ -3,8 +3,8 @@
 from numbers import Real
 from typing import Any
 
-from neurogym_fast._engine.errors import check_number, warn
-from neurogym_fast._engine.general import count_steps
+from neurogym_fast._base.errors import check_number, warn
+from neurogym_fast._task.helpers import count_steps
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs._parts import unnamed_inputs
 from neurogym_fast.step_rules import IgnoreActions

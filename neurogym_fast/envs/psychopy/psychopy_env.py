@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.tasktools import with_defaults

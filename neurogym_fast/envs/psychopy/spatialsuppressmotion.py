@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_number
+from neurogym_fast._base.errors import check_number
 from neurogym_fast.core import Trial
 from neurogym_fast.envs.native.spatialsuppressmotion import _FRAMES, _HIGH_CONTRAST, _LOW_CONTRAST
 from neurogym_fast.envs.psychopy.psychopy_env import PsychopyEnv, _to_bytes

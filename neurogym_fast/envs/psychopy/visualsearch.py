@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_number
-from neurogym_fast._engine.stepping import read_action
+from neurogym_fast._base.errors import check_number
+from neurogym_fast._task.stepping import read_action
 from neurogym_fast.core import Trial
 from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.psychopy.psychopy_env import PsychopyEnv, _to_bytes

@@ -8,8 +8,8 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
+from neurogym_fast._datasets.trial_batch import TrialBatch, _as_array
 from neurogym_fast.config.components import PlotConfig
-from neurogym_fast.trials._batch import TrialBatch, _as_array
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
 from neurogym_fast.utils._plots.saving import Writer, figure_of, writer_for

@@ -11,7 +11,7 @@ from matplotlib import animation
 from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
-from neurogym_fast._engine.errors import warn
+from neurogym_fast._base.errors import warn
 from neurogym_fast.utils._monitor_files import write_atomically
 from neurogym_fast.utils._plots.movie import Movie
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count, check_number
-from neurogym_fast._engine.general import choose_other
+from neurogym_fast._base.errors import check_count, check_number
+from neurogym_fast._task.helpers import choose_other
 from neurogym_fast.core import Trial
 from neurogym_fast.envs._parts import durations, settle
 from neurogym_fast.envs.collections.yang19._ring import RingTask, bumps

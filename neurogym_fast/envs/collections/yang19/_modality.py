@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.stepping import pass_step
+from neurogym_fast._task.stepping import pass_step
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
 from neurogym_fast.utils.scheduler import RandomSchedule

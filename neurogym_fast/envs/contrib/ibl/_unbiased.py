@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
 from neurogym_fast.core import Trial, TrialEnv
 from neurogym_fast.envs.contrib._checks import read_choice
 from neurogym_fast.utils import spaces

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from neurogym_fast._engine.errors import unknown_name, warn
+from neurogym_fast._base.errors import unknown_name, warn
 
 Readers = dict[str, Callable[[Any], np.ndarray]]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from neurogym_fast._engine.errors import check_count
+from neurogym_fast._base.errors import check_count
 from neurogym_fast.wrappers.components.modules import LayerProbeBase
 
 

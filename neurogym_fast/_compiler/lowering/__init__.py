@@ -1,0 +1,1 @@
+"""Turns a finished trace into the records of the IR."""

@@ -1,0 +1,219 @@
+"""Indexing of arrays whose shape is fixed on a path, and of lists and dicts by drawn values."""
+
+import operator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._compiler.tracer import numeric
+from neurogym_fast._compiler.tracer.graph import CHANGE, Aliased, Unplannable
+from neurogym_fast._compiler.tracer.layouts import positions_in, reads_before_writing, root_of
+from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE, Symbols, is_numeric
+from neurogym_fast._compiler.tracer.values import (
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    find,
+    shape_of,
+    signature,
+    witness,
+)
+from neurogym_fast._runtime.program import Op
+
+
+def as_key(s: Symbols, position: Any, length: int) -> Any:
+    """Return an integer Reg that indexes `length` items as a table. Other values stay as they are."""
+    if type(position) is not Reg or not isinstance(position.value, (int, np.integer)) or length > LARGE_TABLE:
+        return position
+    if type(position.value) is bool:
+        return s.table(position.node, position.value, [False, True])
+    position = numeric.index(s, Op.WRAP, position, length)
+    return s.table(position.node, position.value, range(length))
+
+
+def select(s: Symbols, array: Any, index: Any) -> Any:
+    """Return `array[index]` for gathered values."""
+    shape = shape_of(array)
+    if shape and not isinstance(array, Reg):
+        if type(index) is tuple and index and type(index[0]) is Reg and type(index[0].value) is not bool:
+            index = (as_key(s, index[0], shape[0]), *index[1:])
+        elif type(index) is Reg and type(index.value) is not bool:
+            index = as_key(s, index, shape[0])
+    return s.apply(operator.getitem, array, index, lower=partial(_lower_select, s))
+
+
+def _lower_select(s: Symbols, result: Any, array: Any, index: Any) -> Any:
+    positions = _positions(s, shape_of(array), index)
+    return None if positions is None else s.take(array, positions)
+
+
+def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
+    """Return the flat positions that a gathered index selects, or None if their number can differ."""
+    items = [numeric.operand(s, item) for item in (index if type(index) is tuple else (index,))]
+    grid = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    if not find(Sym, items):
+        return grid[tuple(items)]
+    real = [item for item in items if item is not None and item is not ...]
+    if any(
+        find(Sym, item) if type(item) is slice else numeric.dtype_of(item).kind not in "iu" for item in real
+    ):
+        return None
+    if len(shape) == len(items) == 1:
+        return numeric.index(s, Op.WRAP, items[0], shape[0])
+
+    at_zero = [np.zeros_like(item.value) if isinstance(item, Sym) else item for item in items]
+    positions, axis = grid[tuple(at_zero)], 0
+    for i, item in enumerate(items):
+        if isinstance(item, Sym):
+            # Index a grid of this item's element numbers, to learn where NumPy puts each of them.
+            count = np.size(item.value)
+            numbers = np.arange(count).reshape([-1 if d == axis else 1 for d in range(len(shape))])
+            numbers = np.broadcast_to(numbers, (*shape[:axis], count, *shape[axis + 1 :]))
+            own = np.arange(count).reshape(np.shape(item.value))
+            place = s.take(
+                numeric.index(s, Op.WRAP, item, shape[axis]), numbers[(*at_zero[:i], own, *at_zero[i + 1 :])]
+            )
+            step = numeric.calculate(s, operator.mul, place, int(np.prod(shape[axis + 1 :])))
+            positions = numeric.calculate(s, operator.add, positions, step)
+        axis += len(shape) - len(real) if item is ... else item is not None
+    return positions
+
+
+def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
+    index = s.typed_index(s.gather(index))
+    result = array[witness(index)]
+    is_view = type(result) is np.ndarray and root_of(result) is root_of(array)
+    is_cut = any(
+        type(item) is slice and find(Sym, item) for item in (index if type(index) is tuple else (index,))
+    )
+    if is_view and (
+        not find(Sym, index) or (is_cut and s.heap.is_writable(array)) or not s.heap.may_copy(array)
+    ):
+        return array[s.force(index)]
+    picked = select(s, s.gather(array), index)
+    return s.stand_in(picked, result) if is_view else s.wrap(picked)
+
+
+def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
+    """Refuse `array[index] = value` where NumPy reads elements that it has just written.
+
+    It copies an overlapping source first, except under a mask and along a single axis.
+    """
+    whole, source = witness(array), witness(value)
+    if type(whole) is not np.ndarray:
+        return
+    root = root_of(whole)
+    masks = [item for item in find(np.ndarray, witness(index)) if item.dtype == bool]
+    if any(root_of(mask) is root and mask is not whole for mask in masks):
+        raise Unplannable("it assigns under a mask that is a view of the same array. Copy the mask")
+    if type(source) is not np.ndarray or root_of(source) is not root or not source.ndim:
+        return
+    index = s.typed_index(s.gather(index))
+    for item in index if type(index) is tuple else (index,):
+        if type(witness(item)) is slice:
+            s.force(item.step if type(item) is slice else item)
+    target = whole[witness(index)]
+    is_view = type(target) is np.ndarray and root_of(target) is root
+    if np.ndim(target) != 1 or (target.strides == source.strides[-1:] if is_view else not masks):
+        return
+    if np.size(witness(s.gather(value))) < 2:
+        return
+    for each in find(Lazy, (array, value)):
+        each.as_array()
+    index = s.force(index)
+    if not reads_before_writing(lambda own, other: operator.setitem(own, index, other), whole, source):
+        raise Unplannable("it assigns a part of an array to a part that overlaps it. Assign a copy()")
+
+
+def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
+    if not s.heap.is_writable(array):
+        failure = Aliased if s.heap.copied_in else Unplannable
+        raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
+    root, index, value = root_of(array), s.typed_index(s.gather(index)), s.gather(value)
+    content = s.content(root)
+    if content is root and not find(Sym, (index, value)):
+        array[index] = value
+        return
+    array.copy()[witness(index)] = witness(value)  # raises what NumPy raises
+    value = numeric.cast(s, value, root.dtype)
+    if (
+        isinstance(index, Sym)
+        and numeric.dtype_of(s.typed(index)).kind == "b"
+        and np.size(witness(value)) == 1
+    ):
+        mask = s.take(
+            index,
+            np.arange(np.size(index.value)).reshape(
+                np.shape(index.value) + (1,) * (array.ndim - np.ndim(index.value))
+            ),
+        )
+        value = s.apply(
+            np.where, mask, s.take(value, 0), s.gather(array), lower=partial(numeric.lower_where, s)
+        )
+        index = ...
+    positions = s.typed(select(s, positions_in(array, root), index))
+    s.store(root, changed(s, content, positions, value))
+
+
+def changed(s: Symbols, content: Any, positions: Any, value: Any) -> Any:
+    """Return a copy of a gathered array with `value`, of its dtype, at flat `positions`."""
+
+    def change(content: np.ndarray, positions: Any, value: np.ndarray) -> np.ndarray:
+        copy = content.copy()
+        copy.reshape(-1)[positions] = value if np.ndim(positions) else value.reshape(())
+        return copy
+
+    def lower(result: np.ndarray, content: Any, positions: Any, value: Any) -> Reg | None:
+        if not all(s.lowerable(item) for item in (content, positions, value)):
+            return None
+        values = numeric.broadcast(s, value, shape_of(positions))
+        return Reg(result, s.graph.node(CHANGE, s.node(content), values, s.node(positions), n=result.size))
+
+    return s.apply(change, content, positions, value, lower=lower)
+
+
+def pick(s: Symbols, container: Any, key: Any) -> Any:
+    """Return the item of a list, tuple or dict at a drawn key, or NotImplemented if that takes a branch."""
+    items = s.heap.whole(container)
+    key = key if isinstance(items, dict) else as_key(s, key, len(items))
+    if type(key) is not Table:
+        return NotImplemented
+    candidates = list(items.values() if isinstance(items, dict) else items)
+    if any(np.ndim(lazy.value) for lazy in find(Lazy, candidates)):
+        return NotImplemented  # arrays that are being filled
+    try:
+        gathered = [s.gather(item) for item in candidates]
+    except Unplannable:
+        return NotImplemented
+    if not find(Sym, gathered):
+        if any(
+            new is not old and isinstance(old, (list, dict, tuple))
+            for new, old in zip(gathered, candidates, strict=True)
+        ):
+            return NotImplemented
+        if not s.heap.may_copy(candidates):
+            return NotImplemented
+        frozen = dict(zip(items, gathered, strict=True)) if isinstance(items, dict) else gathered
+        picked = s.apply(frozen.__getitem__, key)
+        return _picked(s, picked, items[witness(key)])
+    values = [witness(s.typed(item)) for item in gathered]
+    if len({signature(value) for value in values}) > 1 or not is_numeric(values[0]):
+        return NotImplemented
+    if not s.heap.may_copy(candidates):
+        return NotImplemented
+    numbers = (
+        dict(zip(items, range(len(items)), strict=True)) if isinstance(items, dict) else range(len(items))
+    )
+    number = s.apply(numbers.__getitem__, key)
+    rows = s.graph.join([s.node(item) for item in gathered])
+    node = s.graph.node(Op.ROW, rows, s.node(number), n=np.size(values[0]), extra=len(values))
+    return _picked(s, Reg(values[witness(number)], node), items[witness(key)])
+
+
+def _picked(s: Symbols, value: Any, own: Any) -> Any:
+    """Return a gathered item for the task to hold. `own` is the one that the traced trial has picked."""
+    if type(witness(value)) is not np.ndarray:
+        return value
+    return s.stand_in(value, own if type(own) is np.ndarray else witness(value))

@@ -1,0 +1,212 @@
+"""Random draws in a trace. The traced trial's values come from the real generator."""
+
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._compiler.frontend import bytecode
+from neurogym_fast._compiler.tracer import arrays, functions, models, numeric
+from neurogym_fast._compiler.tracer.graph import Node, Unplannable
+from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE
+from neurogym_fast._compiler.tracer.values import Reg, Sym, find, witness
+from neurogym_fast._compiler.tracer.write_recorder import Noise, View
+from neurogym_fast._random.random_state import truncated_exponential
+from neurogym_fast._random.stand_ins import GLOBAL_RNG, StreamRandomState
+from neurogym_fast._runtime.program import Check, Op
+from neurogym_fast._task import helpers
+
+
+def is_generator(value: Any) -> bool:
+    return value is GLOBAL_RNG or type(value) is StreamRandomState
+
+
+def method(t: Any, rng: Any, name: str) -> Any:
+    """Return the traced form of a generator's method."""
+    if rng is not GLOBAL_RNG and not t.generators.is_on_stream(rng):
+        raise Unplannable(
+            "it draws from a generator that has a twin or a seed of its own. Draw from self.rng"
+        )
+    if name == "seed":
+        raise Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
+    if name not in _FORMS:
+        planned = ", ".join(sorted(form for form in _FORMS if form[0] != "_"))
+        raise Unplannable(f"it calls the generator's {name}. These are planned: {planned}")
+    return _FORMS[name]
+
+
+def _effect(t: Any, op: int, value: Any, *args: Any, extra: int = 0) -> Node:
+    if not all(t.lowerable(arg) for arg in args) or (
+        op != Op.WEIGHTED and any(np.ndim(witness(a)) for a in args)
+    ):
+        raise Unplannable("it passes arrays as the parameters of a distribution")
+    is_whole = np.asarray(value).dtype.kind == "i"
+    check = Check.WHOLE if op in (Op.BINOMIAL, Op.POISSON) else Check.ANY
+    node = t.graph.effect(op, *map(t.node, args), n=np.size(value), extra=extra, check=check)
+    node.continuous = not is_whole
+    return node
+
+
+def _among(t: Any, node: Node, value: Any, count: Any) -> Any:
+    """Return a draw from range(count) as a gathered value, which remembers that it has few values."""
+    if isinstance(count, Sym) or count > LARGE_TABLE:
+        return Reg(value, node)
+    if type(value) is np.ndarray:
+        return Reg(value, node, (node, np.arange(count)))
+    return t.table(node, value, range(count))
+
+
+def _standard(op: int, name: str) -> Any:
+    def form(t: Any, rng: Any, size: Any = None) -> Any:
+        value = getattr(rng, name)(t.fixed(size))
+        return t.wrap(Reg(value, _effect(t, op, value)))
+
+    return form
+
+
+def _standard_normal(t: Any, rng: Any, size: Any = None) -> Any:
+    if rng is GLOBAL_RNG:
+        return _standard(Op.POLAR, "standard_normal")(t, rng, size)
+    value = rng.standard_normal(t.fixed(size))
+    node = t.graph.node(Op.NORMALS, t.graph.effect(Op.RESERVE, t.node(np.size(value))), n=np.size(value))
+    node.continuous = True
+    return t.wrap(Reg(value, node))
+
+
+def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
+    if np.ndim(witness(count)) or witness(count) >= 2**32 - 1:
+        raise Unplannable("it draws integers with several bounds, or from a range above 2**32")
+    value = rng.randint(witness(count), size=size)
+    top = numeric.calculate(t, operator.sub, count, 1)
+    return _among(t, _effect(t, Op.UP_TO, value, top), value, count)
+
+
+def _randint(t: Any, rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+    if dtype is not int and (size is None or dtype is not np.int64):
+        raise Unplannable("it passes a dtype to randint")
+    low, high = (t.gather(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
+    drawn = _below(t, rng, numeric.calculate(t, operator.sub, high, low), t.fixed(size))
+    return t.wrap(drawn if type(low) is int and low == 0 else numeric.calculate(t, operator.add, drawn, low))
+
+
+def _population(t: Any, a: Any) -> tuple[Any, Any]:
+    """Return the gathered array to draw from, or None for a count; and the number of items."""
+    a = t.gather(a)
+    if not functions.shape(t, t.wrap(a)):
+        return None, t.gather(t.call(int, (t.wrap(a),), {}))
+    a = t.typed(numeric.as_array(t, a))
+    return a, len(witness(a))
+
+
+def _items(t: Any, population: Any, drawn: Any) -> Any:
+    return t.wrap(drawn if population is None else arrays.select(t, population, drawn))
+
+
+def _order(t: Any, rng: Any, count: int) -> Any:
+    value = rng.permutation(count)
+    return _among(t, _effect(t, Op.PERMUTATION, value), value, count)
+
+
+def _permutation(t: Any, rng: Any, x: Any) -> Any:
+    population, count = _population(t, x)
+    return _items(t, population, _order(t, rng, t.force(count)))
+
+
+def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+    population, count = _population(t, a)
+    size, replace = t.fixed((size, replace))
+    if np.ndim(witness(population)) > 1 or not witness(count) > 0:
+        raise ValueError("choice needs a non-empty vector")
+    if p is not None:
+        if not replace or numeric.dtype_of(t.gather(p)) == np.float32:
+            raise Unplannable("it calls choice with p together with replace=False, or with float32 weights")
+        count, weights = t.force(count), numeric.as_array(t, t.gather(p), float)
+        value = rng.choice(count, size, p=witness(weights))
+        return _items(
+            t, population, _among(t, _effect(t, Op.WEIGHTED, value, weights, extra=count), value, count)
+        )
+    if replace:
+        return _items(t, population, _below(t, rng, count, size))
+    order = _order(t, rng, count := t.force(count))
+    places = 0 if size is None else np.arange(count)[: np.prod(size, dtype=int)].reshape(size)
+    drawn = t.take(order, places)
+    if size is None:
+        drawn = t.gather(t.call(int, (drawn,), {}))
+    elif type(drawn) is Reg and order.lookup is not None:
+        drawn.lookup = drawn.node, order.lookup[1]
+    return _items(t, population, drawn)
+
+
+def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
+    items, other = t.gather((options, excluded))
+    is_fixed = (
+        type(items) is np.ndarray and items.ndim == 1 and items.dtype == np.int64 and t.lowerable(items)
+    )
+    is_whole = type(witness(t.typed(other))) in (int, np.int64) and t.lowerable(other)
+    if not (is_fixed and is_whole and t.generators.is_on_stream(rng) and (items != witness(other)).any()):
+        return bytecode.call(t, helpers.choose_other, (rng, options, excluded), {})
+    while items[place := rng.randint(len(items))] == witness(other):
+        pass
+    node = t.graph.effect(Op.OTHER, t.node(items), t.node(other), extra=len(items))
+    return _items(t, items, _among(t, node, place, len(items)))
+
+
+def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
+    def form(t: Any, rng: Any, *args: Any, **kwargs: Any) -> Any:
+        given = {"lam": 1.0, "size": None} | dict(zip((*names, "size"), args, strict=False)) | kwargs
+        parameters = t.gather([given[name] for name in names])
+        value = getattr(rng, name)(*witness(parameters), t.fixed(given["size"]))
+        first, last = witness(parameters[0]), witness(parameters[-1])
+        node = _effect(t, op, value, *parameters)
+        if (first >= 10) if op == Op.POISSON else (first * min(last, 1 - last) > 30):
+            raise Unplannable(f"it draws from a {name} distribution with a large mean")
+        return t.wrap(Reg(value, node))
+
+    return form
+
+
+def _truncated_exponential(t: Any, rng: Any, *parameters: Any) -> Any:
+    if not t.generators.is_on_stream(rng):
+        raise Unplannable("its truncated exponential has a generator outside the task. Pass self.rng")
+    mean, low, high = gathered = t.gather(parameters)
+    value = truncated_exponential(rng, *witness(gathered))
+    if t.truth(numeric.calculate(t, operator.ge, low, high)):
+        return high
+    if find(Sym, gathered):
+        for parameter in (mean, high):
+            t.require(numeric.calculate(t, operator.gt, parameter, 0))
+    return Reg(value, _effect(t, Op.TRUNCATED, value, *gathered))
+
+
+def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
+    """`helpers.noise`, as something that a stroke can add."""
+    plain = all(isinstance(functions.sample(t, value), helpers.NUMBER) for value in (mu, sigma))
+    paints = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
+    if not (plain and paints and t.generators.is_on_stream(rng)):
+        return bytecode.call(t, helpers.noise, (rng, like, mu, sigma), {})
+    mu, sigma = t.gather((mu, sigma))
+    count = numeric.calculate(t, operator.mul, like.rows, math.prod(like.value.shape[1:]))
+    place = t.graph.effect(Op.RESERVE, t.node(count))
+    return Noise(t, like, place, mu, sigma, helpers.noise(rng, like.value, witness(mu), witness(sigma)))
+
+
+_unit = _standard(Op.UNIT, "random_sample")
+_NATIVE = {
+    "random_sample": _unit,
+    "random": _unit,
+    "standard_exponential": _standard(Op.EXPONENTIAL, "standard_exponential"),
+    "standard_normal": _standard_normal,
+    "randint": _randint,
+    "_integers": _randint,
+    "_is_seeded": lambda t, rng: False,
+    "choice": _choice,
+    "permutation": _permutation,
+    "binomial": _counting(Op.BINOMIAL, "binomial", ("n", "p")),
+    "poisson": _counting(Op.POISSON, "poisson", ("lam",)),
+}
+_FORMS = _NATIVE | {name: getattr(models, name) for name in ("rand", "uniform", "exponential", "shuffle")}
+_FORMS |= {"randn": StreamRandomState.randn, "normal": StreamRandomState.normal}
+SPECIAL = {id(form): form for form in _NATIVE.values()}
+SPECIAL |= {id(truncated_exponential): _truncated_exponential, id(helpers.noise): _noise}
+SPECIAL[id(helpers.choose_other)] = _choose_other

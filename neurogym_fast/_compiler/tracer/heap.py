@@ -1,0 +1,307 @@
+"""What a trace reads from and writes to objects that outlive the trial.
+
+Writes go to an overlay. A read gives a constant, which the plan then assumes, unless some trial writes
+there: then it loads a slot of the column's state. Things outside the task (globals, class attributes,
+captured variables) may only be read, and are watched for changes between batches.
+"""
+
+import builtins
+from collections.abc import Iterable, Iterator
+from types import CellType, FunctionType
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._base.origins import is_stable, is_users, is_users_function
+from neurogym_fast._compiler.code_guards import watch_reach
+from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
+from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
+from neurogym_fast._compiler.tracer.layouts import root_of
+from neurogym_fast._compiler.tracer.values import ATOMS, CONTAINER_METHODS, Reg, check_container, find
+from neurogym_fast._runtime.program import Op
+from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
+
+COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
+_CONTAINERS = (list, dict, set, tuple, np.ndarray)
+_EXACT = {*ATOMS, *_CONTAINERS, FunctionType}
+# The tracer asks whether a class has these, without looking them up as a task's attributes.
+_PROTOCOLS = ("__get__", "__set__", "__new__", "__del__", "__eq__", *CONTAINER_METHODS)
+
+
+def is_output(path: Path) -> bool:
+    """Whether the helpers of TrialEnv write this path in every trial."""
+    return path[1] in (TRIAL_OUTPUTS if len(path) == 2 else PERIOD_TABLES if len(path) == 3 else ())
+
+
+def is_among(path: Path, assumed: set[Path]) -> bool:
+    return path in assumed or (*path[:-1], ...) in assumed
+
+
+class Heap:
+    """One trace's view of the heap.
+
+    Attributes:
+        assumed: The paths of the values that were taken as they are now. `...` stands for all keys.
+        loaded: The tag of each slot that was read.
+        written: The last value written to each path.
+        unit: The layer whose `new_trial` was entered last, among those that can fall back alone.
+        copied_in: The units in which a copy stands in for a drawn part of the trial's own arrays.
+    """
+
+    def __init__(self, plan: Any, graph: Graph, row: int) -> None:
+        self.plan, self.graph, self.row = plan, graph, row
+        self.state, self.paths, self.outside = plan.state, plan.template.paths, plan.outside
+        self.assumed: set[Path] = set()
+        self.loaded: dict[Path, Tag] = {}
+        self.written: dict[Path, Any] = {}
+        self._read: dict[Path, Any] = {}  # the constants
+        self._views: dict[int, tuple[dict[Any, Any], str]] = {}
+        self._written_in: dict[Path, list[Any]] = {}
+        self.unit = 0
+        self.copied_in: set[int] = set()
+        self._new: dict[int, Any] = {}
+        self._frozen: dict[int, Any] = {}
+
+    def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
+        """Note a call of a function, which assigns to these attributes."""
+        self.plan.stored_names.update(stored)
+        if id(function) not in self._new and function not in self.plan.lookups:
+            self.plan.lookups[function] = True
+            if not is_stable(function.__globals__.get("__name__")):
+                self.plan.guards.add_function(function)
+                self.adopt(function.__kwdefaults__)
+
+    def new(self, value: Any) -> Any:
+        """Note an instance, function or cell that this trial made. Lists, dicts and arrays need no note."""
+        self._new[id(value)] = value
+        return value
+
+    def is_new(self, value: Any) -> bool:
+        if isinstance(value, _CONTAINERS):
+            return id(value) not in self.paths and id(value) not in self.outside
+        return id(value) in self._new
+
+    def is_period_table(self, value: Any) -> bool:
+        """Whether this is `start_t` or its like, which also hold the periods of earlier trials."""
+        path = self.paths.get(id(value), ())
+        return len(path) == 2 and path[1] in PERIOD_TABLES
+
+    def is_writable(self, value: Any) -> bool:
+        if type(value) is np.ndarray:
+            if not value.flags.writeable or not self.is_new(value):
+                return False
+            value = root_of(value)
+        return self.is_new(value) and id(value) not in self._frozen
+
+    def may_copy(self, arrays: Any) -> bool:
+        """Whether a read-only copy may stand in for a drawn view of these arrays, which saves a branch."""
+        roots = list(map(root_of, find(np.ndarray, arrays)))
+        if any(map(self.is_writable, roots)):
+            if self.unit in self.plan.keeps_views:
+                return False
+            self.copied_in.add(self.unit)
+            self.assumed.add((self.unit, COPIES))
+        self._frozen.update(zip(map(id, roots), roots, strict=True))  # a snapshot of them is in use
+        return True
+
+    def adopt(self, value: Any) -> Any:
+        """Note that `value` comes from outside the trial."""
+        kind: Any = type(value)
+        if kind not in _EXACT and is_users(kind):
+            self.watch_protocols(kind)
+        if isinstance(value, _CONTAINERS) and self.is_new(value):
+            self.outside[id(value)] = value
+            self.plan.guards.add(value)
+            if isinstance(value, np.ndarray):
+                self._keep_out(value)
+            else:
+                for item in value.values() if isinstance(value, dict) else value:
+                    self.adopt(item)
+        return value
+
+    def watch_protocols(self, cls: type) -> None:
+        if (cls, _PROTOCOLS) not in self.plan.lookups:
+            self.plan.lookups[cls, _PROTOCOLS] = True
+            if issubclass(cls, _CONTAINERS):
+                check_container.cache_clear()  # it may have gained a method since an earlier plan
+            for base in filter(is_users, cls.__mro__):
+                for name in _PROTOCOLS:
+                    self.plan.guards.add_entry(base, name)
+
+    def watch_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
+        """Watch what native code can run when it is given an enum's member or a named tuple."""
+        if (cls, watch_reach) in self.plan.lookups:
+            return
+        bases = [base for base in cls.__mro__ if is_users(base)]
+        special = [item for base in bases for name, item in vars(base).items() if name[0] == name[-1] == "_"]
+        hooks = [getattr(item, "__func__", item) for item in special]
+        hooks = [hook for hook in hooks if type(hook) is FunctionType]
+        for each in (*bases, *map(vars, instances)):
+            self.plan.guards.add(each)
+        for hook in hooks:
+            self.plan.guards.add_function(hook)
+        runs_own_code = any(is_users_function(hook) and hook.__name__ != "__init__" for hook in hooks)
+        if runs_own_code and not watch_reach(self.plan.guards, [cls, *instances], only_ours=False):
+            raise Unplannable(
+                f"the special methods of {cls.__name__} can reach objects whose changes the planner cannot "
+                "see. Use numbers or text"
+            )
+        self.plan.lookups[cls, watch_reach] = True
+
+    def _keep_out(self, array: np.ndarray) -> None:
+        """Note that an array's memory, and the objects in it, outlive the trial."""
+        self.outside[id(root_of(array))] = root_of(array)
+        for item in array.ravel().tolist() if array.dtype.hasobject else ():
+            self.adopt(item)
+
+    def read_outside(self, owner: Any, name: str, stable: bool) -> Any:
+        """Read a name from a class or from a dict of names."""
+        value = (owner.__dict__ if isinstance(owner, type) else owner).get(name, MISSING)
+        if not stable:
+            self.plan.guards.add_entry(owner, name)
+        return self.adopt(value)
+
+    def read_global(self, function: FunctionType, name: str) -> Any:
+        namespace = function.__globals__
+        key = (id(namespace), name)
+        if key not in self.plan.lookups:
+            stable = is_stable(namespace.get("__name__"))
+            if (value := self.read_outside(namespace, name, stable)) is MISSING:
+                getattr(builtins, name)  # raises
+                value = self.read_outside(vars(builtins), name, stable)
+            self.plan.lookups[key] = value
+        return self.plan.lookups[key]
+
+    def read_cell(self, cell: CellType) -> Any:
+        if id(cell) in self._new:
+            return cell.cell_contents
+        self.plan.guards.add(cell)
+        return self.adopt(cell.cell_contents)
+
+    def write_cell(self, cell: CellType, value: Any) -> None:
+        if id(cell) not in self._new:
+            raise Unplannable("it assigns to a captured variable. Keep the value on self")
+        cell.cell_contents = value
+
+    def read(self, container: Any, key: Any) -> Any:
+        """Return an attribute of an instance, or an item of a dict or list; or MISSING."""
+        owner = self.paths.get(id(container))
+        if owner is None:
+            if self.is_new(container) or isinstance(container, _CONTAINERS):
+                return get_from(container, key)
+            self.plan.guards.add_field(container, "__dict__")
+            self.plan.guards.add_field(container, "__class__")
+            return self.read_outside(getattr(container, "__dict__", {}), key, False)
+        path = (*owner, key)
+        if path in self.written:
+            return self.written[path]
+        if path in self._read:
+            return self._read[path]
+        if path in self.state.slots:
+            return self.load(path)
+        value = get_from(container, key)
+        if path in self.state.lost:
+            raise self._leftover(path)
+        may_change = key in self.plan.stored_names and type(value) in (int, float) and not is_output(path)
+        if may_change and not self.plan.is_assumed(path) and not is_among(path, self.assumed):
+            self.plan.add_slot(path)  # saves tracing this path again when the write comes
+            return self.load(path)
+        self.assumed.add(path)
+        kind: Any = type(value)
+        if kind is np.ndarray:
+            self._keep_out(value)
+        elif kind not in _EXACT and is_users(kind):
+            self.adopt(value)
+        self._read[path] = value
+        return value
+
+    @staticmethod
+    def _leftover(path: Path) -> Unplannable:
+        name = str(path[1]) + "".join(f"[{key!r}]" for key in path[2:])
+        return Unplannable(
+            f"it reads self.{name} as an earlier trial left it. "
+            "Between trials, keep only numbers, text or None"
+        )
+
+    def load(self, path: Path) -> Any:
+        slot = self.state.slots[path]
+        tag, number = self.state.read(slot, self.row)
+        if tag == LOST:
+            raise self._leftover(path)
+        if slot.tag_place is None:
+            self.assumed.add(path)
+        else:
+            self.graph.branch(self.graph.node(Op.LOAD, extra=slot.tag_place), slot.tags.index(tag))
+        self.loaded[path] = tag
+        if tag == ORIGINAL:
+            return self.plan.template.get(path)
+        value = decode(tag, number, self.plan.template)
+        return Reg(value, self.graph.node(Op.LOAD, extra=slot.place)) if tag[0] == "number" else value
+
+    def write(self, container: Any, key: Any, value: Any) -> None:
+        owner = self.paths.get(id(container))
+        if owner is not None:
+            self.written[*owner, key] = value
+            self._written_in.setdefault(owner, []).append(key)
+        elif not self.is_writable(container):
+            raise Unplannable("it changes an object outside the task, such as a class or a global")
+        else:
+            (container if isinstance(container, (dict, list)) else vars(container))[key] = value
+
+    def whole(self, container: Any) -> Any:
+        """Return a list or dict with its present items: itself, or a snapshot if trials write to it."""
+        check_container(type(container))  # type: ignore[arg-type]
+        owner = self.paths.get(id(container))
+        if owner is None or not isinstance(container, (list, dict)):
+            return container
+        if owner not in self.state.changed and owner not in self._written_in:
+            self.assumed.add((*owner, ...))
+            return container
+        if isinstance(container, list):
+            return self.freeze_shallow([self.read(container, i) for i in range(len(container))])
+        self.assumed.add((*owner, ...))  # a later path may add a key
+        known = [path[-1] for path in (*self.state.slots, *self.state.lost) if path[:-1] == owner]
+        keys = [*container, *self._written_in.get(owner, ()), *known]
+        if len(set(keys)) > len(container) + 1:
+            self.state.ordered.add(owner)
+        items = {key: self.read(container, key) for key in keys}
+        return self.freeze_shallow({key: item for key, item in items.items() if item is not MISSING})
+
+    def check_key_orders(self) -> None:
+        """End a trace. Where the order of added keys matters, all paths must add them in the same one."""
+        orders = self.state.key_orders
+        for owner, keys in self._written_in.items():
+            orders.setdefault(owner, set()).add(tuple(dict.fromkeys(keys)))
+        if any(len(orders.get(owner, ())) > 1 for owner in self.state.ordered):
+            raise Unplannable(
+                "it goes through a dict whose order of keys depends on earlier trials. Add them in __init__"
+            )
+
+    def view(self, mapping: dict[Any, Any], name: str) -> Any:
+        """Return the "keys", "values" or "items" of a dict."""
+        view = self.new(getattr(self.whole(mapping), name)())
+        if id(mapping) in self.paths:
+            self._views[id(view)] = mapping, name
+        return view
+
+    def items(self, container: Any) -> Iterator[Any]:
+        """Iterate as Python does, which sees what is written on the way."""
+        if id(container) in self._views:
+            mapping, name = self._views[id(container)]
+            keys = list(self.whole(mapping))
+            values = (self.read(mapping, key) for key in keys)
+            return (
+                iter(keys)
+                if name == "keys"
+                else values
+                if name == "values"
+                else zip(keys, values, strict=True)
+            )
+        whole = self.whole(container)
+        if whole is container or not isinstance(container, list):
+            return iter(whole)
+        return (self.read(container, i) for i in range(len(container)))
+
+    def freeze_shallow(self, snapshot: Any) -> Any:
+        self._frozen[id(snapshot)] = snapshot
+        return snapshot

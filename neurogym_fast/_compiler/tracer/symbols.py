@@ -1,0 +1,453 @@
+"""Applying pure functions to values that may differ between trials.
+
+The task's code only ever holds real arrays, so views and aliases work as they always do. An array that
+depends on draws has the traced trial's values in its memory, and a Sym noted beside that memory.
+`gather` turns what the task holds into immutable Syms, `apply` works on those, and `wrap` turns back.
+The values of a Sym are laid out as the array is, so NumPy lays out each result as it would in Python.
+"""
+
+import enum
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable
+from neurogym_fast._compiler.tracer.layouts import laid_out, positions_in, root_of, same_views
+from neurogym_fast._compiler.tracer.values import (
+    ATOMS,
+    NUMBERS,
+    Iter,
+    Key,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    check_container,
+    find,
+    identity,
+    is_inert,
+    map_inside,
+    signature,
+    witness,
+)
+from neurogym_fast._runtime.program import Op
+
+SMALL_TABLE = 64  # up to this many entries, a table is preferred to the machine's own arithmetic
+LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
+EXACT = 2**53
+ARRAYS = (np.ndarray, Lazy)
+_SCALARS = ATOMS | {Reg}
+_FLAT = _SCALARS | {np.ndarray}
+
+Lowering = Callable[..., Any]
+"""Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
+
+
+def is_numeric(value: Any) -> bool:
+    """Whether doubles hold this number or array exactly."""
+    if type(value) is not np.ndarray:
+        return type(value) in NUMBERS and (
+            isinstance(value, (float, np.floating)) or -EXACT < int(value) < EXACT
+        )
+    if value.dtype.kind in "iu":
+        items = value.ravel().tolist() if value.size < 64 else (value.min(), value.max())
+        return value.size == 0 or (min(items) > -EXACT and max(items) < EXACT)
+    return value.dtype.type in NUMBERS
+
+
+def _take(array: Any, positions: Any) -> Any:
+    return np.reshape(array, -1)[positions]
+
+
+def _cost_of_branching(sym: Any) -> float:
+    if type(sym) is Table:
+        return len(sym.entries)
+    return math.inf if sym.node is not None and sym.node.continuous else 0
+
+
+def _lies_in(result: Any, source: Any) -> bool:
+    """Whether some array in `result` is in the memory of one in `source`."""
+    roots = {id(root_of(array)) for array in find(np.ndarray, result)}
+    return bool(roots) and any(id(root_of(array)) in roots for array in find(np.ndarray, source))
+
+
+def laid_out_as(value: Any, like: np.ndarray) -> Any:
+    """Return a gathered array, whose entries all have one layout, with the layout of `like`."""
+    own = value.value if isinstance(value, Sym) else value
+    if type(own) is np.ndarray and (
+        own.strides == like.strides or (own.flags.c_contiguous and like.flags.c_contiguous)
+    ):
+        return value
+    if type(value) is Table:
+        return Table(value.keys, [laid_out(entry, like) for entry in value.entries])
+    return Reg(laid_out(own, like), value.node, value.lookup) if type(value) is Reg else laid_out(own, like)
+
+
+class _IsView(BaseException):  # so that it is not taken for an error of the function
+    """A function has returned a view of an array that the task holds, or that array itself."""
+
+
+class Symbols:
+    """The part of a trace that computes."""
+
+    def __init__(self, graph: Graph, heap: Any) -> None:
+        self.graph, self.heap = graph, heap
+        self._contents: dict[int, tuple[np.ndarray, Sym]] = {}
+        self._keys: dict[tuple[Node, int], Key] = {}
+
+    def table(self, node: Node, index: Any, entries: Sequence[Any]) -> Any:
+        """Return `entries[node]`, for a node that is known to lie in range."""
+        key = self._keys.setdefault((node, len(entries)), Key(node, len(entries), int(index)))
+        return self._collapsed(Table((key,), list(entries)))
+
+    def settled(self, value: Any) -> Any:
+        """Return a Sym without what the branches so far have fixed: a plain value, if that is all."""
+        if type(value) is Reg:
+            return value.value if (value.node or value.lookup[0]).known else value
+        if type(value) is not Table:
+            return value
+        for key in value.keys:
+            if key.node.known:
+                keys = tuple(key for key in value.keys if not key.node.known)
+                return self._collapsed(Table(keys, value.spread(keys)))
+        return value if value.keys else value.value
+
+    @staticmethod
+    def _collapsed(table: Table) -> Any:
+        own = identity(table.value)
+        for entry in table.entries:
+            if identity(entry) != own:
+                return table
+        return table.value
+
+    def gather(self, value: Any) -> Any:
+        """Return plain data in which everything that differs between trials is a Sym."""
+        kind = type(value)
+        if kind in ATOMS:
+            return value
+        if kind is np.ndarray:
+            return self._unwrap(value)
+        if kind is tuple or kind is slice:
+            return map_inside(self.gather, value)
+        if isinstance(value, Sym):
+            entries = value.entries if type(value) is Table else ()
+            if not ATOMS.issuperset(map(type, entries)) and not all(map(self._is_constant, entries)):
+                return self.gather(self.force(value))
+            return self.settled(value)
+        if isinstance(value, Lazy):
+            return value.read()
+        if kind in (list, dict, set):
+            return map_inside(self.gather, self.heap.whole(value))
+        if kind is Iter:
+            return self.gather(list(value))
+        if isinstance(value, enum.Enum):
+            self.heap.watch_hooks(kind, kind.__members__.values())
+        if is_inert(value):
+            return value
+        if isinstance(value, tuple) and hasattr(value, "_fields"):
+            check_container(kind)  # type: ignore[arg-type]
+            self.heap.watch_hooks(kind)
+            fields = tuple(value)
+            return value if (gathered := self.gather(fields)) is fields else gathered
+        raise Unplannable(
+            f"a {kind.__name__} object is passed to code that the planner cannot follow. Use numbers, text, "
+            "lists, dicts or arrays"
+        )
+
+    def _is_constant(self, entry: Any) -> bool:
+        """Whether a table's entry holds no draws, and no array that may still change."""
+        if self.gather(entry) is not entry or find(Sym, entry):
+            return False
+        arrays = () if type(entry) is np.ndarray else find(np.ndarray, entry)
+        # `typed` does not see the order of axes inside a list.
+        return not any(self.heap.is_writable(a) or (a.ndim > 1 and not a.flags.c_contiguous) for a in arrays)
+
+    def _unwrap(self, array: np.ndarray) -> Any:
+        if array.dtype.hasobject:
+            map_inside(self.gather, array.ravel().tolist())
+        elif array.base is None and id(array) not in self._contents:
+            return array
+        root = root_of(array)
+        content = self.content(root)
+        if content is root:
+            return array
+        if array.dtype != root.dtype:
+            return self.apply(lambda values: same_views([array], values)[0], content)
+        return laid_out_as(content if array is root else self.take(content, positions_in(array, root)), array)
+
+    def content(self, root: np.ndarray) -> Any:
+        """Return the Sym for the memory of `root`, or `root` itself when it is the same in all trials."""
+        entry = self._contents.get(id(root))
+        content = root if entry is None else self.settled(entry[1])
+        return content if isinstance(content, Sym) else root
+
+    def store(self, root: np.ndarray, content: Any) -> None:
+        root[...] = witness(content)
+        self._contents.pop(id(root), None)
+        if isinstance(content, Sym):
+            self._contents[id(root)] = root, content
+
+    def wrap(self, value: Any) -> Any:
+        """Return a value for the task to hold: an array-valued Sym becomes a new array."""
+        if isinstance(value, Sym) and type(value.value) is np.ndarray:
+            value = self.typed(value)
+            array = laid_out(value.value, value.value)
+            self._contents[id(array)] = array, value
+            return array
+        return value
+
+    def stand_in(self, value: Any, view: np.ndarray) -> np.ndarray:
+        """Return a read-only array for a drawn `view` of a frozen array, whose gathered value is `value`."""
+        array = as_strided(view, writeable=False)  # the same strides, but a root of its own
+        if isinstance(value, Sym):
+            self._contents[id(array)] = array, self.typed(value)
+        return array
+
+    def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
+        """Call a pure function on values that the task holds. A view that it returns is a real one."""
+        if not kwargs and (type(function) is np.ufunc or _SCALARS.issuperset(map(type, args))):
+            result = self.apply(function, *self.gather(args), lower=lower)
+            return self.wrap(result) if type(function) is np.ufunc else self._held(result, ())
+        if kwargs:
+            names, count = list(kwargs), len(args)
+            args = (*args, *kwargs.values())
+            call = function
+
+            def function(*values: Any) -> Any:
+                return call(*values[:count], **dict(zip(names, values[count:], strict=True)))
+
+        def unless_view(*values: Any) -> Any:
+            result = function(*values)
+            if _lies_in(result, values):
+                raise _IsView(type(result) is np.ndarray)
+            return result
+
+        args = args if _FLAT.issuperset(map(type, args)) else self._unrolled(args)
+        gathered = self.gather(args)
+        may_share = find((*ARRAYS, tuple), args)  # a named tuple can hold arrays too
+        try:
+            result = self.apply(unless_view if may_share else function, *gathered, lower=lower)
+        except _IsView as view:
+            if not view.args[0]:  # the rest of the result, or its order, may depend on what the arrays hold
+                self.force(gathered)
+            return function(*self._in_memory(args))
+        return self._held(result, gathered)
+
+    def _held(self, result: Any, sources: Any) -> Any:
+        """Return a function's result for the task to hold. It may be part of a constant in a table."""
+        if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
+            return result
+        if not own.flags.writeable or _lies_in(own, witness(sources)):
+            return self.stand_in(result, own)
+        return self.wrap(result)
+
+    def _unrolled(self, value: Any) -> Any:
+        """Return what the task holds with its iterators used up, so that it can be read twice."""
+        kind = type(value)
+        if kind is Table and ATOMS.issuperset(map(type, value.entries)):
+            return value
+        if kind is Iter:
+            value = list(value)
+        elif kind is list or kind is dict:
+            value = self.heap.whole(value)
+        elif kind is Table and not isinstance(self.gather(value), Sym):
+            return self._unrolled(value.value)
+        return map_inside(self._unrolled, value)
+
+    def _in_memory(self, value: Any) -> Any:
+        """Return what the task holds with its own arrays, branching on all else."""
+        if isinstance(value, Lazy):
+            value = value.as_array()
+        return self.force(value) if isinstance(value, Sym) else map_inside(self._in_memory, value)
+
+    def apply(self, function: Any, *args: Any, lower: Lowering | None = None) -> Any:
+        """Call a pure function on gathered values: by table, by `lower`, or else by branching on them."""
+        syms = find(Sym, args)
+        if not syms:
+            return function(*args)
+        size = math.inf
+        keys: tuple[Key, ...] = ()
+        if Reg not in map(type, syms):
+            keys = tuple({key: None for sym in syms for key in sym.keys if not key.node.known})
+            size = math.prod([key.size for key in keys])
+        if size > SMALL_TABLE:
+            result = function(*witness(args))
+            if lower is not None and (lowered := lower(result, *args)) is not None:
+                return laid_out_as(lowered, result) if type(result) is np.ndarray else lowered
+        if size <= LARGE_TABLE:
+            return self._tabulate(function, args, keys)
+        self.force(min(syms, key=_cost_of_branching))
+        return self.apply(function, *self._settle_all(args), lower=lower)
+
+    def _settle_all(self, value: Any) -> Any:
+        return self.settled(value) if isinstance(value, Sym) else map_inside(self._settle_all, value)
+
+    def _tabulate(self, function: Any, args: tuple[Any, ...], keys: tuple[Key, ...]) -> Any:
+        size = math.prod([key.size for key in keys])
+
+        def column(value: Any) -> list[Any]:
+            if isinstance(value, Table):
+                return value.spread(keys)
+            if type(value) in ATOMS or not find(Sym, value):
+                return [value] * size
+            columns = {id(table): table.spread(keys) for table in find(Table, value)}
+
+            def at(item: Any, row: int) -> Any:
+                if isinstance(item, Table):
+                    return columns[id(item)][row]
+                return map_inside(lambda inner: at(inner, row), item)
+
+            return [at(value, row) for row in range(size)]
+
+        rows = list(zip(*map(column, args), strict=True))
+        try:
+            return self._collapsed(Table(keys, [function(*row) for row in rows]))
+        except Exception:
+            own = function(*witness(args))
+        # Some combinations raise. Branches may have ruled them out; if one occurs, the loop raises.
+        entries, valid = [own] * size, [False] * size
+        for i, row in enumerate(rows):
+            try:
+                entries[i], valid[i] = function(*row), True
+            except Exception:
+                continue
+        self.graph.require(self.node(Table(keys, valid)))
+        return self._collapsed(Table(keys, entries))
+
+    def _branch_on(self, table: Table, describe: Callable[[Any], Any]) -> None:
+        """Confine the path to the entries that `describe` cannot tell from the traced trial's."""
+        numbers: dict[Any, int] = {}
+        groups = [numbers.setdefault(describe(entry), len(numbers)) for entry in table.entries]
+        if len(numbers) == 1:
+            return
+        own = numbers[describe(table.value)]
+        if len(numbers) == len(groups):
+            for key in table.keys:
+                self.graph.branch(key.node, key.index)
+        else:
+            self.graph.branch(self.node(Table(table.keys, groups)), own)
+        pairs = zip(table.entries, groups, strict=True)
+        table.entries = [entry if group == own else table.value for entry, group in pairs]
+        table.node = None
+
+    def force(self, value: Any) -> Any:
+        """Branch on a gathered value, and return what it is in the traced trial."""
+        if type(value) is Table:
+            self._branch_on(value, identity)
+            value.keys, value.entries, value.node = (), [value.value], None
+        elif type(value) is Reg:
+            node, values = value.node, np.ravel(value.value)
+            if node is None:
+                node, pool = value.lookup
+                values = (values[:, None] == pool).argmax(1)
+                if len(set(pool.tolist())) < len(pool):
+                    raise Unplannable("it draws several values from a list of text with repeats")
+            if node.continuous or node.n > 16:
+                raise Unplannable(
+                    "Python needs one definite value here (text, a key, a size or an unknown function), but "
+                    "gets a draw with too many values. Round it first, or use elementwise arithmetic and sum"
+                )
+            for i, element in enumerate(values):
+                self.graph.branch(self.graph.part(node, i, 1), element)
+            node.known = True
+        else:
+            return map_inside(self.force, value)
+        return value.value
+
+    def fixed(self, value: Any) -> Any:
+        """Branch on a value that the task holds, and return what it is in the traced trial."""
+        if type(value) is Table:
+            return self.force(value)
+        return value if type(value) in ATOMS else self.force(self.gather(value))
+
+    def typed(self, value: Any) -> Any:
+        """Branch, if need be, so that a table has one type, shape and layout."""
+        if type(value) is Table and not value.is_typed:
+            if len(kinds := set(map(type, value.entries))) > 1 or np.ndarray in kinds:
+                self._branch_on(value, signature)
+            value.is_typed = True
+        return value
+
+    def typed_index(self, index: Any) -> Any:
+        """Return a gathered index of which each part has one type, on which NumPy's rules depend."""
+        if type(index) is tuple or type(index) is slice:
+            return map_inside(self.typed_index, index)
+        return self.settled(self.typed(index)) if type(index) is Table else index
+
+    def truth(self, value: Any) -> bool:
+        """Branch on whether a gathered value is true."""
+        if type(value) is Reg and type(value.value) not in (bool, np.bool_):
+            is_true = bool(value.value)
+            value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, value.node, self.graph.constant(0)))
+        elif type(value) is Table:
+            value = self.apply(bool, value)
+        return bool(self.force(value))
+
+    def require(self, condition: Any) -> None:
+        """Send trials in which a gathered condition is false, in any element, to the per-trial loop."""
+        if (own := witness(condition)) is not True and not np.all(own):
+            raise Unplannable("a length or an index is out of range")
+        if isinstance(condition, Sym):
+            self.graph.require(self.node(condition))
+
+    def lowerable(self, value: Any) -> bool:
+        """Whether `node` can hold a gathered value. This fixes the type of a table."""
+        if type(value) is Table:
+            self.typed(value)
+            if not is_numeric(value.value):
+                return False
+            return np.asarray(value.value).dtype.kind == "f" or is_numeric(np.array(value.entries))
+        return value.node is not None if type(value) is Reg else is_numeric(value)
+
+    def node(self, value: Any) -> Node:
+        """Return the node for a gathered number or numeric array."""
+        if type(value) is Reg:
+            return value.node
+        graph = self.graph
+        if type(value) is not Table:
+            return graph.constant(value)
+        if value.node is None:
+            if not value.keys:
+                return graph.constant(value.value)
+            index = value.keys[0].node
+            for key in value.keys[1:]:
+                index = graph.node(Op.ADD, graph.node(Op.MULTIPLY, index, graph.constant(key.size)), key.node)
+            entries = np.array(value.entries, float)
+            if entries.tobytes() == np.arange(len(entries), dtype=float).tobytes():
+                value.node = index
+            else:
+                count = len(entries)
+                value.node = graph.node(
+                    Op.ROW, graph.constant(entries), index, n=entries[0].size, extra=count
+                )
+        return value.node
+
+    def take(self, array: Any, positions: Any) -> Any:
+        """Return elements of a gathered array, by gathered positions in its flattened form."""
+        return self.apply(_take, array, positions, lower=self._lower_take)
+
+    def _lower_take(self, result: Any, array: Any, positions: Any) -> Any:
+        if type(array) is Reg and array.lookup is not None and not isinstance(positions, Sym):
+            indices, pool = array.lookup
+            picked = self.select(indices, positions)
+            if np.ndim(result) == 0 and len(set(pool.tolist())) == len(pool):
+                return self.table(picked, pool.tolist().index(result), list(pool))
+        if type(positions) is Reg and positions.lookup is not None and not isinstance(array, Sym):
+            indices, pool = positions.lookup
+            node = self.select(self.node(array), positions) if is_numeric(array) else None
+            return Reg(result, node, (indices, _take(array, pool)))
+        if self.lowerable(array) and self.lowerable(positions):
+            return Reg(result, self.select(self.node(array), positions))
+        return None
+
+    def select(self, node: Node, positions: Any) -> Node:
+        """Return the node for the values of `node` at gathered positions."""
+        count = np.size(witness(positions))
+        if not isinstance(positions, Sym):
+            flat = np.ravel(positions)
+            if count and np.array_equal(flat, np.arange(flat[0], flat[0] + count)):
+                return self.graph.part(node, int(flat[0]), count)
+        return self.graph.node(Op.GATHER, node, self.node(positions), n=count, extra=node.n)

@@ -1,0 +1,200 @@
+"""Short cuts through the helpers of TrialEnv, for their common arguments.
+
+Interpreting `general` gives the same plan, but tracing is most of a Dataset's start-up time. Each short
+cut checks first, and otherwise leaves the call to `general`.
+"""
+
+import operator
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._compiler.frontend import bytecode
+from neurogym_fast._compiler.tracer import numeric
+from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, witness
+from neurogym_fast._compiler.tracer.write_recorder import View
+from neurogym_fast._runtime.program import Check, Op
+from neurogym_fast._task import helpers
+from neurogym_fast._task.trial import TrialBase
+from neurogym_fast._template.template import MISSING
+
+_HOOKS = ("add_period", "sample_time", "view_ob", "_add_ob", "add_randn", "set_groundtruth")
+_READ = (
+    "dt",
+    "timing",
+    "_tmax",
+    "_ob_built",
+    "_gt_built",
+    "ob",
+    "gt",
+    "rng",
+    "observation_space",
+    "action_space",
+)
+_TABLES = ("_duration", "start_t", "end_t", "start_ind", "end_ind")
+
+
+def _is_usual(t: Any, env: Any) -> bool:
+    """Whether a task overrides none of what the short cuts skip."""
+    key = (id(env), _HOOKS)
+    if key not in t.plan.lookups:
+        cls, own = type(env), vars(env)
+        t.plan.lookups[key] = (
+            id(env) in t.heap.paths
+            and all(
+                t.class_attribute(cls, name) is vars(TrialBase)[name] and name not in own for name in _HOOKS
+            )
+            and all(t.class_attribute(cls, name) is MISSING for name in (*_READ, *_TABLES, "tmax"))
+            and t.class_attribute(cls, "__setattr__") is object.__setattr__
+            and all(type(own.get(name)) is dict for name in ("timing", *_TABLES))
+        )
+    return t.plan.lookups[key] and not t.plan.stored_names.intersection(_HOOKS)
+
+
+def _steps(t: Any, time: Any, dt: int) -> Any:
+    if type(time) is not Reg:
+        return t.apply(helpers.count_steps, time, dt)
+    if type(time.value) is np.float32:  # it divides in single precision
+        return t.gather(bytecode.call(t, helpers.count_steps, (time, dt), {}))
+    node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, time.node, t.node(dt)), check=Check.WHOLE)
+    return Reg(int(time.value / dt), node)
+
+
+def _add_period(
+    t: Any,
+    env: Any,
+    period: Any,
+    duration: Any = None,
+    before: Any = None,
+    after: Any = None,
+    last_period: Any = False,
+) -> None:
+    read, write = t.heap.read, t.heap.write
+    names = [period] if type(period) is str else t.heap.whole(period) if type(period) in (list, tuple) else ()
+    usual = _is_usual(t, env) and names and all(type(name) is str for name in names)
+    usual = usual and duration is None and before is None and (after is None or type(after) is str)
+    if not (usual and type(dt := read(env, "dt")) is int and read(env, "_ob_built") is False):
+        return bytecode.call(t, helpers.add_period, (env, period, duration, before, after, last_period), {})
+    tables = [read(env, name) for name in _TABLES]
+    start = 0 if after is None else t.gather(t.call(helpers._edge, (tables[2], after, "add_period"), {}))
+    first = _steps(t, start, dt)
+    for name in names:
+        timing = read(read(env, "timing"), name)
+        if type(timing) is int and (timing == 0 or timing >= dt):
+            duration = timing // dt * dt
+        else:
+            duration = t.gather(t.call(helpers.sample_time, (env, name), {}))
+        end = (
+            start
+            if type(duration) is int and duration == 0
+            else numeric.calculate(t, operator.add, start, duration)
+        )
+        stop = _steps(t, end, dt)
+        for table, value in zip(tables, (duration, start, end, first, stop), strict=True):
+            write(table, name, value)
+        longest = read(env, "_tmax")
+        if longest is start or (type(longest) is type(start) is int and longest == start):
+            longest, steps = end, stop  # durations are not negative
+            t.period_bounds[id(first), id(stop)] = first, stop
+        else:
+            longest = end if t.is_true(t.operate(operator.gt, end, longest)) else longest
+            steps = _steps(t, t.gather(longest), dt)
+        write(env, "_tmax", longest)
+        write(env, "tmax", numeric.calculate(t, operator.mul, steps, dt))
+        start, first = end, stop
+    return None
+
+
+def _count_steps(t: Any, time: Any, dt: Any) -> Any:
+    if type(dt) is int and isinstance(witness(time), (int, float, np.number)):
+        return _steps(t, t.gather(time), dt)
+    return bytecode.call(t, helpers.count_steps, (time, dt), {})
+
+
+def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
+    """`helpers._rows`. A period added end to end lies inside a trial's array, so needs no clamping."""
+    if _is_usual(t, env) and type(period) is str and type(array) is View and array.is_whole and array.is_live:
+        start, stop = (t.heap.read(t.heap.read(env, table), period) for table in ("start_ind", "end_ind"))
+        dt = t.heap.read(env, "dt")
+        is_inside = (id(start), id(stop)) in t.period_bounds and type(dt) is int
+        if is_inside and t.node(array.stop) is t.node(_steps(t, t.gather(t.heap.read(env, "_tmax")), dt)):
+            rows = array.value[witness(start) : witness(stop)]
+            return View(array.canvas, start, stop, array.channels, rows)
+    return bytecode.call(t, helpers._rows, (env, array, period, caller), {})
+
+
+def _parts(t: Any, env: Any, period: Any, where: Any) -> list[tuple[View, Any]] | None:
+    """Return the rows of `ob` and the index of the channels for each period, if the arguments are common."""
+    names = [period] if period is None or type(period) is str else period
+    if (
+        not _is_usual(t, env)
+        or type(names) not in (list, tuple)
+        or (type(where) is Table and type(t.typed(where).value) is not int)
+    ):
+        return None
+    names, starts = t.heap.whole(names), t.heap.read(env, "start_ind")
+    if not all(
+        name is None or (type(name) is str and t.heap.read(starts, name) is not MISSING) for name in names
+    ):
+        return None
+    if isinstance(where, str):
+        where = t.call(helpers._named, (t.heap.read(env, "observation_space"), where, "", ""), {})
+    if names and t.heap.read(env, "_ob_built") is False:
+        t.call(t.get_attribute(env, "_init_ob"), (), {})
+    ob = t.heap.read(env, "ob")
+    if t.heap.read(env, "_ob_built") is not True or type(ob) is not View:
+        return None
+    index = ... if where is None else (..., where)
+    return [(ob if name is None else _rows(t, env, ob, name, "add_ob"), index) for name in names]
+
+
+def _increase(t: Any, rows: Any, index: Any, amount: Any) -> None:
+    """`rows[index] += amount(part)`."""
+    part = t.get_item(rows, index)
+    result = t.operate_in_place(operator.add, part, amount(part))
+    if not (result is part and type(part) is View and rows.take_back(index, part)):
+        t.set_item(rows, index, result)
+
+
+def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None, reset: Any = False) -> None:
+    is_data = (
+        isinstance(witness(t.typed(value)), (int, float, list, np.number, np.ndarray)) and type(reset) is bool
+    )
+    parts = _parts(t, env, period, where) if is_data and not isinstance(value, View) else None
+    if parts is None:
+        return bytecode.call(t, helpers._add_ob, (env, value, period, where, reset), {})
+    for rows, index in parts:
+        if reset:
+            t.set_item(rows, index, 0)
+        _increase(t, rows, index, lambda part: value)
+    return None
+
+
+def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None, where: Any = None) -> None:
+    parts = _parts(t, env, period, where)
+    if parts is None:
+        return bytecode.call(t, helpers.add_randn, (env, mu, sigma, period, where), {})
+    for rows, index in parts:
+        _increase(
+            t, rows, index, lambda part: t.call(helpers.noise, (t.heap.read(env, "rng"), part, mu, sigma), {})
+        )
+    return None
+
+
+def _check_duration(t: Any, period: Any, duration: Any) -> None:
+    """A duration that is out of range faults, and the per-trial loop then raises the error."""
+    if not isinstance(duration, Sym):
+        return bytecode.call(t, helpers.check_duration, (period, duration), {})
+    t.require(t.operate(operator.ge, duration, 0))  # an infinite one faults when it is turned into steps
+    return None
+
+
+_FORMS = {
+    helpers.add_period: _add_period,
+    helpers.count_steps: _count_steps,
+    helpers.check_duration: _check_duration,
+    helpers._rows: _rows,
+    helpers._add_ob: _add_ob,
+    helpers.add_randn: _add_randn,
+}
+SPECIAL = {id(function): form for function, form in _FORMS.items()}

@@ -1,0 +1,298 @@
+"""One run of `new_trial` under the interpreter: the meaning of Python's operators and statements."""
+
+import enum
+import linecache
+import operator
+import os
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._compiler.tracer import arrays, models, numeric, objects
+from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
+from neurogym_fast._compiler.tracer.heap import Heap
+from neurogym_fast._compiler.tracer.layouts import has_repeats
+from neurogym_fast._compiler.tracer.symbols import ARRAYS, Symbols
+from neurogym_fast._compiler.tracer.values import (
+    ATOMS,
+    NUMBERS,
+    Iter,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    check_container,
+    find,
+    witness,
+)
+from neurogym_fast._compiler.tracer.write_recorder import View
+from neurogym_fast._template.template import MISSING
+
+_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
+_INTERNAL = tuple(
+    os.path.join(_PACKAGE, name)
+    for name in ("_base", "_random", "_task", "_template", "_compiler", "_batch", "core.py")
+)
+_SEQUENCES = (list, tuple)
+_DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_AUGMENTED = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul"
+_IN_PLACE = {
+    getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}") for name in _AUGMENTED.split()
+}
+
+
+class Reached(Exception):
+    """The trial has come to a task that only the per-trial loop can run."""
+
+
+class Trace(Symbols):
+    """The interpreter's state for one trial.
+
+    Attributes:
+        where: The line of the task's code at which the trace failed.
+    """
+
+    get_attribute = objects.get_attribute
+    set_attribute = objects.set_attribute
+    call = objects.call
+    class_attribute = objects.class_attribute
+
+    def __init__(self, plan: Any, row: int) -> None:
+        graph = Graph(plan.constants)
+        super().__init__(graph, Heap(plan, graph, row))
+        self.plan, self.generators = plan, plan.generators
+        self.instructions = 0
+        self.frames: list[Any] = []  # the calls that are running, outermost first
+        self.period_bounds: dict[tuple[int, int], Any] = {}
+        self.where = ""
+
+    @property
+    def unit(self) -> int:
+        return self.heap.unit
+
+    def visit(self, instance: Any, name: str) -> None:
+        path = self.heap.paths.get(id(instance))
+        if path is not None and len(path) == 1 and path[0] in self.plan.template.units:
+            if path[0] in self.plan.looped:
+                raise Reached
+            if name == "new_trial":
+                self.heap.unit = path[0]
+
+    def note_failure(self, frame: Any, error: Exception) -> None:
+        file = frame.code.co_filename
+        if not hasattr(error, "_traced_at") and not file.startswith(_INTERNAL):
+            source = linecache.getline(file, frame.line).strip()
+            self.where = f"{file}, line {frame.line}" + (f" (`{source}`)" if source else "")
+            error._traced_at = True  # type: ignore[attr-defined]
+
+    def operate(self, function: Any, *args: Any) -> Any:
+        kinds = {*map(type, args)}
+        if kinds <= ATOMS:
+            return function(*args)
+        if (
+            function in (operator.add, operator.mul)
+            and kinds & {list, tuple}
+            and kinds <= {list, tuple, int, Table, Reg}
+        ):
+            others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
+            allowed = (int, *_SEQUENCES) if find(ARRAYS, args) else (int,)
+            if all(type(witness(other)) in allowed for other in others):  # without looking inside
+                return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
+        if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.gather(args)):
+            return self.call(models.compare, (function, *args), {})
+        if function is operator.pow and not (type(args[1]) is int and args[1] == 2):
+            numeric.refuse_reversed(self, args)
+        if function is operator.or_ and kinds == {dict}:
+            return self.as_dict(args[0]) | self.as_dict(args[1])
+        if function in (operator.eq, operator.ne) and any(self._has_identity_only(arg) for arg in args):
+            same = self.is_same(*args)
+            return same if function is operator.eq else self.negate(same)
+        if function in (operator.eq, operator.ne) and Reg in kinds and kinds & {str, type(None)}:
+            return function(*witness(args))  # no number equals these
+        return self.wrap(numeric.calculate(self, function, *map(self.gather, args)))
+
+    @staticmethod
+    def _has_identity_only(value: Any) -> bool:
+        return (
+            hasattr(value, "__dict__") and not isinstance(value, type) and type(value).__eq__ is object.__eq__
+        )
+
+    def operate_in_place(self, function: Any, target: Any, value: Any) -> Any:
+        if type(target) is Table and isinstance(self.typed(target).value, (list, dict, set)):
+            target = self.force(target)
+        if isinstance(target, View):
+            if (result := target.update(function, value)) is not NotImplemented:
+                return result
+            target = target.as_array()
+        if type(target) is np.ndarray:
+            if has_repeats(target):
+                raise Unplannable("it changes an array whose elements share memory. Change a copy")
+            result = self.operate(function, target, value)
+            _IN_PLACE[function](target.copy(), witness(self.gather(value)))  # raises what NumPy raises
+            arrays.setitem(self, target, ..., result)
+            return target
+        if isinstance(target, (list, dict, set)):
+            name = {operator.add: "extend", operator.or_: "update"}.get(function)
+            name = name or f"__{_IN_PLACE[function].__name__}__"
+            self.call(self.get_attribute(target, name), (value,), {})
+            return target
+        return self.operate(function, target, value)
+
+    def negate(self, value: Any) -> Any:
+        if isinstance(value, Sym):
+            return numeric.calculate(self, operator.not_, self.gather(value))
+        return not self.is_true(value)
+
+    def is_true(self, value: Any) -> bool:
+        if type(value) in ATOMS:
+            return bool(value)
+        if isinstance(value, (Sym, Lazy, np.ndarray)):
+            return self.truth(self.gather(value))
+        if isinstance(value, (list, tuple, dict, set, frozenset, *_DICT_VIEWS)):
+            return bool(self.heap.whole(value) if isinstance(value, dict) else value)
+        for name in ("__bool__", "__len__"):
+            if type(method := objects.class_attribute(self, type(value), name)) is FunctionType:
+                return self.is_true(self.call(method, (value,), {})) if not _is_stand_in(value) else True
+            if method is not MISSING and not isinstance(value, np.dtype):
+                raise Unplannable(f"it tests the truth of a {type(value).__name__}")
+        return True
+
+    def is_same(self, a: Any, b: Any) -> Any:
+        if a is b:
+            return True
+        if type(a) is Table or type(b) is Table:
+            if any(other is None or type(other) is bool for other in (a, b)):
+                return self.apply(operator.is_, a, b)
+            a, b = (self.force(item) if type(item) is Table else item for item in (a, b))
+        kinds = {type(witness(item)) if isinstance(item, (Sym, Lazy)) else type(item) for item in (a, b)}
+        if len(kinds) > 1:
+            return False
+        if kinds == {bool}:
+            return self.operate(operator.eq, a, b)
+        is_picked = kinds == {np.ndarray} and not (a.flags.writeable and b.flags.writeable)
+        if kinds & (NUMBERS | {np.str_}) or isinstance(a, Lazy) or isinstance(b, Lazy) or is_picked:
+            raise Unplannable("it compares numbers or arrays with `is`. Use ==")
+        return a is b
+
+    def contains(self, container: Any, item: Any) -> Any:
+        if self.heap.is_period_table(container):
+            item = self.fixed(item)
+        check_container(type(container))  # type: ignore[arg-type]
+        if isinstance(container, dict) and type(item) in ATOMS:
+            return self.heap.read(container, item) is not MISSING
+        if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
+            container = list(self.iterate(container))
+
+        def lower(result: bool, container: Any, item: Any) -> Any:
+            if type(witness(self.typed(item))) not in NUMBERS or not np.size(witness(container)):
+                return None
+            if find((np.float32, np.float16), witness((container, item))):
+                return None  # a Python number is compared with these in their precision
+            members = numeric.as_array(
+                self, list(container) if isinstance(container, (set, frozenset, range)) else container
+            )
+            if not self.lowerable(members) or np.ndim(witness(members)) != 1:
+                return None
+            return numeric.lower_reduction(
+                self, np.maximum, result, numeric.calculate(self, np.equal, members, item)
+            )
+
+        return self.compute(operator.contains, container, item, lower=lower)
+
+    def as_dict(self, source: Any) -> dict[Any, Any]:
+        source = self.force(source) if type(source) is Table else source
+        if isinstance(source, dict):
+            return self.heap.whole(source)
+        return {self.fixed(key): value for key, value in map(self.iterate, self.iterate(source))}
+
+    def iterate(self, items: Any) -> Iter:
+        if type(items) is Iter:
+            return items
+        if isinstance(items, (Sym, Lazy, np.ndarray)):
+            if type(items) is Table and not isinstance(self.typed(items).value, (list, tuple, str)):
+                return self.iterate(self.force(items))
+            count = self.fixed(self.call(len, (items,), {}))
+            return Iter(self.get_item(items, i) for i in range(count))
+        is_view = isinstance(items, _DICT_VIEWS) and self.heap.is_new(items)
+        if is_view or isinstance(items, (list, tuple, dict, set, frozenset, range, str)):
+            return Iter(self.heap.items(items))
+        if type(items) is enum.EnumType:
+            return Iter(iter(items))
+        raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
+
+    def get_item(self, container: Any, key: Any) -> Any:
+        if isinstance(container, View):
+            return container.getitem(key)
+        if type(container) is np.ndarray:
+            return arrays.getitem(self, container, key)
+        if type(container) is Table and not self._is_data(container):
+            container = self.force(container)
+        if isinstance(container, Sym) or type(container) in ATOMS:
+            if type(key) is Reg and not isinstance(witness(self.typed(container)), dict):
+                key = arrays.as_key(self, key, self.fixed(self.call(len, (container,), {})))
+            return self.compute(operator.getitem, container, key)
+        if type(container) is enum.EnumType:
+            return self.compute(container.__members__.__getitem__, key)
+        if not isinstance(container, (list, tuple, dict)):
+            return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
+
+        check_container(type(container))  # type: ignore[arg-type]
+        key = self.fixed(key) if self.heap.is_period_table(container) else self.gather(key)
+        if type(key) is tuple and find(Sym, key):
+            key = self.apply(tuple, key)
+        if isinstance(key, Sym) and (picked := arrays.pick(self, container, key)) is not NotImplemented:
+            return picked
+        key = self.force(key)
+        if isinstance(container, tuple) or type(key) is slice:
+            return self.heap.whole(container)[key]
+        value = self.heap.read(container, range(len(container))[key] if isinstance(container, list) else key)
+        if value is MISSING:
+            raise KeyError(key)
+        return value
+
+    def _is_data(self, table: Table) -> bool:
+        try:
+            return isinstance(self.gather(table), Sym)
+        except Unplannable:
+            return False
+
+    def set_item(self, container: Any, key: Any, value: Any) -> None:
+        container = self.force(container) if type(container) is Table else container
+        check_container(type(container))  # type: ignore[arg-type]
+        if isinstance(container, View):
+            arrays.check_overlap(self, container, key, value)
+            container.setitem(key, value)
+        elif type(container) is np.ndarray:
+            arrays.check_overlap(self, container, key, value)
+            arrays.setitem(self, container, key, value)
+        elif isinstance(container, dict):
+            self.heap.write(container, self.fixed(key), value)
+        elif not isinstance(container, list):
+            self.call(self.get_attribute(container, "__setitem__"), (key, value), {})
+        elif type(key) is not slice:
+            self.heap.write(container, range(len(container))[self.fixed(key)], value)
+        else:
+            key, items = self.fixed(key), list(self.iterate(value))
+            places = range(len(container))[key]
+            if len(places) != len(items):
+                self._changeable(container)[key] = items
+                return
+            for place, item in zip(places, items, strict=True):
+                self.heap.write(container, place, item)
+
+    def delete_item(self, container: Any, key: Any) -> None:
+        container = self.force(container) if type(container) is Table else container
+        del self._changeable(container)[self.fixed(key)]
+
+    def _changeable(self, container: Any) -> Any:
+        if type(container) not in (list, dict) or not self.heap.is_writable(container):
+            raise Unplannable("it changes the size of a list or dict that outlives the trial. Change a copy")
+        return container
+
+
+def _is_stand_in(value: Any) -> bool:
+    return type(value).__module__.startswith(
+        ("neurogym_fast._compiler.tracer", "neurogym_fast._compiler.frontend")
+    )

@@ -1,0 +1,442 @@
+"""Supervised datasets of trials."""
+
+import copy
+import math
+import os
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Literal, Self
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._base.errors import Notices, check_choice, check_count, check_fits, check_limit
+from neurogym_fast._base.forks import Lock, one_at_a_time
+from neurogym_fast._base.layers import first_with
+from neurogym_fast._batch import checkpoints
+from neurogym_fast._batch.editing import Edits, edits_for, group_by_edits
+from neurogym_fast._batch.executor import COLUMN_BYTES, TRIAL, Engine
+from neurogym_fast._batch.groups import Group
+from neurogym_fast._batch.streams import DescribedStreams
+from neurogym_fast._datasets.env_checks import check_source, spaces_of
+from neurogym_fast._datasets.followers import Followers
+from neurogym_fast._datasets.handed_out import HandedOut
+from neurogym_fast._datasets.keyword_check import KeywordCheck, truthful
+from neurogym_fast._datasets.periods import common_dt, timed_periods
+from neurogym_fast._datasets.resolver import as_env
+from neurogym_fast._datasets.seeds import global_seed, inherited_seed, mixed
+from neurogym_fast._datasets.step_details import StepDetails
+from neurogym_fast._datasets.trial_fit import Verdicts
+from neurogym_fast._datasets.unseeded_draws import OutsideDraws
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime import threads as _threads
+from neurogym_fast._runtime.buffers import Buffers
+from neurogym_fast._template.inspection import same
+from neurogym_fast._template.template import Copy, Template
+
+__all__ = ["Dataset"]
+
+
+class Dataset:
+    """Endless batches of (inputs, target) for supervised learning. Call it, or iterate over it.
+
+    Each column of a batch is a run of consecutive trials, and continues in the next batch unless the
+    columns restart. A batch belongs to the caller, and is never overwritten.
+
+    Args:
+        env: A task's id, a collection's name such as "yang19", a list of tasks, or an env. The Dataset works
+            on copies, and leaves it as it is.
+        env_kwargs: Keywords for `make`, when tasks are given by name.
+        batch_size: The number of columns.
+        seq_len: The steps in a batch. The default is 1000.
+        max_batch: The batches after which iteration stops. It can then start again.
+        batch_first: Put columns on the first axis and steps on the second, in place of the reverse.
+        cache_len: Sets how often the columns restart, as in NeuroGym: after about this many steps.
+        seed: Fixes all batches, on any number of threads. With None, it follows a seed that `env` was
+            given, or `np.random.seed` if the task draws from `np.random`; else each process draws its own.
+        threads: The threads that render a batch. None uses the available cores, for large batches.
+        restart: When all columns start a fresh trial. "batch" and "never" say so outright. "auto" keeps
+            NeuroGym's interval, unless trials are longer than that and would lose their ends.
+        engine: "eager" runs `new_trial` in Python for every trial. The batches are the same.
+        details: Return a third item with each batch, a `StepDetails` with periods and conditions.
+
+    Attributes:
+        inputs_shape: The shape of a batch's inputs.
+        target_shape: The shape of its target.
+    """
+
+    def __init__(
+        self,
+        env: str | gym.Env | list[str | gym.Env],
+        env_kwargs: dict[str, Any] | None = None,
+        batch_size: int = 1,
+        seq_len: int | None = None,
+        max_batch: int | None = None,
+        batch_first: bool = False,
+        cache_len: int | None = None,
+        *,
+        seed: int | None = None,
+        threads: int | None = None,
+        restart: Literal["auto", "batch", "never"] = "auto",
+        engine: Literal["auto", "eager"] = "auto",
+        details: bool = False,
+    ) -> None:
+        if env_kwargs is not None and not isinstance(env_kwargs, dict):
+            raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}. Did you mean batch_size=...?")
+        self.batch_size = check_count("batch_size", batch_size)
+        self.seq_len = 1000 if seq_len is None else check_count("seq_len", seq_len)
+        limit = check_limit("max_batch", max_batch)
+        self.max_batch = int(1e31) if limit is None else limit
+        self.batch_first = batch_first
+        self._given_cache_len = None if cache_len is None else check_count("cache_len", cache_len)
+        self._given_threads = None if threads is None else check_count("threads", threads)
+        self._restart = check_choice("restart", restart, ("auto", "batch", "never"))
+        self._may_plan = check_choice("engine", engine, ("auto", "eager")) == "auto"
+        self._lock = Lock()
+        self._details = bool(details)
+        self._periods: frozenset[str] = frozenset()
+        self._notices = Notices()
+        self._generators = Generators()
+        self._i_batch = 0
+        self._followers = Followers()
+        self._column_seeds: dict[int, Any] = {}
+
+        env = as_env(env, env_kwargs)
+        check_source(env)
+        self._original = Copy.of(env).clone()
+        self._outside = OutsideDraws(self._original, self._notices)
+        self._handed_out: dict[int, HandedOut] = {}
+        self._envs = _Envs(self)
+        self._build([(self._original, range(self.batch_size))])
+        self._start(seed, inherited_seed(env) if seed is None else None)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"_followers": Followers(), "_column_seeds": {}} | state)
+
+    def _build(self, sources: list[tuple[Copy, Sequence[int]]]) -> None:
+        """Make the engine, given each env with its columns."""
+        templates = [Template.build(source, self._generators) for source, _ in sources]
+        spaces = spaces_of(templates[0])
+        step_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in spaces)
+        check_fits(
+            self.batch_size * (self.seq_len * step_bytes + COLUMN_BYTES),
+            f"A batch of {self.batch_size:,} columns and {self.seq_len:,} steps",
+        )
+        groups = [Group(template, rows) for template, (_, rows) in zip(templates, sources, strict=True)]
+        axes = (self.batch_size, self.seq_len) if self.batch_first else (self.seq_len, self.batch_size)
+        self._buffers = [Buffers((*axes, *shape), dtype) for shape, dtype in spaces]
+        self.inputs_shape, self.target_shape = (list(buffers.shape) for buffers in self._buffers)
+        nbytes = sum(buffers.nbytes for buffers in self._buffers)
+        self._threads = self._given_threads or _threads.automatic_count(nbytes)
+        self._engine = (DescribedStreams if self._details else Engine)(
+            groups, self._generators, spaces, self._may_plan
+        )
+
+        # NeuroGym fills a cache of this many steps, and starts afresh one batch before its end.
+        values = sum(math.prod(shape) for shape, _ in spaces)
+        steps = self._given_cache_len or int(1e5 / values / self.batch_size)
+        self._cache_len = (1 + steps // self.seq_len) * self.seq_len
+        self._verdicts = Verdicts()
+
+    @one_at_a_time
+    def seed(self, seed: int | None = None) -> None:
+        """Start again from the first batch of this seed. None takes a fresh one."""
+        self._start(seed)
+        self._followers.tell("reseeded", self._root_seed)
+
+    @property
+    def _root_seed(self) -> int:
+        """A number that fixes the batches, also where the user has given no seed."""
+        return mixed(self._engine.key) if self._seed is None else self._seed
+
+    def _start(self, seed: int | None, inherited: int | None = None, *, only_fresh: bool = False) -> None:
+        seed = None if seed is None else check_count("seed", seed, minimum=0)
+        self._apply_edits()
+        self._start_streams(seed, inherited)
+        if seed is None and (drawn := global_seed(self._engine, only_fresh=only_fresh)) is not None:
+            self._start_streams(None, mixed(inherited, drawn))
+        for column, handed_out in self._handed_out.items():
+            self._seed_copy(handed_out.copy.env, column)
+            handed_out.seed = None
+
+    def _start_streams(self, seed: int | None, inherited: int | None = None) -> None:
+        self._seed, self._process = seed, os.getpid()
+        self._column_seeds.clear()
+        self._engine.use_keywords({})
+        root = inherited if seed is None else seed
+        watching = root is not None and bool(self._engine.looped)
+        self._outside.run(self._engine.start, _key_of(root), watching=watching)
+        self._since_restart = 0
+        self._choose_interval()
+
+    def _follow_process_and_global(self) -> None:
+        """Keep a Dataset without a seed apart from its copies in other processes, and with `np.random`."""
+        if self._process != os.getpid():
+            self._start(None, only_fresh=True)
+        elif (drawn := global_seed(self._engine, only_fresh=True)) is not None:
+            self._engine.change_key(_key_of(drawn))
+            self._since_restart = 0
+
+    def _choose_interval(self, like: int = 0) -> None:
+        """Set the batches between restarts, or None for never."""
+        usual = max(1, self._cache_len // self.seq_len - 1)
+        self._interval = {"batch": 1, "never": None, "auto": usual}[self._restart]
+        if self._restart != "auto":
+            return
+        keywords, steps = self._engine.keywords, usual * self.seq_len
+        fits = self._verdicts.find(keywords)
+        if fits is None:
+            fits = self._engine.longest_trial(like, steps) <= steps
+            self._verdicts.add(keywords, fits)
+        if not fits:
+            self._interval = None
+            self._notices.warn(
+                f"Some trials are longer than the {steps} steps after which NeuroGym would restart all "
+                "columns, so their labels would never appear. Here the columns do not restart, and trials "
+                "continue into the next batch. Raise seq_len, or choose restart='never' or 'batch'."
+            )
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
+        """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
+        return self.__next__(**kwargs) if kwargs else self.__next__()
+
+    def __next__(self, **kwargs: Any) -> tuple[Any, ...]:
+        with self._lock.lock:  # as `one_at_a_time` does, whose extra call would show in small batches
+            if self._i_batch >= self.max_batch:
+                self._i_batch = 0
+                raise StopIteration
+            engine = self._engine
+            if self._seed is None:
+                self._follow_process_and_global()
+            engine.refresh()
+            if self._handed_out:
+                self._apply_edits()
+            if kwargs or engine.keywords:
+                self._use_keywords(kwargs)
+
+            batch = ob, gt = self._buffers[0].take(), self._buffers[1].take()
+            if self.batch_first:
+                ob, gt = ob.swapaxes(0, 1), gt.swapaxes(0, 1)
+            elif ob.nbytes + gt.nbytes > _threads.HUGE_BYTES:
+                _threads.claim_pages(batch, self._threads)
+            cut = self._interval is not None and self._since_restart + 1 >= self._interval
+            if engine.looped:
+                self._outside.run(engine.fill, ob, gt, cut, self._threads, watching=self._seed is not None)
+            else:
+                engine.fill(ob, gt, cut, self._threads)
+            self._since_restart = 0 if cut else self._since_restart + 1
+            self._i_batch += 1
+            return (*batch, self._step_details()) if self._details else batch
+
+    @cached_property
+    def _check(self) -> KeywordCheck:
+        return KeywordCheck(has_info=self._details, may_refuse=False)
+
+    def _variants(self) -> list[Copy]:
+        """Return an env for each of the first few groups of columns."""
+        handed_out = [self._handed_out.get(int(group.rows[0])) for group in self._engine.groups[:8]]
+        return [each.copy if each else self._original for each in handed_out]
+
+    def _use_keywords(self, keywords: dict[str, Any]) -> None:
+        self._check.review(keywords, {}, self._variants)
+        if not same(keywords, self._engine.keywords):
+            self._restart_columns()
+            self._engine.use_keywords(copy.deepcopy(keywords))
+            self._engine.refresh()
+            self._choose_interval()
+
+    def _step_details(self) -> StepDetails:
+        engine: Any = self._engine
+        envs = [group.template.env for group in engine.groups]
+        self._periods = self._periods.union(engine.covering.columns.starts, *map(timed_periods, envs))
+        covering = engine.covering
+        if untrue := self._check.review(engine.keywords, {}, self._variants):
+            info = truthful(covering.columns.info, untrue)
+            covering = covering._replace(columns=covering.columns._replace(info=info))
+        return StepDetails(covering, self.batch_first, common_dt(*envs), self._periods)
+
+    def _layout(self) -> dict[str, Any]:
+        """Return the arguments that a saved state must share with the Dataset that loads it."""
+        names = ("batch_size", "seq_len", "_cache_len", "_restart", "_details")
+        return {name.lstrip("_"): getattr(self, name) for name in names}
+
+    @one_at_a_time
+    def state_dict(self) -> dict[str, Any]:
+        """Return where the Dataset stands. JSON can hold it, unless a task keeps objects between trials."""
+        self._engine.refresh()
+        self._apply_edits()
+        position = {"seed": self._seed, "batch": self._i_batch, "since_restart": self._since_restart}
+        restarts = {"interval": self._interval, "verdicts": self._verdicts.entries}
+        return checkpoints.save(self._engine, "Dataset", self._layout() | position | restarts)
+
+    @one_at_a_time
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on with the batch that would have come next, in a Dataset that was built the same way.
+
+        A state that holds bytes is unpickled, which can run code, so load only such states as you trust.
+        """
+        self._apply_edits()
+        with checkpoints.reading(state, "Dataset") as own:
+            for name, present in self._layout().items():
+                checkpoints.require_same(name, own[name], present)
+            values = [own[name] for name in ("seed", "batch", "since_restart", "interval")]
+            verdicts = Verdicts(own["verdicts"])
+            self._engine = checkpoints.restored(self._engine, state, self._may_plan)
+        self._seed, self._i_batch, self._since_restart, self._interval = values
+        self._verdicts, self._process = verdicts, os.getpid()
+
+    @one_at_a_time
+    def _cache(self, **kwargs: Any) -> None:
+        """Restart all columns, as a refill of NeuroGym's cache does, with the seeds given since the last."""
+        self._apply_edits()
+        if self._column_seeds:  # of only some columns. The others must not repeat when these come again.
+            self._use_column_seeds(self._seed)
+        elif self._seed is None:
+            self._follow_process_and_global()
+        self._restart_columns()
+
+    def _restart_columns(self) -> None:
+        self._engine.restart()
+        self._since_restart = 0
+
+    def _plans(self) -> list[Any]:
+        """Return the present plan of each group of columns."""
+        return [group.plans[0] for group in self._engine.groups if group.plans]
+
+    @property
+    def engine(self) -> Literal["planned", "eager"]:
+        """Whether all trials come from a compiled plan ("planned"), or some run in Python ("eager")."""
+        return "eager" if self._engine.looped else "planned"
+
+    @property
+    def engine_reason(self) -> str | None:
+        """Why trials run in Python, with the line to change. None when all are planned."""
+        return self._engine.reason
+
+    @property
+    def env(self) -> Any:
+        """The copy of the task for column 0. Playing it does not move the Dataset's streams."""
+        return self._envs[0]
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        self._envs[0] = env
+
+    @property
+    def envs(self) -> Sequence[Any]:
+        """A copy of the task for each column. An edit to one applies to its column from the next batch on."""
+        return self._envs
+
+    @envs.setter
+    def envs(self, envs: Sequence[Any]) -> None:
+        envs = list(envs)
+        if len(envs) != self.batch_size:
+            raise ValueError(
+                f"envs needs one env for each of the {self.batch_size} columns, not {len(envs)}."
+            )
+        for env in envs:
+            check_source(env)
+        own = {id(handed_out.copy.env) for handed_out in self._handed_out.values()}
+        sources: dict[int, tuple[Copy, Any]] = {}
+        for column, env in enumerate(envs):
+            if id(env) not in sources:
+                sources[id(env)] = Copy.of(env), []
+            sources[id(env)][1].append(column)
+        earlier = self._engine
+        self._build(list(sources.values()))
+        self._handed_out = {column: HandedOut(sources[id(env)][0]) for column, env in enumerate(envs)}
+        self._engine.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
+        self._since_restart = 0
+        self._choose_interval()
+        if (
+            self._seed is None
+            and (seed := inherited_seed(*(e for e in envs if id(e) not in own))) is not None
+        ):
+            self._start_streams(None, seed)
+        self._followers.tell("replaced", envs)
+
+    @one_at_a_time
+    def update(self, **settings: Any) -> None:
+        """Change attributes of the task in all columns, from the next batch on. This is for curricula.
+
+        A dict is merged, so `update(timing={"delay": 500})` leaves the other periods as they are. Under a
+        schedule, each task that has the attribute gets it.
+        """
+        self._apply_edits()
+        edits = edits_for(settings, self._original, self._notices)
+        for each in (self._original, *(handed_out.copy for handed_out in self._handed_out.values())):
+            for path, value in edits:
+                each.set(path, each.transplant(value, self._original, {}))
+        for handed_out in self._handed_out.values():
+            handed_out.edits()
+        self._edit([(list(range(self.batch_size)), edits, self._original)])
+
+    def _apply_edits(self) -> None:
+        """Pass on what the user has done to the envs that were handed out."""
+        edits = {column: found for column, each in self._handed_out.items() if (found := each.edits())}
+        if list(edits) == [0] and self.batch_size > 1:
+            self._notices.warn(
+                f"An edit to dataset.env changes only column 0 of {self.batch_size}, as in NeuroGym. "
+                "dataset.update(...) changes all columns."
+            )
+        if edits:
+            self._edit([(rows, own, self._handed_out[rows[0]].copy) for rows, own in group_by_edits(edits)])
+        for column, each in self._handed_out.items():
+            if each.seed is not None:
+                self._column_seeds[column], each.seed = each.seed, None
+        if len(self._column_seeds) == self.batch_size:
+            self._use_column_seeds()
+
+    def _use_column_seeds(self, *more: Any) -> None:
+        self._start_streams(mixed(sorted(self._column_seeds.items()), *more))
+        self._followers.tell("reseeded", self._seed)
+
+    @one_at_a_time
+    def _edit(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
+        self._engine.edit_each(changes)
+        self._followers.tell("edited", changes)
+        self._check.after_edits()
+        self._verdicts = Verdicts()
+        if self._interval is not None or sum(len(rows) for rows, _, _ in changes) == self.batch_size:
+            self._choose_interval(changes[0][0][0])
+
+    def _hand_out(self, column: int) -> Any:
+        if column not in self._handed_out:
+            own = self._original.clone()
+            self._seed_copy(own.env, column)
+            own.env.reset()
+            self._handed_out[column] = HandedOut(own)
+        return self._handed_out[column].copy.env
+
+    def _seed_copy(self, env: Any, column: int) -> None:
+        seed = np.random.SeedSequence(self._root_seed, spawn_key=(column,)).generate_state(1)[0]
+        first_with(env, "seed").seed(int(seed))
+
+
+def _key_of(seed: int | None) -> tuple[int, ...]:
+    return tuple(np.random.SeedSequence(seed).generate_state(3).tolist())
+
+
+class _Envs(Sequence[Any]):
+    """A list of a Dataset's envs, each of which is made when it is first asked for."""
+
+    def __init__(self, dataset: Dataset) -> None:
+        self._dataset = dataset
+
+    def __len__(self) -> int:
+        return self._dataset.batch_size
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self._dataset._hand_out, range(len(self)))
+
+    def __getitem__(self, index: Any) -> Any:
+        chosen = range(len(self))[index]
+        return [self[i] for i in chosen] if isinstance(index, slice) else self._dataset._hand_out(chosen)
+
+    def __setitem__(self, index: Any, env: Any) -> None:
+        envs = list(self)
+        envs[index] = env
+        self._dataset.envs = envs

@@ -1,0 +1,63 @@
+"""Building the usual env of several tasks."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import gymnasium as gym
+
+from neurogym_fast._base.errors import warn
+from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
+from neurogym_fast.envs.registration import make
+
+__all__ = ["make_multitask"]
+
+
+def make_multitask(
+    tasks: str | Iterable[str | gym.Env],
+    *,
+    schedule: Any = None,
+    env_input: bool = True,
+    allow_repeats: bool = False,
+    **env_kwargs: Any,
+) -> Any:
+    """Return a `ScheduleEnvs` that alternates between tasks.
+
+    Args:
+        tasks: The name of a collection, such as "yang19", or a list of ids and envs.
+        schedule: What picks the task of each trial. The default is a `RandomSchedule`, which never
+            picks a task twice in a row, so that two tasks alternate strictly.
+        env_input: Append one input for each task, which is 1 during that task's trials.
+        allow_repeats: Let the default schedule draw each task independently of the last.
+        **env_kwargs: Keywords for `make`, for each task that is given by its id.
+    """
+    from neurogym_fast.utils.scheduler import RandomSchedule
+    from neurogym_fast.wrappers._multitask import ScheduleEnvs
+
+    listed = get_collection(tasks) if isinstance(tasks, str) else tasks
+    if not isinstance(listed, Iterable) or not (listed := list(listed)):
+        raise ValueError(f"tasks must be a collection's name, or a list of ids and envs, not {tasks!r}.")
+    if env_kwargs and not any(isinstance(task, str) for task in listed):
+        warn(f"{', '.join(env_kwargs)} has no effect on tasks that are already built. Pass it to make().")
+    if schedule is None:
+        schedule = RandomSchedule(len(listed), allow_repeats=allow_repeats)
+    elif allow_repeats:
+        raise ValueError("allow_repeats is for the default schedule. Pass it to your own RandomSchedule.")
+    envs = [make(task, **env_kwargs) if isinstance(task, str) else task for task in listed]
+    return ScheduleEnvs(envs, schedule, env_input)
+
+
+def is_collection(name: Any) -> bool:
+    return isinstance(name, str) and name in _COLLECTIONS
+
+
+def as_env(env: Any, env_kwargs: dict[str, Any] | None) -> Any:
+    """Return the env for an id, a collection's name, a list of tasks or an env."""
+    if env_kwargs is not None and not isinstance(env_kwargs, dict):
+        raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}.")
+    if is_collection(env) or isinstance(env, list | tuple):
+        return make_multitask(env, **env_kwargs or {})
+    if isinstance(env, str):
+        return make(env, **env_kwargs or {})
+    if env_kwargs:
+        warn("env_kwargs has no effect when env is already built. Pass them to make().")
+    return env

@@ -1,0 +1,63 @@
+"""Where a dataset without a seed of its own takes one from: its env, or `np.random` if its task uses that."""
+
+import hashlib
+import os
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._batch.executor import Engine
+from neurogym_fast._random.seeding import seeding_of
+from neurogym_fast._random.stand_ins import users_global
+
+_FILLER, _ARRAY_MARK = 1812433253, 1 << 31  # of the two ways in which MT19937 is seeded
+
+
+def mixed(*seeds: Any) -> int:
+    """Return one seed that depends on all these numbers, bytes and nested sequences of them."""
+    return int.from_bytes(hashlib.blake2b(repr(_plain(seeds)).encode(), digest_size=16).digest(), "little")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def inherited_seed(*envs: Any) -> int | None:
+    """Return the next of the seeds that follow from those that the user has given to these envs, if any.
+
+    So two datasets of one env differ, and a run repeats. The env's own draws do not move.
+    """
+    found = (seeding_of(task) for env in envs for task in tasks_in(env))
+    seedings = [seeding for seeding in found if seeding and seeding.process == os.getpid()]
+    seed = mixed([(seeding.seed, seeding.children) for seeding in seedings]) if seedings else None
+    for seeding in seedings:
+        seeding.children += 1
+    return seed
+
+
+def global_seed(engine: Engine, *, only_fresh: bool = False) -> int | None:
+    """Draw a seed from `np.random`, if the user has seeded that and the engine's task draws from it.
+
+    Args:
+        only_fresh: Only if nothing has been drawn from it since it was seeded.
+    """
+    if only_fresh and not engine.generators.drew_global:
+        return None
+    with users_global() as bits:
+        if getattr(bits, "seed_seq", None) is not None or (only_fresh and not _is_fresh(bits)):
+            return None  # `np.random.seed` discards the seed sequence that NumPy starts with
+    if not engine.generators.drew_global:
+        engine.try_out()
+    return mixed(np.random.randint(2**32, size=4, dtype=np.int64)) if engine.generators.drew_global else None
+
+
+def _is_fresh(bits: Any) -> bool:
+    if type(bits) is not np.random.MT19937:
+        return False
+    state = bits.state["state"]
+    first, second = state["key"][:2].tolist()
+    follows = second == (_FILLER * (first ^ first >> 30) + 1) % 2**32
+    return state["pos"] == len(state["key"]) and (follows or first == _ARRAY_MARK)

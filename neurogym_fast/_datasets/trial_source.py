@@ -1,0 +1,133 @@
+"""Streams of whole trials from one task."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from neurogym_fast._base.errors import Notices, check_count
+from neurogym_fast._batch.full_trials import Job, Taken, WholeTrials
+from neurogym_fast._batch.groups import Group
+from neurogym_fast._datasets.conditions import Conditions
+from neurogym_fast._datasets.env_checks import check_source, spaces_of
+from neurogym_fast._datasets.keyword_check import KeywordCheck, Untrue, truthful
+from neurogym_fast._datasets.packed import PackedTrials, padded_length
+from neurogym_fast._datasets.periods import common_dt, timed_periods
+from neurogym_fast._datasets.resolver import as_env
+from neurogym_fast._datasets.seeds import global_seed, mixed
+from neurogym_fast._datasets.trial_batch import TrialBatch
+from neurogym_fast._datasets.unseeded_draws import OutsideDraws
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime.full_trials import Form
+from neurogym_fast._template.template import Copy, Template
+
+_WHOLE_TRIALS = 1  # sets these streams apart from others that are spawned from the same seed
+
+
+def stream_key(seed: int | None, *stream: int) -> tuple[int, ...]:
+    """Return the key of one of a seed's streams. None takes a fresh seed."""
+    seed = None if seed is None else check_count("seed", seed, minimum=0)
+    return tuple(np.random.SeedSequence(seed, spawn_key=(_WHOLE_TRIALS, *stream)).generate_state(3).tolist())
+
+
+class TrialSource:
+    """Draws consecutive trials from a private copy of a task, and keeps its plan. One thread may use it.
+
+    Args:
+        env: A task's id, a collection's name, a list of tasks, or an env.
+        threads: The threads that paint. None uses the available cores, for large batches.
+        plan: False runs every trial in the per-trial loop, with the same results.
+
+    Attributes:
+        original: A copy of the env as it was given.
+        spaces: The shape and dtype of one step of `ob`, and of `gt`.
+        dt: Milliseconds per step, or None if the tasks differ in it.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        env_kwargs: dict[str, Any] | None = None,
+        threads: int | None = None,
+        *,
+        plan: bool = True,
+    ) -> None:
+        self.threads = None if threads is None else check_count("threads", threads)
+        env = as_env(env, env_kwargs)
+        check_source(env)
+        self.original = Copy.of(env).clone()
+        generators = Generators()
+        template = Template.build(self.original, generators)
+        self.spaces = spaces_of(template)
+        self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
+        self.engine = WholeTrials([Group(template, [0])], generators, self.spaces, plan)
+        self._outside = OutsideDraws(self.original, Notices())
+        self.is_seeded = False
+
+    @cached_property
+    def check(self) -> KeywordCheck:
+        return KeywordCheck(has_info=True, may_refuse=True)
+
+    def renew_engine(self) -> None:
+        """Forget that trials had no plan. Call `start` next."""
+        template = self.engine.groups[0].template
+        groups = [Group(template.with_layers(template), [0])]
+        self.engine = WholeTrials(groups, self.engine.generators, self.spaces, True)
+
+    def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
+        """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""
+        conditions = Conditions({}, check_count("n", n))
+        self.start(seed, (check_count("stream", stream, minimum=0),), conditions)
+        taken = self._take(conditions, Form.PACKED, None)
+        ob, gt = (array[:, 0] for array in taken.arrays or ())
+        return PackedTrials(ob, gt, taken.lengths, *taken.columns, self.dt)
+
+    def start(
+        self,
+        seed: int | None,
+        stream: tuple[int, ...],
+        conditions: Conditions,
+        inherited: int | None = None,
+        *,
+        only_fresh: bool = False,
+    ) -> None:
+        """Go to the beginning of a stream. Without `seed`, take `inherited` and what `global_seed` gives."""
+        key = stream_key(inherited if seed is None else seed, *stream)
+        self._review(conditions)
+        self.is_seeded = seed is not None or inherited is not None
+        self._use(conditions)
+        self.engine.start(key)
+        if seed is None and (drawn := global_seed(self.engine, only_fresh=only_fresh)) is not None:
+            self.engine.start(stream_key(mixed(inherited, drawn), *stream))
+
+    def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
+        """Return the stream's next trials, padded."""
+        untrue = self._review(conditions)
+        self._use(conditions)
+        taken = self._take(conditions, Form.TRIAL_MAJOR if batch_first else Form.TIME_MAJOR, length)
+        if taken.arrays is None:
+            padded_length(taken.lengths, length)  # raises
+        ob, gt = taken.arrays or []
+        starts, ends, info = taken.columns
+        info = truthful(info, untrue) if untrue else info
+        return TrialBatch(
+            ob, gt, taken.lengths, starts, ends, info, self.dt, bool(batch_first), self._periods
+        )
+
+    def _review(self, conditions: Conditions) -> Untrue:
+        if not conditions.first:
+            return {}
+        return self.check.review(conditions.first, conditions.varying, lambda: [self.original])
+
+    def _use(self, conditions: Conditions) -> None:
+        if conditions.first or self.engine.keywords:
+            self.engine.use_keywords(conditions.first)
+        self.engine.refresh()
+
+    def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
+        if not conditions.are_numbers and not self.engine.looped:
+            self.engine.leave_plan("A condition that differs between trials is not a number.")
+        job = Job(conditions.count, conditions.varying, form, length, self.threads)
+        taken = self._outside.run(self.engine.take, job, watching=self.is_seeded and bool(self.engine.looped))
+        self._periods = self._periods.union(taken.columns.starts)
+        return taken

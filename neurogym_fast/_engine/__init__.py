@@ -1,1 +1,0 @@
-"""The compiled engine. It knows no task."""

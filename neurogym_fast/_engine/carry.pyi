@@ -1,6 +1,0 @@
-from neurogym_fast._engine.program import Code
-
-class Carry:
-    code: Code
-    def __init__(self, code: Code) -> None: ...
-    def add_leaf(self, path: list[tuple[int, ...]]) -> None: ...

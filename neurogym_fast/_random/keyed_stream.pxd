@@ -1,0 +1,33 @@
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+from numpy.random cimport bitgen_t
+
+from neurogym_fast._kernels.kernels cimport NGF_BLOCK, ngf_kernels
+
+
+cdef struct Position:
+    # A place in the random numbers of one trial. Draws and noise are two separate sequences.
+    uint32_t key[4]          # three words from the seed, then the column
+    uint32_t counter[4]      # the next group of four words to draw
+    uint32_t words[4]        # the current group
+    int used                 # how many of them have been drawn
+    uint64_t trial
+    int64_t normals_drawn    # the place in the noise
+    int64_t block            # the block of noise that `cache` holds, or -1
+    float cache[NGF_BLOCK]
+
+
+cdef const ngf_kernels *active_kernels() noexcept nogil
+cdef void connect(bitgen_t *bits, Position *position) noexcept nogil
+cdef void read_units(Position *position, int64_t count, double *out) noexcept nogil
+cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil
+
+
+cdef inline void start_trial(Position *position, uint32_t column, uint64_t trial) noexcept nogil:
+    position.key[3] = column
+    position.trial = trial
+    position.counter[0] = 0
+    position.counter[2] = <uint32_t>trial
+    position.counter[3] = <uint32_t>(trial >> 32)
+    position.used = 4
+    position.normals_drawn = 0
+    position.block = -1

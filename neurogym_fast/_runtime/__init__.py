@@ -1,0 +1,1 @@
+"""The runtime: runs compiled programs without the GIL. It knows no task."""

@@ -1,0 +1,456 @@
+# cython: boundscheck=False, wraparound=False, cdivision=True
+"""Runs the instructions of one trial, without the GIL. See program.pxd."""
+
+from libc cimport math
+from libc.stdint cimport int64_t, uint32_t
+from libc.string cimport memmove
+
+from neurogym_fast._runtime cimport program as p
+from neurogym_fast._random.samplers cimport (
+    draw_exponential,
+    draw_permutation,
+    draw_unit,
+    draw_upto,
+    draw_weighted,
+    truncated_quantile,
+    weights_total,
+)
+from neurogym_fast._random.keyed_stream cimport read_normals, read_units
+
+cdef extern from *:
+    """
+    #define NGF_EXACT 9007199254740992.0
+    #if defined(__GNUC__) /* `arithmetic` is too large for the compiler to inline of its own accord */
+    #undef CYTHON_INLINE
+    #define CYTHON_INLINE inline __attribute__((always_inline))
+    #endif
+    """
+    const double EXACT "NGF_EXACT"  # doubles hold every integer below this
+
+cdef enum:
+    CHUNK = 64
+
+
+cdef inline double modulo(double a, double b) noexcept nogil:
+    cdef double rest
+    if -b <= a < 2 * b < EXACT:  # an angle within a turn of its range
+        return a + (b if a < 0 else -b if a >= b else 0.0)
+    if 0 <= a < EXACT and 1 <= b < EXACT and b == <int64_t>b:  # exact, and far quicker than fmod
+        rest = a - <int64_t>(a / b) * b
+        return rest if rest >= 0 else rest + b
+    rest = math.fmod(a, b)
+    if rest == 0:
+        return math.copysign(0, b)
+    return rest + b if (b < 0) != (rest < 0) else rest
+
+
+cdef inline double floor_divide(double a, double b) noexcept nogil:
+    # The steps of Python's and NumPy's floor division, which is not floor(a / b).
+    if b == 0:
+        return a / b
+    cdef double whole
+    if 0 < a < EXACT and 1 <= b < EXACT and b == <int64_t>b:
+        whole = <int64_t>(a / b)
+        return whole if whole * b <= a else whole - 1  # the quotient may have been rounded up
+    cdef double rest = math.fmod(a, b), quotient = (a - rest) / b
+    if rest != 0 and (b < 0) != (rest < 0):
+        quotient -= 1
+    if quotient == 0:
+        return math.copysign(0, a / b)
+    whole = math.floor(quotient)
+    return whole + 1 if quotient - whole > 0.5 else whole
+
+
+cdef inline double arithmetic(int op, double a, double b) noexcept nogil:
+    if op == p.ADD:
+        return a + b
+    elif op == p.SUBTRACT:
+        return a - b
+    elif op == p.MULTIPLY:
+        return a * b
+    elif op == p.DIVIDE:
+        return a / b
+    elif op == p.FLOOR_DIVIDE:
+        return floor_divide(a, b)
+    elif op == p.MODULO:
+        return modulo(a, b)
+    elif op == p.POWER:
+        return math.pow(a, b)
+    elif op == p.MINIMUM:
+        return b if b < a else a
+    elif op == p.MAXIMUM:
+        return b if b > a else a
+    elif op == p.LESS:
+        return a < b
+    elif op == p.LESS_EQUAL:
+        return a <= b
+    elif op == p.EQUAL:
+        return a == b
+    elif op == p.NOT_EQUAL:
+        return a != b
+    elif op == p.AND:
+        return <int64_t>a & <int64_t>b
+    elif op == p.OR:
+        return <int64_t>a | <int64_t>b
+    elif op == p.XOR:
+        return <int64_t>a ^ <int64_t>b
+    elif op == p.NEGATIVE:
+        return -a
+    elif op == p.ABSOLUTE:
+        return math.fabs(a)
+    elif op == p.FLOOR:
+        return math.floor(a)
+    elif op == p.CEIL:
+        return math.ceil(a)
+    elif op == p.TRUNCATE:
+        return math.copysign(<int64_t>a, a) if math.fabs(a) < EXACT else a
+    elif op == p.ROUND:
+        return math.nearbyint(a)
+    elif op == p.SINGLE:
+        return <float>a
+    elif op == p.SQRT:
+        return math.sqrt(a)
+    elif op == p.EXP:
+        return math.exp(a)
+    elif op == p.LOG:
+        return math.log(a)
+    elif op == p.COS:
+        return math.cos(a)
+    elif op == p.SIN:
+        return math.sin(a)
+    elif op == p.TAN:
+        return math.tan(a)
+    elif op == p.TANH:
+        return math.tanh(a)
+    elif op == p.ATAN2:
+        return math.atan2(a, b)
+    elif op == p.WRAP:
+        return math.NAN if not -b <= a < b else a + b if a < 0 else a
+    elif op == p.CLAMP:
+        return max(a + b, 0) if a < 0 else min(a, b)
+    return math.NAN
+
+
+cdef inline void each(int op, int steps, const double *a, const double *b, double *out,
+                      Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double fixed = b[0] if steps == 1 else a[0] if steps == 2 else 0
+    if steps == 1:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i], fixed)
+    elif steps == 2:
+        for i in range(n):
+            out[i] = arithmetic(op, fixed, b[i])
+    elif steps == 3:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i], b[i])
+    else:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i * (steps & 1)], b[i * (steps >> 1 & 1)])
+
+
+cdef void map_arithmetic(int op, int steps, const double *a, const double *b, double *out,
+                         Py_ssize_t n) noexcept nogil:
+    # A constant `op` gives each common operation a loop of its own.
+    cdef Py_ssize_t i
+    if op == p.ADD:
+        each(p.ADD, steps, a, b, out, n)
+    elif op == p.SUBTRACT:
+        each(p.SUBTRACT, steps, a, b, out, n)
+    elif op == p.ABSOLUTE:
+        each(p.ABSOLUTE, steps, a, b, out, n)
+    elif op == p.OR:
+        each(p.OR, steps, a, b, out, n)
+    elif op == p.MULTIPLY:
+        each(p.MULTIPLY, steps, a, b, out, n)
+    elif op == p.LESS:
+        each(p.LESS, steps, a, b, out, n)
+    elif op == p.EQUAL:
+        each(p.EQUAL, steps, a, b, out, n)
+    elif op == p.NOT_EQUAL:
+        each(p.NOT_EQUAL, steps, a, b, out, n)
+    elif op == p.MODULO:
+        each(p.MODULO, steps, a, b, out, n)
+    elif op == p.SINGLE:
+        each(p.SINGLE, steps, a, b, out, n)
+    else:
+        for i in range(n):
+            out[i] = arithmetic(op, a[i if steps & 1 else 0], b[i if steps & 2 else 0])
+
+
+cdef inline bint passes(int check, double *value) noexcept nogil:
+    if check == p.WHOLE:
+        value[0] += 0.0  # integers have no negative zero
+        return math.fabs(value[0]) < EXACT
+    return math.isfinite(value[0])
+
+
+cdef void call_numpy(const Loop *loop, int steps, const double *a, const double *b, double *out,
+                     Py_ssize_t n) noexcept nogil:
+    cdef float narrow[3][CHUNK]
+    cdef char *args[3]
+    cdef Py_ssize_t strides[3]
+    cdef Py_ssize_t i, first = 0, count, size = 4 if loop.single else 8
+    cdef Py_ssize_t a_step = steps & 1, b_step = steps >> 1 & 1
+    strides[0], strides[1] = size * a_step, size * b_step
+    strides[loop.inputs] = size
+    if not loop.single:
+        args[0], args[1] = <char *>a, <char *>b
+        args[loop.inputs] = <char *>out
+        loop.function(args, &n, strides, loop.data)
+        return
+    while first < n:
+        count = min(n - first, CHUNK)
+        for i in range(count):
+            narrow[0][i], narrow[1][i] = a[(first + i) * a_step], b[(first + i) * b_step]
+        args[0], args[1] = <char *>narrow[0], <char *>narrow[1]
+        args[loop.inputs] = <char *>narrow[2]
+        loop.function(args, &count, strides, loop.data)
+        for i in range(count):
+            out[first + i] = narrow[2][i]
+        first += count
+
+
+cdef void reduce(const Loop *loop, const double *values, Py_ssize_t n, double *out) noexcept nogil:
+    cdef char *args[3]
+    cdef Py_ssize_t strides[3]
+    args[0], args[1], args[2] = <char *>out, <char *>values, <char *>out
+    strides[0], strides[1], strides[2] = 0, 8, 0
+    loop.function(args, &n, strides, loop.data)
+
+
+cdef double draw_polar(Processor *cpu) noexcept nogil:
+    cdef double x = 0, y = 0, radius = 0, factor
+    cpu.has_spare = not cpu.has_spare
+    if not cpu.has_spare:
+        return cpu.spare
+    while not 0 < radius < 1:
+        x = 2 * draw_unit(&cpu.bits) - 1
+        y = 2 * draw_unit(&cpu.bits) - 1
+        radius = x * x + y * y
+    factor = math.sqrt(-2 * math.log(radius) / radius)
+    cpu.spare = factor * x
+    return factor * y
+
+
+cdef double draw_binomial(bitgen_t *bits, double n, double chance) noexcept nogil:
+    # By inversion, as NumPy does when at most 30 of the rarer outcome are expected. Otherwise NaN.
+    cdef double rare = chance if chance <= 0.5 else 1 - chance, common = 1 - rare, count = 0
+    if not (n >= 0 and rare >= 0 and n * rare <= 30):
+        return math.NAN
+    cdef double none = math.exp(n * math.log(common)), mass = none, u = draw_unit(bits)
+    cdef double bound = math.trunc(min(n, n * rare + 10 * math.sqrt(n * rare * common + 1)))
+    while u > mass:
+        count += 1
+        if count > bound:
+            count, mass, u = 0, none, draw_unit(bits)
+        else:
+            u -= mass
+            mass = (n - count + 1) * rare * mass / (count * common)
+    return count if chance <= 0.5 else n - count
+
+
+cdef double draw_poisson(bitgen_t *bits, double mean) noexcept nogil:
+    # By multiplication, as NumPy does for means below 10. Otherwise NaN.
+    cdef double limit = math.exp(-mean), product, count = 0
+    if not 0 < mean < 10:
+        return 0 if mean == 0 else math.NAN
+    product = draw_unit(bits)
+    while product > limit:
+        count += 1
+        product *= draw_unit(bits)
+    return count
+
+
+cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, double excluded,
+                     double *out) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    while i < count and options[i] == excluded:
+        i += 1
+    if i == count:
+        return False
+    i = draw_upto(bits, count - 1)
+    while options[i] == excluded:
+        i = draw_upto(bits, count - 1)
+    out[0] = i
+    return True
+
+
+cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, const double *b,
+                       double *out) noexcept nogil:
+    # Return false for a fault.
+    cdef Py_ssize_t i, n = now.n
+    cdef const double *c = at(cpu, now.c)
+    cdef double total
+    cdef int op = now.op
+    if op == p.MAP:
+        map_arithmetic(now.extra, now.steps, a, b, out, n)
+    elif op == p.UFUNC:
+        call_numpy(cpu.loops + now.extra, now.steps, a, b, out, n)
+    elif op == p.REDUCE:
+        out[0] = b[0]
+        reduce(cpu.loops + now.extra, a, n, out)
+        n = 1
+    elif op == p.RUNNING_SUM:
+        total = -0.0
+        for i in range(n):
+            total += a[i]
+            out[i] = total
+    elif op == p.SELECT:
+        for i in range(n):
+            out[i] = b[i] if a[i] != 0 else c[i]
+    elif op == p.GATHER or op == p.SCATTER:
+        for i in range(n):
+            if not 0 <= b[i] < now.extra:
+                return False
+            if op == p.GATHER:
+                out[i] = a[<Py_ssize_t>b[i]]
+            else:
+                out[<Py_ssize_t>b[i]] = a[i]
+        return True
+    elif op == p.REQUIRE:
+        for i in range(n):
+            if a[i] == 0:
+                return False
+        return True
+    elif op == p.UNIT:
+        read_units(&cpu.position, n, out)
+    elif op == p.PERMUTATION:
+        draw_permutation(&cpu.bits, out, n)
+    elif op == p.WEIGHTED:
+        total = weights_total(a, now.extra)
+        if total < 0:
+            return False
+        for i in range(n):
+            out[i] = draw_weighted(&cpu.bits, a, now.extra, total)
+    elif op == p.EXPONENTIAL:
+        for i in range(n):
+            out[i] = draw_exponential(&cpu.bits)
+    elif op == p.TRUNCATED:
+        out[0] = truncated_quantile(draw_unit(&cpu.bits), a[0], b[0], c[0])
+    elif op == p.POLAR:
+        for i in range(n):
+            out[i] = draw_polar(cpu)
+    elif op == p.BINOMIAL:
+        for i in range(n):
+            out[i] = draw_binomial(&cpu.bits, a[0], b[0])
+    elif op == p.POISSON:
+        for i in range(n):
+            out[i] = draw_poisson(&cpu.bits, a[0])
+    elif op == p.OTHER:
+        return draw_other(&cpu.bits, a, now.extra, b[0], out)
+    elif op == p.NORMALS:
+        if not 0 <= a[0] < EXACT:
+            return False
+        read_normals(&cpu.position, <int64_t>a[0], n, out)
+    if now.check:
+        for i in range(n):
+            if not passes(now.check, out + i):
+                return False
+    return True
+
+
+cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept nogil:
+    if n == 1 or n == 2:
+        out[0], out[n - 1] = values[0], values[n - 1]
+    else:
+        memmove(out, values, n * sizeof(double))
+
+
+cdef inline Py_ssize_t find_case(const double *cases, Py_ssize_t count, double value) noexcept nogil:
+    cdef Py_ssize_t first = 0, half
+    if count == 0:
+        return -1
+    while count > 1:
+        half = count >> 1
+        first += half * (cases[first + half] <= value)
+        count -= half
+    return first if cases[first] == value else -1
+
+
+cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
+    # The caller has started the trial's stream, and sized the registers and the state for this code.
+    cdef const Instruction *now = cpu.instructions
+    cdef const double *a
+    cdef const double *b
+    cdef double *out
+    cdef double value
+    cdef Py_ssize_t index
+    cdef int op
+    cpu.has_spare = False
+    while True:
+        op, a, b, out = now.op, at(cpu, now.a), at(cpu, now.b), cpu.registers + now.out
+        if op < p.MAP:
+            out[0] = arithmetic(op, a[0], b[0])
+            if now.check and not passes(now.check, out):
+                return FAULT
+        elif op == p.STEPS_IN:
+            out[0] = value = a[0] / b[0]
+            if not math.fabs(value) < EXACT:
+                return FAULT
+            now += 1
+            cpu.registers[now.out] = <int64_t>value
+        elif op == p.WHOLE_STEPS:
+            out[0] = value = floor_divide(a[0], b[0])
+            now += 1
+            cpu.registers[now.out] = value * at(cpu, now.b)[0]
+        elif op == p.SCALE_AND_SHIFT:
+            out[0] = value = a[0] * b[0]
+            index = now.out
+            now += 1
+            cpu.registers[now.out] = value + at(cpu, now.b if now.a == index else now.a)[0]
+        elif op == p.OFFSET_INDEX:
+            out[0] = value = a[0] + b[0] + 0.0
+            now += 1
+            b = at(cpu, now.b)
+            if not (-b[0] <= value < b[0] < EXACT):
+                return FAULT
+            cpu.registers[now.out] = value + b[0] if value < 0 else value
+        elif op == p.REQUIRE_ORDER:
+            if not a[0] <= b[0]:
+                return FAULT
+            out[0] = 1
+            now += 1
+        elif op == p.BRANCH_ON_LESS:
+            out[0] = value = a[0] < b[0]
+            now += 1
+            b = at(cpu, now.b)
+            index = find_case(b, now.n, value)
+            if index < 0:
+                return UNKNOWN_PATH
+            now = cpu.instructions + <Py_ssize_t>b[now.extra + index]
+            continue
+        elif op == p.ROW:
+            if not 0 <= b[0] < now.extra:
+                return FAULT
+            copy(out, a + <Py_ssize_t>b[0] * now.n, now.n)
+        elif op == p.COPY:
+            copy(out, a, now.n)
+        elif op == p.UP_TO:
+            if not 0 <= a[0] < 4294967295.0:
+                return FAULT
+            for index in range(now.n):
+                out[index] = draw_upto(&cpu.bits, <uint32_t>a[0])
+        elif op == p.BRANCH:
+            index = find_case(b, now.n, a[0])
+            if index < 0:
+                return UNKNOWN_PATH
+            now = cpu.instructions + <Py_ssize_t>b[now.extra + index]
+            continue
+        elif op == p.LOAD:
+            out[0] = state[now.extra]
+        elif op == p.RESERVE:
+            if not 0 <= a[0] < EXACT:
+                return FAULT
+            out[0] = cpu.position.normals_drawn
+            cpu.position.normals_drawn += <int64_t>a[0]
+        elif op == p.TRIAL_NUMBER:
+            out[0] = cpu.position.trial
+        elif op == p.LEAF:
+            cpu.leaf = now.extra
+            return DONE
+        elif op == p.LOOP:
+            return NEEDS_LOOP
+        elif not run_array_op(cpu, now, a, b, out):
+            return FAULT
+        now += 1

@@ -1,0 +1,128 @@
+# A task's plan: straight runs of instructions, joined into a tree by branches, with a leaf for each
+# path through `new_trial`.
+#
+# Every value is a double, and an array is a run of doubles. An operand is an address: registers count
+# up from 0, and constant number i is ~i. `Code` checks each operand's extent when it is added, so the
+# machine checks only what it computes: indices, lengths and counts.
+
+from libc.stdint cimport int32_t, int64_t
+
+cpdef enum Op:
+    # Arithmetic: out = a op b. With n > 1 or `steps`, it maps over arrays.
+    ADD, SUBTRACT, MULTIPLY, DIVIDE, FLOOR_DIVIDE, MODULO, POWER, MINIMUM, MAXIMUM
+    LESS, LESS_EQUAL, EQUAL, NOT_EQUAL, AND, OR, XOR
+    NEGATIVE, ABSOLUTE, FLOOR, CEIL, TRUNCATE, ROUND, SINGLE
+    SQRT, EXP, LOG, COS, SIN, TAN, TANH, ATAN2
+    WRAP          # Python's index a into b items; out of range is a fault
+    CLAMP         # Python's slice bound a into b items
+    MAP           # arithmetic `extra` on n values; bits 0 and 1 of `steps` say whether a and b are arrays
+    UFUNC         # the same through NumPy's loop number `extra`
+    REDUCE        # NumPy's loop number `extra` over n values at a, starting from b
+    RUNNING_SUM   # out[i] = a[0] + ... + a[i], added in that order
+    SELECT        # out[i] = b[i] if a[i] else c[i]
+    COPY          # out[:n] = a[:n]
+    ROW           # out[:n] = row b of the `extra` rows at a
+    GATHER        # out[i] = a[b[i]], where a has `extra` values
+    SCATTER       # out[b[i]] = a[i], where out has `extra` values
+    REQUIRE       # a fault unless all n values at a are true
+    UNIT, UP_TO, PERMUTATION, WEIGHTED, EXPONENTIAL, TRUNCATED, POLAR, BINOMIAL, POISSON  # n draws
+    OTHER         # out = a drawn place among the `extra` values at a, drawn again while its value is b
+    RESERVE       # out = the place in the noise, which then advances by a
+    NORMALS       # out[:n] = the noise from place a
+    LOAD          # out = the column's state number `extra`
+    TRIAL_NUMBER
+    BRANCH        # go where the n sorted cases at b send the value a; targets are `extra` further on
+    LEAF          # the trial is complete, as leaf number `extra` describes
+    LOOP          # this trial must run in Python
+
+cdef enum Pair:
+    # The machine's own operations: an instruction that also does the next, which takes its result as `a`.
+    STEPS_IN = LOOP + 1  # DIVIDE, then TRUNCATE to a WHOLE
+    WHOLE_STEPS          # FLOOR_DIVIDE, then MULTIPLY
+    SCALE_AND_SHIFT      # MULTIPLY, then ADD, which may take it as `b`
+    OFFSET_INDEX         # ADD to a WHOLE, then WRAP
+    REQUIRE_ORDER        # LESS_EQUAL, then REQUIRE
+    BRANCH_ON_LESS       # LESS, then BRANCH
+
+cpdef enum Check:
+    # What a result must be. Otherwise Python would have raised, or kept more digits than a double has.
+    ANY, FINITE, WHOLE
+
+cpdef enum WriteKind:
+    SET, INCREASE, NOISE, SCALE
+
+cdef enum Mixing:
+    # Whether strokes combine values with those before them, and in which precision.
+    ONLY_SETS, IN_SINGLE, IN_DOUBLE
+
+cdef enum:
+    MOST_KEYS = 8
+
+
+cdef struct Instruction:
+    unsigned char op, check, steps
+    int32_t out, a, b, c, n, extra
+
+
+cdef struct Stroke:
+    # One write to a block of rows and channels.
+    unsigned char brush
+    unsigned char scattered   # whether `channel` is a list of channels, or the first of a run
+    int32_t start, stop       # operands: rows
+    int32_t channel           # operand
+    int32_t width
+    int32_t value             # operand: `rows` rows of `width` values, or the place in the noise
+    int32_t rows              # 1 when all rows get the same values
+    int32_t mean, scale       # operands, for noise
+    int32_t top, bottom, left  # `start`, `stop` and `channel` as numbers where they are constant, or else -1
+
+
+cdef struct Layer:
+    # How a leaf paints `ob` or `gt`.
+    int32_t first, count      # its strokes
+    bint single               # whether the task's array is float32; otherwise it is painted in doubles
+    int32_t keys[<int>MOST_KEYS]  # the registers that decide the strokes' rows and first channels
+    int32_t key_count         # -1 if there are more
+
+
+cdef struct Leaf:
+    int32_t length            # operand: steps
+    Layer layers[2]
+    int32_t first_store, store_count
+    int32_t outputs, output_count  # operand: further values that describe the trial
+    int32_t unchecked         # its next trials that must be compared with the per-trial loop
+    int64_t due               # after those, the age of the code at which one more should be
+
+
+cdef struct Store:
+    int32_t slot, value       # state[slot] = operand
+
+
+ctypedef void (*ufunc_loop)(char **, const Py_ssize_t *, const Py_ssize_t *, void *) noexcept nogil
+
+cdef struct Loop:
+    ufunc_loop function
+    void *data
+    int inputs
+    bint single
+
+
+cdef class Code:
+    cdef Instruction *instructions
+    cdef double *constants
+    cdef Stroke *strokes
+    cdef Store *stores
+    cdef Leaf *leaves
+    cdef Loop *loops
+    cdef readonly Py_ssize_t instruction_count, constant_count, leaf_count
+    cdef Py_ssize_t stroke_count, store_count, loop_count
+    cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
+    cdef public int64_t birth  # the code's age is a column's trial number less this
+    cdef public int64_t rest   # no leaf is due before this age
+    cdef int64_t revision  # rises before constants, registers or leaves grow, and so may move
+    cdef int mixing[2]     # the most that any leaf does to `ob`, and to `gt`
+    cdef list ufuncs
+
+    cdef int touch(self, int64_t address, int64_t extent) except -1
+    cdef int32_t known(self, int32_t address) noexcept
+    cdef Layer add_layer(self, int side, strokes, bint single) except *

@@ -1,0 +1,231 @@
+# cython: auto_pickle=False
+"""The compiled form of a plan. See program.pxd."""
+
+cimport numpy as cnp
+from libc.stdlib cimport free
+from libc.string cimport memcpy
+
+from neurogym_fast._runtime.growing cimport grown
+
+import numpy as np
+
+cnp.import_array()
+
+cdef extern from "numpy/ufuncobject.h":
+    ctypedef struct PyUFuncObject:
+        void **functions
+        void **data
+
+
+cdef int paired(const Instruction *first, const Instruction *second) noexcept:
+    """Return the Pair for two instructions in a row, or else the operation of the first."""
+    if first.out not in (second.a, second.b if second.op == ADD else second.a):
+        return first.op
+    if first.op == ADD and first.check == WHOLE and second.op == WRAP and second.check == WHOLE:
+        return OFFSET_INDEX
+    if first.check != ANY:
+        return first.op
+    if first.op == DIVIDE and second.op == TRUNCATE and second.check == WHOLE:
+        return STEPS_IN
+    if first.op == FLOOR_DIVIDE and second.op == MULTIPLY and second.check == ANY:
+        return WHOLE_STEPS
+    if first.op == MULTIPLY and second.op == ADD and second.check == ANY:
+        return SCALE_AND_SHIFT
+    if first.op == LESS_EQUAL and second.op == REQUIRE and second.n == 1:
+        return REQUIRE_ORDER
+    if first.op == LESS and second.op == BRANCH:
+        return BRANCH_ON_LESS
+    return first.op
+
+
+cdef class Code:
+    """Instructions, constants and leaves. It only grows, and never while a machine runs it."""
+
+    def __cinit__(self):
+        self.ufuncs = []
+
+    def __dealloc__(self):
+        free(self.instructions)
+        free(self.constants)
+        free(self.strokes)
+        free(self.stores)
+        free(self.leaves)
+        free(self.loops)
+
+    cdef int touch(self, int64_t address, int64_t extent) except -1:
+        if extent < 0 or (address < 0 and ~address + extent > self.constant_count):
+            raise ValueError(f"Operand {address} of {extent} values lies outside the constants.")
+        self.revision += 1
+        if address >= 0:
+            self.register_count = max(self.register_count, address + extent)
+        return 0
+
+    def add_constants(self, const double[::1] values):
+        """Append constants, and return the address of the first."""
+        cdef Py_ssize_t first = self.constant_count, count = values.shape[0]
+        self.revision += 1
+        self.constants = <double *>grown(self.constants, first, count, sizeof(double))
+        if count:
+            memcpy(self.constants + first, &values[0], count * sizeof(double))
+        self.constant_count += count
+        return ~first
+
+    def loop_number(self, ufunc, bint single):
+        """Return the number of NumPy's own float32 or float64 loop for `ufunc`, or None if it has none."""
+        if (ufunc, single) in self.ufuncs:
+            return self.ufuncs.index((ufunc, single))
+        if not isinstance(ufunc, np.ufunc) or ufunc.signature or ufunc.nin > 2:
+            return None
+        letter = "f" if single else "d"
+        signature = f"{letter * ufunc.nin}->{letter}"
+        if signature not in ufunc.types or getattr(np, ufunc.__name__, None) is not ufunc:
+            return None
+        cdef PyUFuncObject *compiled = <PyUFuncObject *><void *>ufunc
+        cdef int index = ufunc.types.index(signature)
+        if compiled.functions == NULL or compiled.functions[index] == NULL:
+            return None
+        self.loops = <Loop *>grown(self.loops, self.loop_count, 1, sizeof(Loop))
+        cdef Loop *loop = self.loops + self.loop_count
+        loop.function, loop.data = <ufunc_loop>compiled.functions[index], NULL
+        loop.inputs, loop.single = ufunc.nin, single
+        if compiled.data != NULL:
+            loop.data = compiled.data[index]
+        self.loop_count += 1
+        self.ufuncs.append((ufunc, single))
+        return self.loop_count - 1
+
+    def add_instructions(self, list instructions not None):
+        """Append (op, check, steps, out, a, b, c, n, extra) tuples. The last must end the run."""
+        cdef Instruction item
+        cdef Py_ssize_t i, first = self.instruction_count, count = len(instructions)
+        cdef int64_t written, a, b, c, n
+        if count == 0 or instructions[count - 1][0] not in (BRANCH, LEAF, LOOP):
+            raise ValueError("A run of instructions must end in a branch or a leaf.")
+        self.instructions = <Instruction *>grown(self.instructions, first, count, sizeof(Instruction))
+        for i in range(count):
+            item.op, item.check, item.steps, item.out, item.a, item.b, item.c, item.n, item.extra = (
+                instructions[i]
+            )
+            written = n = item.n
+            a = b = c = 1
+            if item.op == MAP or item.op == UFUNC:
+                a, b = n if item.steps & 1 else 1, n if item.steps & 2 else 1
+            elif item.op == REDUCE or item.op == REQUIRE:
+                written, a = 1, n
+            elif item.op == SELECT or item.op == COPY or item.op == RUNNING_SUM:
+                a = n
+                b = c = n if item.op == SELECT else 1
+            elif item.op == ROW:
+                a = n * item.extra
+            elif item.op == GATHER or item.op == WEIGHTED or item.op == OTHER:
+                a, b = item.extra, n if item.op == GATHER else 1
+            elif item.op == SCATTER:
+                written, a, b = item.extra, n, n
+            elif item.op == LOAD:
+                self.slot_count = max(self.slot_count, item.extra + 1)
+            if (
+                item.op > LOOP
+                or min(item.out, item.n, item.extra) < 0
+                or (item.op == UFUNC or item.op == REDUCE) and item.extra >= self.loop_count
+                or item.op == REDUCE and (self.loops[item.extra].single or self.loops[item.extra].inputs != 2)
+                or item.op == LEAF and item.extra >= self.leaf_count
+                or item.op == BRANCH and item.n != 0
+            ):
+                raise ValueError(f"Malformed instruction {instructions[i]}.")
+            self.touch(item.out, max(written, 1))
+            self.touch(item.a, a)
+            self.touch(item.b, b)
+            self.touch(item.c, c)
+            self.instructions[first + i] = item
+        for i in range(first, first + count - 1):
+            self.instructions[i].op = paired(self.instructions + i, self.instructions + i + 1)
+        self.instruction_count += count
+        return first
+
+    def add_case(self, Py_ssize_t position, double value, Py_ssize_t target):
+        """Make the branch at `position` send `value` to the later instruction `target`."""
+        if not 0 <= position < target < self.instruction_count or self.instructions[position].op != BRANCH:
+            raise ValueError(f"There is no branch at {position} that could lead to {target}.")
+        cdef Instruction *branch = self.instructions + position
+        cdef int32_t i, old = ~branch.b, capacity = branch.extra
+        if branch.n == capacity:
+            branch.b = self.add_constants(np.zeros(4 * capacity + 4))
+            branch.extra = 2 * capacity + 2
+            for i in range(branch.n):
+                self.constants[~branch.b + i] = self.constants[old + i]
+                self.constants[~branch.b + branch.extra + i] = self.constants[old + capacity + i]
+        cdef double *cases = self.constants + ~branch.b
+        i = branch.n
+        while i > 0 and cases[i - 1] > value:
+            cases[i], cases[branch.extra + i] = cases[i - 1], cases[branch.extra + i - 1]
+            i -= 1
+        cases[i], cases[branch.extra + i] = value, target
+        branch.n += 1
+
+    cdef int32_t known(self, int32_t address) noexcept:
+        if address < 0 and 0 <= self.constants[~address] < 1e9:
+            return <int32_t>self.constants[~address]
+        return -1
+
+    cdef Layer add_layer(self, int side, strokes, bint single) except *:
+        cdef Stroke item
+        cdef Layer layer
+        layer.first, layer.count, layer.single = self.stroke_count, len(strokes), single
+        keys = set()
+        for stroke in strokes:
+            item.brush, item.scattered, item.start, item.stop, item.channel, item.width = stroke[:6]
+            item.value, item.rows, item.mean, item.scale = stroke[6:]
+            if item.brush > SCALE or item.rows < 1:
+                raise ValueError(f"Malformed stroke {stroke}.")
+            if item.brush != SET:
+                self.mixing[side] = max(self.mixing[side], <int>(IN_SINGLE if single else IN_DOUBLE))
+            self.touch(item.start, 1)
+            self.touch(item.stop, 1)
+            self.touch(item.channel, item.width if item.scattered else 1)
+            self.touch(item.mean, 1)
+            self.touch(item.scale, 1)
+            self.touch(item.value, 1 if item.brush == NOISE else <int64_t>item.rows * item.width)
+            item.top, item.bottom = self.known(item.start), self.known(item.stop)
+            item.left = -1 if item.scattered else self.known(item.channel)
+            self.strokes = <Stroke *>grown(self.strokes, self.stroke_count, 1, sizeof(Stroke))
+            self.strokes[self.stroke_count] = item
+            self.stroke_count += 1
+            keys |= {item.start, item.stop, -1 if item.scattered else item.channel}
+        keys = [key for key in keys if key >= 0]
+        layer.key_count = len(keys) if len(keys) <= MOST_KEYS else -1
+        for i in range(layer.key_count):
+            layer.keys[i] = keys[i]
+        return layer
+
+    def add_leaf(self, int32_t length, ob, gt, list stores not None, outputs, int32_t unchecked):
+        """Append a leaf and return its number.
+
+        `ob` and `gt` are each (list of strokes, is float32), and `outputs` is (operand, count).
+        """
+        cdef Leaf leaf
+        cdef Store store
+        self.touch(length, 1)
+        leaf.length, leaf.unchecked, leaf.due = length, unchecked, 0
+        leaf.outputs, leaf.output_count = outputs
+        self.touch(leaf.outputs, leaf.output_count)
+        leaf.layers[0] = self.add_layer(0, list(ob[0]), ob[1])
+        leaf.layers[1] = self.add_layer(1, list(gt[0]), gt[1])
+        leaf.first_store, leaf.store_count = self.store_count, len(stores)
+        for store.slot, store.value in stores:
+            if store.slot < 0:
+                raise ValueError(f"There is no slot {store.slot}.")
+            self.touch(store.value, 1)
+            self.slot_count = max(self.slot_count, store.slot + 1)
+            self.stores = <Store *>grown(self.stores, self.store_count, 1, sizeof(Store))
+            self.stores[self.store_count] = store
+            self.store_count += 1
+        self.leaves = <Leaf *>grown(self.leaves, self.leaf_count, 1, sizeof(Leaf))
+        self.leaves[self.leaf_count] = leaf
+        self.leaf_count += 1
+        return self.leaf_count - 1
+
+    def set_checks(self, Py_ssize_t leaf, int32_t unchecked, int64_t due):
+        """Say which trials of this leaf are to be compared with the per-trial loop."""
+        if not 0 <= leaf < self.leaf_count:
+            raise IndexError(f"There is no leaf {leaf}.")
+        self.leaves[leaf].unchecked, self.leaves[leaf].due = unchecked, due

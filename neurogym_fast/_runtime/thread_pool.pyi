@@ -1,0 +1,20 @@
+from typing import Any, NoReturn
+
+import numpy as np
+
+from neurogym_fast._runtime.machine import Machine
+from neurogym_fast._runtime.unfinished_trials import UnfinishedTrials
+
+class Helper:
+    def serve(self) -> NoReturn: ...
+
+def fill(
+    machine: Machine,
+    helpers: tuple[Helper, ...],
+    carry: UnfinishedTrials,
+    columns: Any,
+    which: np.ndarray,
+    ob: np.ndarray,
+    gt: np.ndarray,
+    cut: bool,
+) -> int: ...

@@ -1,0 +1,6 @@
+from neurogym_fast._runtime.program import Code
+
+class UnfinishedTrials:
+    code: Code
+    def __init__(self, code: Code) -> None: ...
+    def add_leaf(self, path: list[tuple[int, ...]]) -> None: ...

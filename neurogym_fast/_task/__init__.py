@@ -1,0 +1,1 @@
+"""What `TrialEnv` and `TrialWrapper` are built from: helpers, stepping and step rules."""

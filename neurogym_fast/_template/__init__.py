@@ -1,0 +1,1 @@
+"""Private copies of a task: the paths of the things in them, and ways to compare them."""

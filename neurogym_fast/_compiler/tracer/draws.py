@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._compiler.frontend import bytecode
+from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import arrays, functions, models, numeric
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE
@@ -145,7 +145,7 @@ def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
     )
     is_whole = type(witness(t.typed(other))) in (int, np.int64) and t.lowerable(other)
     if not (is_fixed and is_whole and t.generators.is_on_stream(rng) and (items != witness(other)).any()):
-        return bytecode.call(t, helpers.choose_other, (rng, options, excluded), {})
+        return interpreter.call(t, helpers.choose_other, (rng, options, excluded), {})
     while items[place := rng.randint(len(items))] == witness(other):
         pass
     node = t.graph.effect(Op.OTHER, t.node(items), t.node(other), extra=len(items))
@@ -184,7 +184,7 @@ def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
     plain = all(isinstance(functions.sample(t, value), helpers.NUMBER) for value in (mu, sigma))
     paints = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
     if not (plain and paints and t.generators.is_on_stream(rng)):
-        return bytecode.call(t, helpers.noise, (rng, like, mu, sigma), {})
+        return interpreter.call(t, helpers.noise, (rng, like, mu, sigma), {})
     mu, sigma = t.gather((mu, sigma))
     count = numeric.calculate(t, operator.mul, like.rows, math.prod(like.value.shape[1:]))
     place = t.graph.effect(Op.RESERVE, t.node(count))

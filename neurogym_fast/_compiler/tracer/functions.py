@@ -14,7 +14,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from neurogym_fast._base.errors import Notices
-from neurogym_fast._compiler.frontend.bytecode import Bound, Partial
+from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.tracer import arrays, models, numeric, write_recorder
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.layouts import memory_order, reads_before_writing, root_of, sums_alike

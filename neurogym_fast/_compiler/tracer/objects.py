@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._base.origins import is_stable, is_stable_class, is_users
-from neurogym_fast._compiler.frontend import bytecode
-from neurogym_fast._compiler.frontend.bytecode import Bound, Partial
+from neurogym_fast._compiler.frontend import interpreter
+from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.tracer import draws, functions, methods, task_helpers
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.values import ATOMS, Lazy, Sym, Table, is_inert, witness
@@ -215,7 +215,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if kind is Bound:
         return call(t, function.function, (function.instance, *args), kwargs)
     if kind is FunctionType and function in t.plan.interpreted and "out" not in kwargs:
-        return bytecode.call(t, function, args, kwargs)
+        return interpreter.call(t, function, args, kwargs)
     if kind is methods.Method:
         return function.call(t, args, kwargs)
     if kind is Partial:
@@ -230,7 +230,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if type(function) is FunctionType and _is_readable(function):
         if not t.heap.is_new(function):
             t.plan.interpreted.add(function)
-        return bytecode.call(t, function, args, kwargs)
+        return interpreter.call(t, function, args, kwargs)
 
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
     if owner is not None and draws.is_generator(owner):

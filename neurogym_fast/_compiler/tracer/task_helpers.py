@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._compiler.frontend import bytecode
+from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import numeric
 from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, witness
 from neurogym_fast._compiler.tracer.write_recorder import View
@@ -55,7 +55,7 @@ def _steps(t: Any, time: Any, dt: int) -> Any:
     if type(time) is not Reg:
         return t.apply(helpers.count_steps, time, dt)
     if type(time.value) is np.float32:  # it divides in single precision
-        return t.gather(bytecode.call(t, helpers.count_steps, (time, dt), {}))
+        return t.gather(interpreter.call(t, helpers.count_steps, (time, dt), {}))
     node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, time.node, t.node(dt)), check=Check.WHOLE)
     return Reg(int(time.value / dt), node)
 
@@ -74,7 +74,9 @@ def _add_period(
     usual = _is_usual(t, env) and names and all(type(name) is str for name in names)
     usual = usual and duration is None and before is None and (after is None or type(after) is str)
     if not (usual and type(dt := read(env, "dt")) is int and read(env, "_ob_built") is False):
-        return bytecode.call(t, helpers.add_period, (env, period, duration, before, after, last_period), {})
+        return interpreter.call(
+            t, helpers.add_period, (env, period, duration, before, after, last_period), {}
+        )
     tables = [read(env, name) for name in _TABLES]
     start = 0 if after is None else t.gather(t.call(helpers._edge, (tables[2], after, "add_period"), {}))
     first = _steps(t, start, dt)
@@ -108,7 +110,7 @@ def _add_period(
 def _count_steps(t: Any, time: Any, dt: Any) -> Any:
     if type(dt) is int and isinstance(witness(time), (int, float, np.number)):
         return _steps(t, t.gather(time), dt)
-    return bytecode.call(t, helpers.count_steps, (time, dt), {})
+    return interpreter.call(t, helpers.count_steps, (time, dt), {})
 
 
 def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
@@ -120,7 +122,7 @@ def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
         if is_inside and t.node(array.stop) is t.node(_steps(t, t.gather(t.heap.read(env, "_tmax")), dt)):
             rows = array.value[witness(start) : witness(stop)]
             return View(array.canvas, start, stop, array.channels, rows)
-    return bytecode.call(t, helpers._rows, (env, array, period, caller), {})
+    return interpreter.call(t, helpers._rows, (env, array, period, caller), {})
 
 
 def _parts(t: Any, env: Any, period: Any, where: Any) -> list[tuple[View, Any]] | None:
@@ -162,7 +164,7 @@ def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None,
     )
     parts = _parts(t, env, period, where) if is_data and not isinstance(value, View) else None
     if parts is None:
-        return bytecode.call(t, helpers._add_ob, (env, value, period, where, reset), {})
+        return interpreter.call(t, helpers._add_ob, (env, value, period, where, reset), {})
     for rows, index in parts:
         if reset:
             t.set_item(rows, index, 0)
@@ -173,7 +175,7 @@ def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None,
 def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None, where: Any = None) -> None:
     parts = _parts(t, env, period, where)
     if parts is None:
-        return bytecode.call(t, helpers.add_randn, (env, mu, sigma, period, where), {})
+        return interpreter.call(t, helpers.add_randn, (env, mu, sigma, period, where), {})
     for rows, index in parts:
         _increase(
             t, rows, index, lambda part: t.call(helpers.noise, (t.heap.read(env, "rng"), part, mu, sigma), {})
@@ -184,7 +186,7 @@ def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None
 def _check_duration(t: Any, period: Any, duration: Any) -> None:
     """A duration that is out of range faults, and the per-trial loop then raises the error."""
     if not isinstance(duration, Sym):
-        return bytecode.call(t, helpers.check_duration, (period, duration), {})
+        return interpreter.call(t, helpers.check_duration, (period, duration), {})
     t.require(t.operate(operator.ge, duration, 0))  # an infinite one faults when it is turned into steps
     return None
 

@@ -74,4 +74,5 @@ __getattr__, __dir__ = _lazy_names(
         "sample_trials": "_datasets.sampling:sample_trials",
         "settable_conditions": "_datasets.settable:settable_conditions",
     },
+    older={"PeriodEnv": "_legacy.period_env:PeriodEnv"},
 )

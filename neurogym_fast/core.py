@@ -12,7 +12,6 @@ from neurogym_fast._base.copying import copy_env, without_hooks
 from neurogym_fast._base.errors import InvalidOperationError, Notices, check_number
 from neurogym_fast._base.layers import first_with, layers_in, tasks_in, wrappers_in_reset
 from neurogym_fast._base.pickling import portable
-from neurogym_fast._legacy import five_values
 from neurogym_fast._random.random_state import FastRandomState
 from neurogym_fast._random.seeding import note_seed_argument
 from neurogym_fast._task import helpers
@@ -207,7 +206,7 @@ class TrialEnv(SteppingBase, BaseEnv, metaclass=EnvMeta):  # type: ignore[misc]
         raise NotImplementedError(f"{type(self).__name__} needs a `_new_trial` method.")
 
     def _five_values(self, result: Any) -> tuple[Any, ...]:
-        return five_values(result)
+        return helpers.five_values(result)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Seed `rng`, the action space, and the distributions in `timing`."""

@@ -6,17 +6,18 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
-from neurogym_fast._legacy import OLDER_NAMES
 
-
-def lazy_names(package: str, names: dict[str, str]) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
-    """Return `__getattr__` and `__dir__` for a module, which then also has its submodules and older names.
+def lazy_names(
+    package: str, names: dict[str, str], older: dict[str, str] | None = None
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Return `__getattr__` and `__dir__` for a module, which then also has its submodules.
 
     Args:
         package: The module's `__name__`.
         names: Where each name lives, as "module" or "module:attribute" below `neurogym_fast`.
+        older: The same for the names of NeuroGym before 2.1.1, which `dir` does not list.
     """
-    places = OLDER_NAMES.get(package, {}) | names
+    places = (older or {}) | names
     has_submodules = hasattr(sys.modules[package], "__path__")
 
     def get(name: str) -> Any:

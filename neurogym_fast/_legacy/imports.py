@@ -8,11 +8,17 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
-from neurogym_fast._legacy import OLDER_MODULES
 from neurogym_fast._legacy.pickles import FormerModules
+from neurogym_fast.envs import _bare_ids
 
 _PACKAGE = "neurogym_fast"
-on_install: list[Callable[[], None]] = []  # what higher layers do in `install_as_neurogym`
+# Paths are below `neurogym_fast`. Each envs.<task module> also stands for envs.native.<task module>.
+_OLDER_MODULES = {
+    "envs.contextdecisionmaking": "_legacy.tasks",
+    "ngym_random": "utils.ngym_random",
+    "random": "utils.ngym_random",
+    "utils.random": "utils.ngym_random",
+}
 
 
 class _Aliases:
@@ -46,14 +52,10 @@ def _current_path(name: str) -> str | None:
     if not name.startswith(f"{_PACKAGE}."):
         return None
     path = name.removeprefix(f"{_PACKAGE}.")
-    if path in OLDER_MODULES:
-        return f"{_PACKAGE}.{OLDER_MODULES[path]}"
+    if path in _OLDER_MODULES:
+        return f"{_PACKAGE}.{_OLDER_MODULES[path]}"
     folder, _, module = path.rpartition(".")
-    if folder != "envs":
-        return None
-    if module == "contextdecisionmaking":
-        return f"{_PACKAGE}._legacy.tasks"
-    return f"{_PACKAGE}.envs.native.{module}"
+    return f"{_PACKAGE}.envs.native.{module}" if folder == "envs" else None
 
 
 def _redirect(name: str, real: str) -> None:
@@ -86,8 +88,7 @@ def install_as_neurogym() -> None:
 
     extend_gym_wrappers()
     _redirect("neurogym", _PACKAGE)
-    for hook in on_install:
-        hook()
+    _bare_ids.claim()
     if "gym" not in sys.modules:
         old_gym = find_spec("gym")
         if old_gym is None or old_gym.origin is None:  # without an origin, it is just a folder named gym

@@ -46,9 +46,18 @@ def new_trial(env: Any, **kwargs: Any) -> Any:
     return trial
 
 
+def five_values(result: Any) -> tuple[Any, ...]:
+    """Turn the (ob, reward, done, info) of a `_step` for the old Gym into Gymnasium's five values."""
+    if len(result) != 4:
+        raise ValueError(
+            f"_step must return (ob, reward, terminated, truncated, info), not {len(result)} values."
+        )
+    return (*result[:3], False, result[3])
+
+
 def step(env: Any, action: Any, new_tr_fn: Any = None) -> tuple[Any, ...]:
     result = env._step(action)
-    ob, reward, terminated, truncated, info = result if len(result) == 5 else env._five_values(result)
+    ob, reward, terminated, truncated, info = result if len(result) == 5 else five_values(result)
     info.setdefault("new_trial", False)
     if env._has_gt and "gt" not in info:
         info["gt"] = env.gt_now

@@ -12,8 +12,7 @@ from typing import Any, NamedTuple
 import gymnasium as gym
 
 from neurogym_fast._base.layers import first_with, inner_envs, is_built_in, layers_in, replaced, tasks_in
-from neurogym_fast._legacy import five_values
-from neurogym_fast._task.helpers import trial_source
+from neurogym_fast._task.helpers import five_values, trial_source
 from neurogym_fast._task.hidden_step import resetting
 from neurogym_fast._task.old_gym_results import EitherLength, as_pair, expects_four_values, mentions, unpacks
 

@@ -2,15 +2,13 @@
 
 import dataclasses
 import sys
-from functools import partial
 from typing import Any
 
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec
 
-from neurogym_fast._legacy.imports import on_install
-
 _NOT_IN_NEUROGYM = ("contrib.", "psychopy.", "Detection-", "SingleContextDecisionMaking-")
+_offered: dict[str, EnvSpec] = {}  # by the bare id
 _claimed: dict[str, EnvSpec] = {}  # by the namespaced id
 
 
@@ -20,12 +18,9 @@ class _MakeWayForNeuroGym:
     Gymnasium would otherwise warn about each one that is replaced.
     """
 
-    def __init__(self, specs: dict[str, EnvSpec]) -> None:
-        self.specs = specs
-
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
         if name == "neurogym.envs.registration":
-            for id_, spec in self.specs.items():
+            for id_, spec in _offered.items():
                 if gym.registry.get(id_) is spec and not id_.startswith(_NOT_IN_NEUROGYM):
                     del gym.registry[id_]
 
@@ -37,13 +32,13 @@ def offer(specs: dict[str, EnvSpec]) -> None:
     """
     for id_, spec in specs.items():
         gym.registry.setdefault(id_, spec)
-    sys.meta_path.insert(0, _MakeWayForNeuroGym(specs))
-    on_install.append(partial(_claim, specs))
+    _offered.update(specs)
+    sys.meta_path.insert(0, _MakeWayForNeuroGym())
 
 
-def _claim(specs: dict[str, EnvSpec]) -> None:
-    """Give the specs their bare ids, now that this package stands for NeuroGym."""
-    for id_, spec in specs.items():
+def claim() -> None:
+    """Give the offered specs their bare ids, now that this package stands for NeuroGym."""
+    for id_, spec in _offered.items():
         _claimed[spec.id] = dataclasses.replace(spec, id=id_)
         if gym.registry.get(id_) is spec:
             gym.registry[id_] = _claimed[spec.id]

@@ -72,3 +72,9 @@ COLLECTIONS = {
     for collection, tasks in _COLLECTIONS.items()
     for task in tasks
 }
+# The ids of NeuroGym before 2.1.1. They can be made, and are not listed.
+OLDER = {
+    "RandomDotMotion-v0": PSYCHOPY["psychopy.RandomDotMotion-v0"],
+    "SingleContextDecisionMaking-v0": "neurogym_fast._legacy.tasks:SingleContextDecisionMaking",
+    "VisualSearch-v0": PSYCHOPY["psychopy.VisualSearch-v0"],
+}

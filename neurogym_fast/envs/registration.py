@@ -7,11 +7,10 @@ from typing import Any
 import gymnasium as gym
 from gymnasium.envs.registration import EnvSpec, find_highest_version, load_env_creator, parse_env_id
 
-from neurogym_fast import _legacy
 from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast.core import TrialEnv, _ForwardingWrapper
 from neurogym_fast.envs import _bare_ids, _catalog
-from neurogym_fast.envs._arguments import without_idle_render_mode
+from neurogym_fast.envs._arguments import accepts_id, without_idle_render_mode
 from neurogym_fast.envs._vector_specs import with_vector_entry_point
 from neurogym_fast.envs.collections import get_collection as get_collection
 
@@ -28,7 +27,7 @@ _BARE: dict[str, Any] = {"order_enforce": False, "disable_env_checker": True}
 _specs: dict[str, EnvSpec] = {}
 
 
-@_legacy.accepts_id
+@accepts_id
 def register(id_: str, **kwargs: Any) -> None:
     """Make a task available to `make`. An id that is taken is replaced, with a warning.
 
@@ -82,7 +81,7 @@ def _latest_version(name: str) -> int:
         return 0
 
 
-@_legacy.accepts_id
+@accepts_id
 def make(id_: str, **kwargs: Any) -> Any:
     """Build a registered task. Keywords go to its constructor, apart from those of `gymnasium.make`."""
     return _build(_bare_ids.as_shown(_find(id_)), kwargs)
@@ -138,7 +137,7 @@ def all_tags() -> list[str]:
     return sorted({tag for entry_point in ALL_NATIVE_ENVS.values() for tag in _tags(entry_point)})
 
 
-for _id, _entry_point in (ALL_EXTENDED_ENVS | _legacy.OLDER_IDS).items():
+for _id, _entry_point in (ALL_EXTENDED_ENVS | _catalog.OLDER).items():
     _spec = with_vector_entry_point(EnvSpec(_NAMESPACE + _id, _entry_point, **_BARE))
     _specs[_id] = gym.registry[_spec.id] = _spec
-_bare_ids.offer(dict(_specs))
+_bare_ids.offer(_specs)

@@ -69,4 +69,5 @@ __getattr__, __dir__ = _lazy_names(
         "all_envs": "envs.registration:all_envs",
         "all_wrappers": "wrappers:all_wrappers",
     },
+    older={name: f"_legacy.info:{name}" for name in ("all_tags", "all_tasks", "info", "info_wrapper")},
 )

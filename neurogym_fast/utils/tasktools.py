@@ -107,4 +107,10 @@ def compute_perf(perf: float, reward: float, num_tr_perf: int, tr_perf: bool) ->
     return perf + (reward - perf) / count, count
 
 
-__getattr__, __dir__ = _lazy_names(__name__, {})
+__getattr__, __dir__ = _lazy_names(
+    __name__,
+    {},
+    older={
+        name: f"utils.ngym_random:{name}" for name in ("random_number_fn", "random_number_name", "trunc_exp")
+    },
+)

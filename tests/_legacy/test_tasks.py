@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import neurogym_fast as ngym
-from neurogym_fast._legacy import five_values
+from neurogym_fast._task.helpers import five_values
 from neurogym_fast.wrappers import PassReward, RandomGroundTruth
 
 

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from neurogym_fast._base.errors import check_count, check_number
-from neurogym_fast._legacy.annubes import accepts_stim_intensities
 from neurogym_fast.core import Trial, TrialEnv
+from neurogym_fast.envs._arguments import accepts_stim_intensities
 from neurogym_fast.envs._parts import check_probabilities, inputs
 from neurogym_fast.step_rules import RespondThroughout
 from neurogym_fast.utils import spaces

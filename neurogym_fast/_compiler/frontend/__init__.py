@@ -1,1 +1,1 @@
-"""Reads the bytecode of each CPython, and interprets it on behalf of the tracer."""
+"""The front end: decodes the bytecode of each CPython, and interprets the result for the tracer."""

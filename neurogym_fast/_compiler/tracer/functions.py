@@ -4,7 +4,6 @@ import copy
 import itertools
 import math
 import operator
-import sys
 from collections.abc import MappingView
 from functools import partial, reduce
 from types import MethodType
@@ -14,6 +13,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from neurogym_fast._base.errors import Notices
+from neurogym_fast._compiler.frontend import decoder
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.tracer import arrays, models, numeric, write_recorder
 from neurogym_fast._compiler.tracer.graph import Unplannable
@@ -309,9 +309,11 @@ def _sum(t: Any, items: Any, start: Any = 0) -> Any:
     items = list(t.iterate(items))
     if not find(Sym, t.gather([items, start])):
         return t.compute(sum, items, start)
-    return t.call(
-        models.compensated_sum if sys.version_info >= (3, 12) else models.plain_sum, (items, start), {}
-    )
+    if not decoder.SUM_COMPENSATES_FLOATS:
+        return t.call(models.plain_sum, (items, start), {})
+    if any(type(sample(t, item)) is complex for item in (*items, start)):
+        return t.compute(sum, items, start)
+    return t.call(models.compensated_sum, (items, start, decoder.SUM_COMPENSATES_INTEGERS), {})
 
 
 _REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.maximum, np.all: np.minimum}

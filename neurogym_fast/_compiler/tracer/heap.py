@@ -14,6 +14,7 @@ import numpy as np
 
 from neurogym_fast._base.origins import is_stable, is_users, is_users_function
 from neurogym_fast._compiler.code_guards import watch_reach
+from neurogym_fast._compiler.frontend.decoder import MARKER_TYPES
 from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
 from neurogym_fast._compiler.tracer.layouts import root_of
@@ -107,6 +108,8 @@ class Heap:
     def adopt(self, value: Any) -> Any:
         """Note that `value` comes from outside the trial."""
         kind: Any = type(value)
+        if kind in MARKER_TYPES:
+            raise Unplannable(MARKER_TYPES[kind])
         if kind not in _EXACT and is_users(kind):
             self.watch_protocols(kind)
         if isinstance(value, _CONTAINERS) and self.is_new(value):

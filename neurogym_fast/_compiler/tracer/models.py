@@ -24,10 +24,12 @@ def plain_sum(items: list[Any], total: Any) -> Any:
     return total
 
 
-def compensated_sum(items: list[Any], total: Any) -> Any:
-    """Sum as Python 3.12 does: while it adds floats, it carries their rounding error (Neumaier)."""
-    error, careful = 0.0, True
+def compensated_sum(items: list[Any], total: Any, integers_too: bool) -> Any:
+    """Sum as later Pythons do: while the total is a float, they carry its rounding error (Neumaier)."""
+    error, careful = 0.0, type(total) in (int, float)
     for item in items:
+        if integers_too and type(total) is float and type(item) in (int, bool):
+            item = float(item)
         if careful and type(total) is float and type(item) is float:
             after = total + item
             error += float(np.where(abs(total) >= abs(item), (total - after) + item, (item - after) + total))

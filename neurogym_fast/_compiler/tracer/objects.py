@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._base.origins import is_stable, is_stable_class, is_users
-from neurogym_fast._compiler.frontend import interpreter
+from neurogym_fast._compiler.frontend import decoder, interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.tracer import draws, functions, methods, task_helpers
 from neurogym_fast._compiler.tracer.graph import Unplannable
@@ -133,7 +133,7 @@ def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
 def _bind(t: Any, value: Any, instance: Any, cls: type) -> Any:
     """Apply the descriptor protocol to a class attribute."""
     kind = type(value)
-    if not hasattr(kind, "__get__"):
+    if not hasattr(kind, "__get__") or (kind is functools.partial and not decoder.PARTIAL_IS_METHOD):
         return value
     if kind is staticmethod or kind is classmethod:
         return value.__func__ if kind is staticmethod else Bound(value.__func__, cls)

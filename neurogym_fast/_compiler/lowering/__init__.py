@@ -1,1 +1,1 @@
-"""Turns a finished trace into the records of the IR."""
+"""From a finished trace to the IR (`paths.py`), and from the IR to the runtime's code (`emit.py`)."""

@@ -1,13 +1,19 @@
 """Values of a trial besides `ob` and `gt`, such as its conditions and periods."""
 
-from collections.abc import Callable, Set
-from typing import Any, NamedTuple
+from collections.abc import Callable, Hashable, Set
+from typing import NamedTuple
 
 import numpy as np
 
+from neurogym_fast._compiler.ir import Output
 from neurogym_fast._compiler.tracer import numeric
-from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, find, witness
+from neurogym_fast._compiler.tracer.graph import Node, Unplannable
+from neurogym_fast._compiler.tracer.new_trial import TracedTrial
+from neurogym_fast._compiler.tracer.trace import Trace
+from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, Value, concrete, find
 from neurogym_fast._template.template import Path, Template
+
+Label = tuple[Hashable, ...]
 
 
 class Request(NamedTuple):
@@ -20,32 +26,26 @@ class Request(NamedTuple):
         refusal: Given the paths that a trial reads and those that it writes, why it must run in Python.
     """
 
-    describe: Callable[[Any, Any, Any], dict[Any, Any]]
+    describe: Callable[[Value, Value, Value], dict[Value, Value]]
     tables: tuple[str, ...] = ()
     refusal: Callable[[Template, Set[Path], Set[Path]], str | None] | None = None
 
 
-class Output(NamedTuple):
-    """Where one value lies among the numbers that the machine gives for a trial."""
-
-    label: Any
-    first: int
-    like: Any  # a value of the right type and shape
-    choices: list[Any] | None  # for values that are not numeric: the one number is a position in this list
-
-
-def trace_description(t: Any, request: Request, task: Any, trial: Any) -> dict[Any, Any]:
-    """Return gathered values: those of `describe`, and (table, period) for each period of this trial."""
-    described = t.as_dict(t.call(request.describe, (t.plan.template.env, task, trial), {}))
-    layer = t.heap.paths[id(task)][0]
-    written = t.heap.written.items()
-    tables = request.tables
-    periods = {p[1:]: value for p, value in written if len(p) == 3 and p[0] == layer and p[1] in tables}
-    return {label: t.gather(value) for label, value in (periods | described).items()}
+def trace_request(t: Trace, request: Request, trial: TracedTrial) -> dict[Label, Value]:
+    """Return the values of `describe`, and (table, period) for each period of this trial."""
+    template, heap = t.plan.template, t.heap
+    described = t.as_dict(t.call(request.describe, (template.env, trial.task, trial.result), {}))
+    layer, tables = heap.paths[id(trial.task)][0], request.tables
+    periods = {p[1:]: v for p, v in heap.written.items() if len(p) == 3 and p[0] == layer and p[1] in tables}
+    values = {label: t.lift(value) for label, value in (periods | described).items()}
+    read = heap.assumed | heap.loaded.keys()
+    if request.refusal and (reason := request.refusal(template, read, heap.written.keys())):
+        raise Unplannable(reason)
+    return values
 
 
-def lay_out_outputs(t: Any, described: dict[Any, Any]) -> tuple[list[Output], tuple[int, int]]:
-    """Return the outputs, and the operand and count of their numbers."""
+def lay_out_outputs(t: Trace, described: dict[Label, Value]) -> tuple[list[Output], Node | None]:
+    """Return the outputs, and the node of all their numbers."""
     outputs, nodes, first = [], [], 0
     for label, value in described.items():
         if type(value) in (list, tuple) and find(Reg, value):
@@ -57,10 +57,10 @@ def lay_out_outputs(t: Any, described: dict[Any, Any]) -> tuple[list[Output], tu
             choices = value.entries
         elif not t.lowerable(value):
             choices = value.entries if type(value) is Table else [t.force(value)]
-        like = witness(value)
+        like = concrete(value)
         if choices is not None:
             value = Table(value.keys, list(range(len(choices)))) if type(value) is Table else 0
         nodes.append(t.node(value))
         outputs.append(Output(label, first, np.array(like) if type(like) is np.ndarray else like, choices))
         first += nodes[-1].n
-    return outputs, (t.graph.address(t.graph.join(nodes)) if nodes else 0, first)
+    return outputs, t.graph.join(nodes) if nodes else None

@@ -9,16 +9,17 @@ import numpy as np
 from neurogym_fast._compiler.tracer import numeric
 from neurogym_fast._compiler.tracer.graph import CHANGE, Aliased, Unplannable
 from neurogym_fast._compiler.tracer.layouts import positions_in, reads_before_writing, root_of
-from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE, Symbols, is_numeric
+from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE, Symbols
 from neurogym_fast._compiler.tracer.values import (
     Lazy,
     Reg,
     Sym,
     Table,
+    concrete,
     find,
+    is_numeric,
     shape_of,
     signature,
-    witness,
 )
 from neurogym_fast._runtime.program import Op
 
@@ -34,7 +35,7 @@ def as_key(s: Symbols, position: Any, length: int) -> Any:
 
 
 def select(s: Symbols, array: Any, index: Any) -> Any:
-    """Return `array[index]` for gathered values."""
+    """Return `array[index]` for lifted values."""
     shape = shape_of(array)
     if shape and not isinstance(array, Reg):
         if type(index) is tuple and index and type(index[0]) is Reg and type(index[0].value) is not bool:
@@ -50,7 +51,7 @@ def _lower_select(s: Symbols, result: Any, array: Any, index: Any) -> Any:
 
 
 def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
-    """Return the flat positions that a gathered index selects, or None if their number can differ."""
+    """Return the flat positions that a lifted index selects, or None if their number can differ."""
     items = [numeric.operand(s, item) for item in (index if type(index) is tuple else (index,))]
     grid = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     if not find(Sym, items):
@@ -82,8 +83,8 @@ def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
 
 
 def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
-    index = s.typed_index(s.gather(index))
-    result = array[witness(index)]
+    index = s.typed_index(s.lift(index))
+    result = array[concrete(index)]
     is_view = type(result) is np.ndarray and root_of(result) is root_of(array)
     is_cut = any(
         type(item) is slice and find(Sym, item) for item in (index if type(index) is tuple else (index,))
@@ -92,7 +93,7 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
         not find(Sym, index) or (is_cut and s.heap.is_writable(array)) or not s.heap.may_copy(array)
     ):
         return array[s.force(index)]
-    picked = select(s, s.gather(array), index)
+    picked = select(s, s.lift(array), index)
     return s.stand_in(picked, result) if is_view else s.wrap(picked)
 
 
@@ -101,24 +102,24 @@ def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
 
     It copies an overlapping source first, except under a mask and along a single axis.
     """
-    whole, source = witness(array), witness(value)
+    whole, source = concrete(array), concrete(value)
     if type(whole) is not np.ndarray:
         return
     root = root_of(whole)
-    masks = [item for item in find(np.ndarray, witness(index)) if item.dtype == bool]
+    masks = [item for item in find(np.ndarray, concrete(index)) if item.dtype == bool]
     if any(root_of(mask) is root and mask is not whole for mask in masks):
         raise Unplannable("it assigns under a mask that is a view of the same array. Copy the mask")
     if type(source) is not np.ndarray or root_of(source) is not root or not source.ndim:
         return
-    index = s.typed_index(s.gather(index))
+    index = s.typed_index(s.lift(index))
     for item in index if type(index) is tuple else (index,):
-        if type(witness(item)) is slice:
+        if type(concrete(item)) is slice:
             s.force(item.step if type(item) is slice else item)
-    target = whole[witness(index)]
+    target = whole[concrete(index)]
     is_view = type(target) is np.ndarray and root_of(target) is root
     if np.ndim(target) != 1 or (target.strides == source.strides[-1:] if is_view else not masks):
         return
-    if np.size(witness(s.gather(value))) < 2:
+    if np.size(concrete(s.lift(value))) < 2:
         return
     for each in find(Lazy, (array, value)):
         each.as_array()
@@ -131,17 +132,17 @@ def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
     if not s.heap.is_writable(array):
         failure = Aliased if s.heap.copied_in else Unplannable
         raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
-    root, index, value = root_of(array), s.typed_index(s.gather(index)), s.gather(value)
+    root, index, value = root_of(array), s.typed_index(s.lift(index)), s.lift(value)
     content = s.content(root)
     if content is root and not find(Sym, (index, value)):
         array[index] = value
         return
-    array.copy()[witness(index)] = witness(value)  # raises what NumPy raises
+    array.copy()[concrete(index)] = concrete(value)  # raises what NumPy raises
     value = numeric.cast(s, value, root.dtype)
     if (
         isinstance(index, Sym)
         and numeric.dtype_of(s.typed(index)).kind == "b"
-        and np.size(witness(value)) == 1
+        and np.size(concrete(value)) == 1
     ):
         mask = s.take(
             index,
@@ -150,7 +151,7 @@ def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
             ),
         )
         value = s.apply(
-            np.where, mask, s.take(value, 0), s.gather(array), lower=partial(numeric.lower_where, s)
+            np.where, mask, s.take(value, 0), s.lift(array), lower=partial(numeric.lower_where, s)
         )
         index = ...
     positions = s.typed(select(s, positions_in(array, root), index))
@@ -158,7 +159,7 @@ def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
 
 
 def changed(s: Symbols, content: Any, positions: Any, value: Any) -> Any:
-    """Return a copy of a gathered array with `value`, of its dtype, at flat `positions`."""
+    """Return a copy of a lifted array with `value`, of its dtype, at flat `positions`."""
 
     def change(content: np.ndarray, positions: Any, value: np.ndarray) -> np.ndarray:
         copy = content.copy()
@@ -184,21 +185,21 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
     if any(np.ndim(lazy.value) for lazy in find(Lazy, candidates)):
         return NotImplemented  # arrays that are being filled
     try:
-        gathered = [s.gather(item) for item in candidates]
+        lifted = [s.lift(item) for item in candidates]
     except Unplannable:
         return NotImplemented
-    if not find(Sym, gathered):
+    if not find(Sym, lifted):
         if any(
             new is not old and isinstance(old, (list, dict, tuple))
-            for new, old in zip(gathered, candidates, strict=True)
+            for new, old in zip(lifted, candidates, strict=True)
         ):
             return NotImplemented
         if not s.heap.may_copy(candidates):
             return NotImplemented
-        frozen = dict(zip(items, gathered, strict=True)) if isinstance(items, dict) else gathered
+        frozen = dict(zip(items, lifted, strict=True)) if isinstance(items, dict) else lifted
         picked = s.apply(frozen.__getitem__, key)
-        return _picked(s, picked, items[witness(key)])
-    values = [witness(s.typed(item)) for item in gathered]
+        return _picked(s, picked, items[concrete(key)])
+    values = [concrete(s.typed(item)) for item in lifted]
     if len({signature(value) for value in values}) > 1 or not is_numeric(values[0]):
         return NotImplemented
     if not s.heap.may_copy(candidates):
@@ -207,13 +208,13 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
         dict(zip(items, range(len(items)), strict=True)) if isinstance(items, dict) else range(len(items))
     )
     number = s.apply(numbers.__getitem__, key)
-    rows = s.graph.join([s.node(item) for item in gathered])
+    rows = s.graph.join([s.node(item) for item in lifted])
     node = s.graph.node(Op.ROW, rows, s.node(number), n=np.size(values[0]), extra=len(values))
-    return _picked(s, Reg(values[witness(number)], node), items[witness(key)])
+    return _picked(s, Reg(values[concrete(number)], node), items[concrete(key)])
 
 
 def _picked(s: Symbols, value: Any, own: Any) -> Any:
-    """Return a gathered item for the task to hold. `own` is the one that the traced trial has picked."""
-    if type(witness(value)) is not np.ndarray:
+    """Return a lifted item for the task to hold. `own` is the one that the traced trial has picked."""
+    if type(concrete(value)) is not np.ndarray:
         return value
-    return s.stand_in(value, own if type(own) is np.ndarray else witness(value))
+    return s.stand_in(value, own if type(own) is np.ndarray else concrete(value))

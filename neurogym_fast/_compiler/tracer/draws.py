@@ -10,7 +10,7 @@ from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import arrays, functions, models, numeric
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE
-from neurogym_fast._compiler.tracer.values import Reg, Sym, find, witness
+from neurogym_fast._compiler.tracer.values import Reg, Sym, concrete, find
 from neurogym_fast._compiler.tracer.write_recorder import Noise, View
 from neurogym_fast._random.random_state import truncated_exponential
 from neurogym_fast._random.stand_ins import GLOBAL_RNG, StreamRandomState
@@ -38,7 +38,7 @@ def method(t: Any, rng: Any, name: str) -> Any:
 
 def _effect(t: Any, op: int, value: Any, *args: Any, extra: int = 0) -> Node:
     if not all(t.lowerable(arg) for arg in args) or (
-        op != Op.WEIGHTED and any(np.ndim(witness(a)) for a in args)
+        op != Op.WEIGHTED and any(np.ndim(concrete(a)) for a in args)
     ):
         raise Unplannable("it passes arrays as the parameters of a distribution")
     is_whole = np.asarray(value).dtype.kind == "i"
@@ -49,7 +49,7 @@ def _effect(t: Any, op: int, value: Any, *args: Any, extra: int = 0) -> Node:
 
 
 def _among(t: Any, node: Node, value: Any, count: Any) -> Any:
-    """Return a draw from range(count) as a gathered value, which remembers that it has few values."""
+    """Return a draw from range(count) as a lifted value, which remembers that it has few values."""
     if isinstance(count, Sym) or count > LARGE_TABLE:
         return Reg(value, node)
     if type(value) is np.ndarray:
@@ -75,9 +75,9 @@ def _standard_normal(t: Any, rng: Any, size: Any = None) -> Any:
 
 
 def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
-    if np.ndim(witness(count)) or witness(count) >= 2**32 - 1:
+    if np.ndim(concrete(count)) or concrete(count) >= 2**32 - 1:
         raise Unplannable("it draws integers with several bounds, or from a range above 2**32")
-    value = rng.randint(witness(count), size=size)
+    value = rng.randint(concrete(count), size=size)
     top = numeric.calculate(t, operator.sub, count, 1)
     return _among(t, _effect(t, Op.UP_TO, value, top), value, count)
 
@@ -85,18 +85,18 @@ def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
 def _randint(t: Any, rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
     if dtype is not int and (size is None or dtype is not np.int64):
         raise Unplannable("it passes a dtype to randint")
-    low, high = (t.gather(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
+    low, high = (t.lift(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
     drawn = _below(t, rng, numeric.calculate(t, operator.sub, high, low), t.fixed(size))
     return t.wrap(drawn if type(low) is int and low == 0 else numeric.calculate(t, operator.add, drawn, low))
 
 
 def _population(t: Any, a: Any) -> tuple[Any, Any]:
-    """Return the gathered array to draw from, or None for a count; and the number of items."""
-    a = t.gather(a)
+    """Return the lifted array to draw from, or None for a count; and the number of items."""
+    a = t.lift(a)
     if not functions.shape(t, t.wrap(a)):
-        return None, t.gather(t.call(int, (t.wrap(a),), {}))
+        return None, t.lift(t.call(int, (t.wrap(a),), {}))
     a = t.typed(numeric.as_array(t, a))
-    return a, len(witness(a))
+    return a, len(concrete(a))
 
 
 def _items(t: Any, population: Any, drawn: Any) -> Any:
@@ -116,13 +116,13 @@ def _permutation(t: Any, rng: Any, x: Any) -> Any:
 def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
     population, count = _population(t, a)
     size, replace = t.fixed((size, replace))
-    if np.ndim(witness(population)) > 1 or not witness(count) > 0:
+    if np.ndim(concrete(population)) > 1 or not concrete(count) > 0:
         raise ValueError("choice needs a non-empty vector")
     if p is not None:
-        if not replace or numeric.dtype_of(t.gather(p)) == np.float32:
+        if not replace or numeric.dtype_of(t.lift(p)) == np.float32:
             raise Unplannable("it calls choice with p together with replace=False, or with float32 weights")
-        count, weights = t.force(count), numeric.as_array(t, t.gather(p), float)
-        value = rng.choice(count, size, p=witness(weights))
+        count, weights = t.force(count), numeric.as_array(t, t.lift(p), float)
+        value = rng.choice(count, size, p=concrete(weights))
         return _items(
             t, population, _among(t, _effect(t, Op.WEIGHTED, value, weights, extra=count), value, count)
         )
@@ -132,21 +132,21 @@ def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: 
     places = 0 if size is None else np.arange(count)[: np.prod(size, dtype=int)].reshape(size)
     drawn = t.take(order, places)
     if size is None:
-        drawn = t.gather(t.call(int, (drawn,), {}))
+        drawn = t.lift(t.call(int, (drawn,), {}))
     elif type(drawn) is Reg and order.lookup is not None:
         drawn.lookup = drawn.node, order.lookup[1]
     return _items(t, population, drawn)
 
 
 def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
-    items, other = t.gather((options, excluded))
+    items, other = t.lift((options, excluded))
     is_fixed = (
         type(items) is np.ndarray and items.ndim == 1 and items.dtype == np.int64 and t.lowerable(items)
     )
-    is_whole = type(witness(t.typed(other))) in (int, np.int64) and t.lowerable(other)
-    if not (is_fixed and is_whole and t.generators.is_on_stream(rng) and (items != witness(other)).any()):
+    is_whole = type(concrete(t.typed(other))) in (int, np.int64) and t.lowerable(other)
+    if not (is_fixed and is_whole and t.generators.is_on_stream(rng) and (items != concrete(other)).any()):
         return interpreter.call(t, helpers.choose_other, (rng, options, excluded), {})
-    while items[place := rng.randint(len(items))] == witness(other):
+    while items[place := rng.randint(len(items))] == concrete(other):
         pass
     node = t.graph.effect(Op.OTHER, t.node(items), t.node(other), extra=len(items))
     return _items(t, items, _among(t, node, place, len(items)))
@@ -155,9 +155,9 @@ def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
 def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
     def form(t: Any, rng: Any, *args: Any, **kwargs: Any) -> Any:
         given = {"lam": 1.0, "size": None} | dict(zip((*names, "size"), args, strict=False)) | kwargs
-        parameters = t.gather([given[name] for name in names])
-        value = getattr(rng, name)(*witness(parameters), t.fixed(given["size"]))
-        first, last = witness(parameters[0]), witness(parameters[-1])
+        parameters = t.lift([given[name] for name in names])
+        value = getattr(rng, name)(*concrete(parameters), t.fixed(given["size"]))
+        first, last = concrete(parameters[0]), concrete(parameters[-1])
         node = _effect(t, op, value, *parameters)
         if (first >= 10) if op == Op.POISSON else (first * min(last, 1 - last) > 30):
             raise Unplannable(f"it draws from a {name} distribution with a large mean")
@@ -169,26 +169,26 @@ def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
 def _truncated_exponential(t: Any, rng: Any, *parameters: Any) -> Any:
     if not t.generators.is_on_stream(rng):
         raise Unplannable("its truncated exponential has a generator outside the task. Pass self.rng")
-    mean, low, high = gathered = t.gather(parameters)
-    value = truncated_exponential(rng, *witness(gathered))
+    mean, low, high = lifted = t.lift(parameters)
+    value = truncated_exponential(rng, *concrete(lifted))
     if t.truth(numeric.calculate(t, operator.ge, low, high)):
         return high
-    if find(Sym, gathered):
+    if find(Sym, lifted):
         for parameter in (mean, high):
             t.require(numeric.calculate(t, operator.gt, parameter, 0))
-    return Reg(value, _effect(t, Op.TRUNCATED, value, *gathered))
+    return Reg(value, _effect(t, Op.TRUNCATED, value, *lifted))
 
 
 def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
-    """`helpers.noise`, as something that a stroke can add."""
+    """`helpers.noise`, as something that a write can add."""
     plain = all(isinstance(functions.sample(t, value), helpers.NUMBER) for value in (mu, sigma))
-    paints = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
-    if not (plain and paints and t.generators.is_on_stream(rng)):
+    is_recorded = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
+    if not (plain and is_recorded and t.generators.is_on_stream(rng)):
         return interpreter.call(t, helpers.noise, (rng, like, mu, sigma), {})
-    mu, sigma = t.gather((mu, sigma))
+    mu, sigma = t.lift((mu, sigma))
     count = numeric.calculate(t, operator.mul, like.rows, math.prod(like.value.shape[1:]))
     place = t.graph.effect(Op.RESERVE, t.node(count))
-    return Noise(t, like, place, mu, sigma, helpers.noise(rng, like.value, witness(mu), witness(sigma)))
+    return Noise(t, like, place, mu, sigma, helpers.noise(rng, like.value, concrete(mu), concrete(sigma)))
 
 
 _unit = _standard(Op.UNIT, "random_sample")

@@ -29,9 +29,9 @@ from neurogym_fast._compiler.tracer.values import (
     Sym,
     Table,
     check_container,
+    concrete,
     find,
     map_inside,
-    witness,
 )
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._runtime.program import Op
@@ -129,8 +129,8 @@ def call_with_out(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str
 
 
 def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out: Any) -> None:
-    held, root = (args, kwargs), root_of(witness(out))
-    sources = [array for array in find(np.ndarray, witness(held)) if root_of(array) is root]
+    held, root = (args, kwargs), root_of(concrete(out))
+    sources = [array for array in find(np.ndarray, concrete(held)) if root_of(array) is root]
     if not sources:
         return
     for each in find(View, (held, out)):
@@ -141,10 +141,10 @@ def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out
             found = [view for source, view in zip(sources, views, strict=True) if source is item]
             return found[0] if found else map_inside(replaced, item)
 
-        positional, keywords = replaced(witness(held))
+        positional, keywords = replaced(concrete(held))
         function(*positional, **keywords, out=target)
 
-    if find(Sym, held) or not reads_before_writing(write, witness(out), *sources):
+    if find(Sym, held) or not reads_before_writing(write, concrete(out), *sources):
         raise Unplannable("it passes an `out` that overlaps an input. Assign the result instead")
 
 
@@ -179,16 +179,18 @@ def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> An
     def lower(result: Any, data: Any, *others: Any) -> Any:
         if find(Sym, others):
             return None
-        return numeric.lower_rearrangement(t, lambda p: function(p, *witness(places), **layout), result, data)
+        return numeric.lower_rearrangement(
+            t, lambda p: function(p, *concrete(places), **layout), result, data
+        )
 
     return t.compute(function, data, *args, lower=lower, **kwargs)
 
 
 def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | None:
-    """Put canvases side by side without fixing their length."""
+    """Put recorded arrays side by side without fixing their length."""
     if type(parts) not in (list, tuple) or not any(isinstance(part, View) for part in parts):
         return None
-    values = witness(t.heap.whole(parts))
+    values = concrete(t.heap.whole(parts))
     if (function is np.concatenate and t.fixed(axis) not in (1, -1)) or any(np.ndim(v) != 2 for v in values):
         return None
     result = np.concatenate(values, axis=1)
@@ -205,7 +207,7 @@ def duplicate(t: Any, array: Any, function: Any) -> Any:
     """Call a function that copies an array, to some dtype and memory order."""
     if isinstance(array, View) and array.is_live and not array.one_row:
         own = function(array.value)
-        if write_recorder.is_paintable(own.dtype):
+        if write_recorder.is_recordable(own.dtype):
             result = write_recorder.zeros(t, array.rows, own.shape[1:], own.dtype, own)
             result.setitem(..., array)
             return result
@@ -222,8 +224,8 @@ def shape(t: Any, value: Any) -> tuple[Any, ...]:
     if isinstance(value, View):
         return value.shape
     if type(value) is np.ndarray or type(value) is Reg:
-        return np.shape(witness(value))
-    value = t.gather(value) if type(value) is Table else value
+        return np.shape(concrete(value))
+    value = t.lift(value) if type(value) is Table else value
     if isinstance(sample(t, value), (list, tuple)) and not isinstance(value, Sym):
         value = t.heap.whole(value)
         return (
@@ -298,7 +300,7 @@ def _extreme(t: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
     best = items[0]
     for item in items[1:]:
         if type(sample(t, best)) is type(sample(t, item)) in ATOMS:
-            best = numeric.calculate(t, function, t.gather(best), t.gather(item))
+            best = numeric.calculate(t, function, t.lift(best), t.lift(item))
         elif t.is_true(t.operate(operator.gt if function is max else operator.lt, item, best)):
             best = item
     return best
@@ -307,7 +309,7 @@ def _extreme(t: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
 @_special(sum)
 def _sum(t: Any, items: Any, start: Any = 0) -> Any:
     items = list(t.iterate(items))
-    if not find(Sym, t.gather([items, start])):
+    if not find(Sym, t.lift([items, start])):
         return t.compute(sum, items, start)
     if not decoder.SUM_COMPENSATES_FLOATS:
         return t.call(models.plain_sum, (items, start), {})
@@ -328,8 +330,8 @@ def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) 
 
 
 def _lower_reduce(t: Any, function: Any, result: Any, array: Any, axis: Any, *_: Any) -> Any:
-    """The machine sums in C order, so find an order of axes in which that has NumPy's rounding errors."""
-    lower, own = partial(numeric.lower_reduction, t, _REDUCTIONS[function]), witness(t.typed(array))
+    """The runtime sums in C order, so find an order of axes in which that has NumPy's rounding errors."""
+    lower, own = partial(numeric.lower_reduction, t, _REDUCTIONS[function]), concrete(t.typed(array))
     is_strided = type(own) is np.ndarray and own.ndim > 1 and not own.flags.c_contiguous
     if not (is_strided and function in (np.sum, np.prod) and own.dtype.kind == "f"):
         return lower(result, array, axis)
@@ -361,11 +363,11 @@ def _by_model(function: Any, model: Any, direct: Any = None) -> None:
     """Let NumPy compute `function` on few-valued arguments. Else try `direct`, then interpret `model`."""
 
     def form(t: Any, *args: Any, **kwargs: Any) -> Any:
-        def lower(result: Any, *gathered: Any) -> Any:
-            if direct and args and (lowered := direct(t, result, gathered[0])) is not None:
+        def lower(result: Any, *lifted: Any) -> Any:
+            if direct and args and (lowered := direct(t, result, lifted[0])) is not None:
                 return lowered
-            modelled = t.gather(t.call(model, args, kwargs))
-            own = witness(t.typed(modelled))
+            modelled = t.lift(t.call(model, args, kwargs))
+            own = concrete(t.typed(modelled))
             agrees = type(own) is type(result) and numeric.dtype_of(own) == numeric.dtype_of(result)
             agrees = agrees and np.array_equal(own, result, equal_nan=True)
             return modelled if agrees else None
@@ -389,17 +391,17 @@ _by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
 
 @_special(np.zeros, np.ones, np.empty, np.full, named=True)
 def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
-    sizes = list(t.iterate(shape)) if np.ndim(witness(t.typed(shape))) else [shape]
-    first, trailing = t.gather(sizes[:1]), tuple(t.fixed(sizes[1:]))
+    sizes = list(t.iterate(shape)) if np.ndim(concrete(t.typed(shape))) else [shape]
+    first, trailing = t.lift(sizes[:1]), tuple(t.fixed(sizes[1:]))
     names = ("fill_value", "dtype", "order")[function is not np.full :]
     given = dict(zip(names, args, strict=False)) | kwargs
     fill = given.pop("fill_value", 1 if function is np.ones else None)
     dtype = t.fixed(given.pop("dtype", None))
     if dtype is None:
         dtype = numeric.dtype_of(t.typed(fill)) if function is np.full else float
-    if not first or given.keys() - {"order"} or not write_recorder.is_paintable(dtype):
+    if not first or given.keys() - {"order"} or not write_recorder.is_recordable(dtype):
         return t.compute(np.zeros if function is np.empty else function, shape, *args, **kwargs)
-    like = np.zeros((witness(first[0]), *trailing), dtype, t.fixed(given["order"])) if given else None
+    like = np.zeros((concrete(first[0]), *trailing), dtype, t.fixed(given["order"])) if given else None
     result = write_recorder.zeros(t, first[0], trailing, dtype, like)
     if function in (np.ones, np.full):
         result.setitem(..., fill)
@@ -412,12 +414,12 @@ def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) ->
     names = ("fill_value", "dtype", "order", "subok", "shape")[function is not np.full_like :]
     given = dict(zip(names, args, strict=False)) | kwargs
     fill = [given.pop("fill_value")] if function is np.full_like else []
-    like = like if isinstance(like, ARRAYS) else t.wrap(numeric.operand(t, t.gather(like)))
+    like = like if isinstance(like, ARRAYS) else t.wrap(numeric.operand(t, t.lift(like)))
     given, sizes = t.fixed(given), shape(t, like)
     if isinstance(like, View) and given.get("order") in ("A", "a"):  # its length decides
         like = like.as_array()
-    own = function(witness(t.typed(like)), *witness(fill), **given)
-    if not sizes or "shape" in given or not write_recorder.is_paintable(own.dtype):
+    own = function(concrete(t.typed(like)), *concrete(fill), **given)
+    if not sizes or "shape" in given or not write_recorder.is_recordable(own.dtype):
         t.fixed(sizes)
         return t.compute(lambda *fill: function(own, *fill), *fill)
     result = write_recorder.zeros(t, sizes[0], own.shape[1:], own.dtype, own)
@@ -429,7 +431,7 @@ def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) ->
 @_special(np.linspace)
 def _linspace(t: Any, start: Any, stop: Any, num: Any = 50, endpoint: Any = True, **kwargs: Any) -> Any:
     num, endpoint = t.fixed((num, endpoint))
-    if kwargs or num < 2 or shape(t, start) or shape(t, stop) or not find(Reg, t.gather([start, stop])):
+    if kwargs or num < 2 or shape(t, start) or shape(t, stop) or not find(Reg, t.lift([start, stop])):
         return t.compute(np.linspace, start, stop, num, endpoint, **kwargs)
     return t.call(models.linspace, (start, stop, num, endpoint), {})
 
@@ -437,7 +439,7 @@ def _linspace(t: Any, start: Any, stop: Any, num: Any = 50, endpoint: Any = True
 @_special(sorted)
 def _sorted(t: Any, items: Any, key: Any = None, reverse: Any = False) -> Any:
     items = list(t.iterate(items))
-    if key is None and not find(Reg, t.gather(items)):
+    if key is None and not find(Reg, t.lift(items)):
         return t.compute(sorted, items, reverse=reverse)
     return t.call(models.insertion_sort, (items, key, reverse), {})
 

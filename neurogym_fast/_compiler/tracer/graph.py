@@ -1,13 +1,21 @@
-"""The operations of one trace, and their layout as instructions."""
+"""What a trace records: a graph of operations, and the order in which some of them must happen."""
 
-from typing import Any
+from __future__ import annotations
+
+import struct
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from neurogym_fast._compiler.ir import Constant, Operand, Source, Ufunc
+from neurogym_fast._compiler.tracer.debug_info import DebugInfo
 from neurogym_fast._runtime.program import Check, Code, Op
 
-# Operations that exist only here: part of another node, nodes end to end, and a changed copy.
-PART, JOIN, CHANGE = -1, -2, -3
+# Operations that the runtime does not have: part of a node, nodes end to end, a changed copy, a constant.
+PART, JOIN, CHANGE, CONSTANT = -1, -2, -3, -4
 MAX_REGISTERS = MAX_CONSTANTS = 1 << 22
 
 _DISCRETE = {Op.FLOOR_DIVIDE, Op.FLOOR, Op.CEIL, Op.TRUNCATE, Op.ROUND}
@@ -15,7 +23,7 @@ _DISCRETE |= {Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.NOT_EQUAL}
 
 
 class Unplannable(Exception):
-    """The trial does something that the planner cannot prove. The message says what, and what would help."""
+    """The trial does something that the tracer cannot follow. The message says what, and what would help."""
 
 
 class Aliased(Unplannable):
@@ -23,74 +31,116 @@ class Aliased(Unplannable):
 
 
 class Node:
-    """`n` doubles that the machine can compute."""
+    """`n` doubles that the runtime can compute. The arguments mean what they do in an `ir.Instruction`."""
 
-    __slots__ = ("address", "args", "check", "continuous", "extra", "home", "known", "n", "op", "steps")
+    __slots__ = ("args", "check", "continuous", "extra", "known", "n", "op", "operand", "source", "steps")
 
-    def __init__(self, op: int, args: tuple["Node", ...], n: int, extra: int, check: int, steps: int) -> None:
+    def __init__(
+        self,
+        op: int,
+        args: tuple[Node, ...],
+        n: int,
+        extra: int | Ufunc,
+        check: int,
+        steps: int,
+        source: Source | None,
+    ) -> None:
         self.op, self.args, self.n, self.extra, self.check, self.steps = op, args, n, extra, check, steps
-        self.address: Any = None  # set once its instruction is laid out
-        self.home = 0  # its first register, once it has some
+        self.source = source
+        self.operand: Operand | None = None  # a constant has one at once, and others when they are scheduled
         self.known = False  # a branch has fixed its value on this path
         self.continuous = False  # it takes a new value in every trial, so no branch can list its cases
 
 
+class Decision(NamedTuple):
+    """A branch on a node, and the value that the traced trial has there."""
+
+    node: Node
+    value: float
+    source: Source | None
+
+
 class Constants:
-    """The constants of a plan. Equal ones are stored once."""
+    """The nodes for the constants of a plan. Equal ones share a node."""
 
-    def __init__(self, code: Code) -> None:
-        self.code = code
-        self._nodes: dict[Any, Node] = {}
+    def __init__(self) -> None:
+        self._nodes: dict[int | bytes, Node] = {}
+        self._count = 0
 
-    def node(self, value: Any) -> Node:
-        key = (
-            value
-            if type(value) is int
-            else (value.hex(),)
-            if type(value) is float
-            else np.asarray(value, float).tobytes()
-        )
+    def node(self, value: ArrayLike) -> Node:
+        key = value if type(value) is int else _as_bytes(value)
         node = self._nodes.get(key)
         if node is None:
-            if self.code.constant_count > MAX_CONSTANTS:
+            if self._count > MAX_CONSTANTS:
                 raise Unplannable("its constant arrays take too much memory")
-            values = np.array(value, float, order="C").ravel()
-            node = self._nodes[key] = Node(Op.COPY, (), values.size, 0, 0, 0)
-            node.address = self.code.add_constants(values)
+            constant = Constant(key if isinstance(key, bytes) else _as_bytes(float(key)))
+            node = self._nodes[key] = Node(CONSTANT, (), constant.size, 0, 0, 0, None)
+            node.operand = constant
+            self._count += node.n
         return node
 
 
+def check_registers(count: int) -> None:
+    if count > MAX_REGISTERS:
+        raise Unplannable("its intermediate arrays take too much memory")
+
+
+def _as_bytes(value: ArrayLike) -> bytes:
+    return struct.pack("d", value) if type(value) is float else np.asarray(value, float).tobytes()
+
+
+@lru_cache(maxsize=256)
+def has_loop(ufunc: Ufunc) -> bool:
+    """Whether the runtime can call NumPy's inner loop for this function."""
+    return Code().loop_number(*ufunc) is not None
+
+
 class Graph:
-    """Lays out a node only when a branch or the result needs it, so unused values cost nothing.
+    """The operations of one trace. Only those that an event or the finished trial needs become instructions.
 
     Attributes:
-        runs: For each branch so far, the instructions up to it and the value that this trial had there.
-        pending: The instructions since the last branch.
+        events: The branches, and the nodes that must be computed at a certain point, in their order.
     """
 
-    def __init__(self, constants: Constants) -> None:
-        self.code = constants.code
+    def __init__(self, constants: Constants, debug: DebugInfo | None) -> None:
         self.constant = constants.node
-        self.runs: list[tuple[list[tuple[int, ...]], float]] = []
-        self.pending: list[tuple[int, ...]] = []
-        self._nodes: dict[Any, Node] = {}
-        self._registers = 1  # register 0 stands in for operands that an instruction does not use
+        self.events: list[Node | Decision] = []
+        self.debug = debug
+        self._drawn = 0
+        self._nodes: dict[Hashable, Node] = {}
 
-    def node(self, op: int, *args: Node, n: int = 1, extra: int = 0, check: int = 0, steps: int = 0) -> Node:
+    def source(self) -> Source | None:
+        return self.debug.source() if self.debug else None
+
+    def continue_at(self, source: Source | None) -> None:
+        """Give this line to what is recorded after the task's code has ended."""
+        if self.debug:
+            self.debug.default = source
+
+    def node(
+        self, op: int, *args: Node, n: int = 1, extra: int | Ufunc = 0, check: int = 0, steps: int = 0
+    ) -> Node:
         """Return the node for an operation that depends on nothing but its arguments."""
         key = (op, args, n, extra, check, steps)
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = Node(*key)
+            node = self._nodes[key] = Node(op, args, n, extra, check, steps, self.source())
             if check != Check.WHOLE and (extra if op == Op.MAP else op) not in _DISCRETE:
-                node.continuous = any(arg.continuous for arg in args)
+                for arg in args:
+                    node.continuous |= arg.continuous
         return node
 
     def effect(self, op: int, *args: Node, n: int = 1, extra: int = 0, check: int = 0) -> Node:
-        """Lay out an operation whose order matters, such as a draw."""
-        node = Node(op, args, n, extra, check, 0)
-        self.address(node)
+        """Record an operation whose order matters, such as a draw."""
+        node = Node(op, args, n, extra, check, 0, self.source())
+        self.keep(node)
+        self._drawn += n
+        check_registers(self._drawn)  # the schedule counts all registers, but cannot name the line
         return node
+
+    def keep(self, node: Node) -> None:
+        """Have a node computed here even if nothing uses it, since it can fault."""
+        self.events.append(node)
 
     def part(self, node: Node, first: int, n: int) -> Node:
         return node if n == node.n else self.node(PART, node, n=n, extra=first)
@@ -99,65 +149,13 @@ class Graph:
         return nodes[0] if len(nodes) == 1 else self.node(JOIN, *nodes, n=sum(node.n for node in nodes))
 
     def require(self, node: Node) -> None:
-        """Make trials fault, and so go to the per-trial loop, unless all values of `node` are true."""
-        self.address(self.node(Op.REQUIRE, node, n=node.n))
+        """Make trials fault, and so go to the Python loop, unless all values of `node` are true."""
+        self.keep(self.node(Op.REQUIRE, node, n=node.n))
 
-    def branch(self, node: Node, value: Any) -> None:
+    def branch(self, node: Node, value: float) -> None:
         """Confine the rest of this path to trials in which `node` has this value."""
-        if not node.known and (node.args or node.op != Op.COPY):  # constants are shared between traces
+        if not node.known and node.op != CONSTANT:  # constants are shared between traces
             if value != value:
                 raise Unplannable("it branches on NaN")
-            self.pending.append((Op.BRANCH, 0, 0, 0, self.address(node), 0, 0, 0, 0))
-            self.runs.append((self.pending, float(value)))
-            self.pending = []
+            self.events.append(Decision(node, float(value), self.source()))
             node.known = True
-
-    def address(self, wanted: Node) -> int:
-        """Return the operand for a node, laying out whatever it still needs."""
-        stack = [wanted]
-        while stack:
-            node = stack.pop()
-            if node.address is None:
-                missing = [arg for arg in node.args if arg.address is None]
-                if missing and node.op == JOIN:
-                    self._house_parts(node)
-                if missing:
-                    stack += [node, *missing]
-                else:
-                    self._lay_out(node)
-        return wanted.address
-
-    def _house(self, node: Node) -> int:
-        if not node.home:
-            node.home = self._registers
-            self._registers += max(node.n, 1)
-            if self._registers > MAX_REGISTERS:
-                raise Unplannable("its intermediate arrays take too much memory")
-        return node.home
-
-    def _house_parts(self, joined: Node) -> None:
-        """Have the parts that are still to be computed written straight to their places."""
-        place = self._house(joined)
-        for part in joined.args:
-            if part.address is None and part.n and not part.home:
-                part.home = place
-            place += part.n
-
-    def _lay_out(self, node: Node) -> None:
-        operands = [arg.address for arg in node.args]
-        if node.op == PART:
-            node.address = operands[0] + (node.extra if operands[0] >= 0 else -node.extra)
-            return
-        out = node.address = self._house(node)
-        if node.op == JOIN:
-            for arg in node.args:
-                if arg.address != out:
-                    self.pending.append((Op.COPY, 0, 0, out, arg.address, 0, 0, arg.n, 0))
-                out += arg.n
-        elif node.op == CHANGE:
-            original, values, places = operands
-            self.pending.append((Op.COPY, 0, 0, out, original, 0, 0, node.n, 0))
-            self.pending.append((Op.SCATTER, 0, 0, out, values, places, 0, node.args[1].n, node.n))
-        else:
-            a, b, c = (*operands, 0, 0, 0)[:3]
-            self.pending.append((node.op, node.check, node.steps, out, a, b, c, node.n, node.extra))

@@ -6,7 +6,7 @@ captured variables) may only be read, and are watched for changes between batche
 """
 
 import builtins
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from types import CellType, FunctionType
 from typing import Any
 
@@ -16,9 +16,9 @@ from neurogym_fast._base.origins import is_stable, is_users, is_users_function
 from neurogym_fast._compiler.code_guards import watch_reach
 from neurogym_fast._compiler.frontend.decoder import MARKER_TYPES
 from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
-from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
+from neurogym_fast._compiler.tracer.graph import Constants, Graph, Unplannable
 from neurogym_fast._compiler.tracer.layouts import root_of
-from neurogym_fast._compiler.tracer.values import ATOMS, CONTAINER_METHODS, Reg, check_container, find
+from neurogym_fast._compiler.tracer.values import ATOMS, CONTAINER_METHODS, Reg, Value, check_container, find
 from neurogym_fast._runtime.program import Op
 from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 
@@ -38,6 +38,20 @@ def is_among(path: Path, assumed: set[Path]) -> bool:
     return path in assumed or (*path[:-1], ...) in assumed
 
 
+class Cache:
+    """What the traces of one plan share. It holds for as long as the plan's guards do."""
+
+    def __init__(self) -> None:
+        self.constants = Constants()
+        self.external: dict[int, object] = {}  # by id, the containers that are no part of the task
+        self.guarded: set[Hashable] = set()  # functions, and pairs of a class and a kind of its methods
+        self.globals: dict[tuple[int, str], Value] = {}  # by the id of the namespace, and the name
+        self.class_attributes: dict[tuple[type, str, type | None], Value] = {}
+        self.ordinary: set[type] = set()  # the classes whose attributes are read in the usual way
+        self.interpreted: set[FunctionType] = set()  # the functions that have no model
+        self.keeps_helpers: dict[int, bool] = {}  # by id, whether a task overrides none of TrialEnv's helpers
+
+
 class Heap:
     """One trace's view of the heap.
 
@@ -51,7 +65,7 @@ class Heap:
 
     def __init__(self, plan: Any, graph: Graph, row: int) -> None:
         self.plan, self.graph, self.row = plan, graph, row
-        self.state, self.paths, self.outside = plan.state, plan.template.paths, plan.outside
+        self.state, self.paths, self.cache = plan.state, plan.template.paths, plan.cache
         self.assumed: set[Path] = set()
         self.loaded: dict[Path, Tag] = {}
         self.written: dict[Path, Any] = {}
@@ -66,8 +80,8 @@ class Heap:
     def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
         """Note a call of a function, which assigns to these attributes."""
         self.plan.stored_names.update(stored)
-        if id(function) not in self._new and function not in self.plan.lookups:
-            self.plan.lookups[function] = True
+        if id(function) not in self._new and function not in self.cache.guarded:
+            self.cache.guarded.add(function)
             if not is_stable(function.__globals__.get("__name__")):
                 self.plan.guards.add_function(function)
                 self.adopt(function.__kwdefaults__)
@@ -79,7 +93,7 @@ class Heap:
 
     def is_new(self, value: Any) -> bool:
         if isinstance(value, _CONTAINERS):
-            return id(value) not in self.paths and id(value) not in self.outside
+            return id(value) not in self.paths and id(value) not in self.cache.external
         return id(value) in self._new
 
     def is_period_table(self, value: Any) -> bool:
@@ -111,29 +125,29 @@ class Heap:
         if kind in MARKER_TYPES:
             raise Unplannable(MARKER_TYPES[kind])
         if kind not in _EXACT and is_users(kind):
-            self.watch_protocols(kind)
+            self.guard_protocols(kind)
         if isinstance(value, _CONTAINERS) and self.is_new(value):
-            self.outside[id(value)] = value
+            self.cache.external[id(value)] = value
             self.plan.guards.add(value)
             if isinstance(value, np.ndarray):
-                self._keep_out(value)
+                self._mark_external(value)
             else:
                 for item in value.values() if isinstance(value, dict) else value:
                     self.adopt(item)
         return value
 
-    def watch_protocols(self, cls: type) -> None:
-        if (cls, _PROTOCOLS) not in self.plan.lookups:
-            self.plan.lookups[cls, _PROTOCOLS] = True
+    def guard_protocols(self, cls: type) -> None:
+        if (cls, "protocols") not in self.cache.guarded:
+            self.cache.guarded.add((cls, "protocols"))
             if issubclass(cls, _CONTAINERS):
                 check_container.cache_clear()  # it may have gained a method since an earlier plan
             for base in filter(is_users, cls.__mro__):
                 for name in _PROTOCOLS:
                     self.plan.guards.add_entry(base, name)
 
-    def watch_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
+    def guard_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
         """Watch what native code can run when it is given an enum's member or a named tuple."""
-        if (cls, watch_reach) in self.plan.lookups:
+        if (cls, "hooks") in self.cache.guarded:
             return
         bases = [base for base in cls.__mro__ if is_users(base)]
         special = [item for base in bases for name, item in vars(base).items() if name[0] == name[-1] == "_"]
@@ -149,11 +163,11 @@ class Heap:
                 f"the special methods of {cls.__name__} can reach objects whose changes the planner cannot "
                 "see. Use numbers or text"
             )
-        self.plan.lookups[cls, watch_reach] = True
+        self.cache.guarded.add((cls, "hooks"))
 
-    def _keep_out(self, array: np.ndarray) -> None:
+    def _mark_external(self, array: np.ndarray) -> None:
         """Note that an array's memory, and the objects in it, outlive the trial."""
-        self.outside[id(root_of(array))] = root_of(array)
+        self.cache.external[id(root_of(array))] = root_of(array)
         for item in array.ravel().tolist() if array.dtype.hasobject else ():
             self.adopt(item)
 
@@ -167,13 +181,13 @@ class Heap:
     def read_global(self, function: FunctionType, name: str) -> Any:
         namespace = function.__globals__
         key = (id(namespace), name)
-        if key not in self.plan.lookups:
+        if key not in self.cache.globals:
             stable = is_stable(namespace.get("__name__"))
             if (value := self.read_outside(namespace, name, stable)) is MISSING:
                 getattr(builtins, name)  # raises
                 value = self.read_outside(vars(builtins), name, stable)
-            self.plan.lookups[key] = value
-        return self.plan.lookups[key]
+            self.cache.globals[key] = value
+        return self.cache.globals[key]
 
     def read_cell(self, cell: CellType) -> Any:
         if id(cell) in self._new:
@@ -212,7 +226,7 @@ class Heap:
         self.assumed.add(path)
         kind: Any = type(value)
         if kind is np.ndarray:
-            self._keep_out(value)
+            self._mark_external(value)
         elif kind not in _EXACT and is_users(kind):
             self.adopt(value)
         self._read[path] = value
@@ -246,6 +260,8 @@ class Heap:
         if owner is not None:
             self.written[*owner, key] = value
             self._written_in.setdefault(owner, []).append(key)
+            if debug := self.graph.debug:
+                debug.stores[*owner, key] = debug.source()
         elif not self.is_writable(container):
             raise Unplannable("it changes an object outside the task, such as a class or a global")
         else:

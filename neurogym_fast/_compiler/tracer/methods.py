@@ -15,8 +15,8 @@ from neurogym_fast._compiler.tracer.values import (
     Sym,
     Table,
     check_container,
+    concrete,
     find,
-    witness,
 )
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._template.template import MISSING
@@ -36,7 +36,7 @@ def attribute(t: Any, data: Any, name: str) -> Any:
         return value
     if name in ("shape", "size", "T"):
         return t.call({"shape": np.shape, "size": np.size, "T": np.transpose}[name], (data,), {})
-    if isinstance(witness(data), np.ndarray):
+    if isinstance(concrete(data), np.ndarray):
         raise Unplannable(f"it uses the attribute {name!r} of an array")
     return t.compute(getattr, data, name)
 
@@ -53,7 +53,7 @@ class Method(Hidden):
         if isinstance(own, (np.ndarray, np.number, np.bool_)) and name != "is_integer":
             return _array_method(t, data, name, args, kwargs)
         is_search = name in ("index", "count") and isinstance(own, (list, tuple))
-        if is_search and len(args) == 1 and find(Reg, t.gather((data, args))):
+        if is_search and len(args) == 1 and find(Reg, t.lift((data, args))):
             return t.call(getattr(models, name), (data, *args), {})
         if is_search or not isinstance(own, (list, dict, set)):
             args = tuple(list(arg) if type(arg) is Iter else arg for arg in args)
@@ -144,7 +144,7 @@ def _array_method(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: 
         return t.compute(lambda a: a.item(), array, lower=partial(numeric.lower_cast, t))
     if name == "tolist":
         array = array.as_array() if isinstance(array, View) else array
-        if not np.ndim(witness(array)):
+        if not np.ndim(concrete(array)):
             return _array_method(t, array, "item", (), {})
         return [_array_method(t, row, name, (), {}) for row in t.iterate(array)]
     raise Unplannable(f"it calls the array method {name!r}. Use a function of NumPy")

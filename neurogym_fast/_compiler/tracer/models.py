@@ -201,7 +201,7 @@ def linspace(start: Any, stop: Any, num: int, endpoint: bool) -> Any:
     return values
 
 
-# The methods of RandomState, in terms of those that the machine has.
+# The methods of RandomState, in terms of those that the runtime has.
 
 
 def rand(rng: Any, *shape: int) -> Any:

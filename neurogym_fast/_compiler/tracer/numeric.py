@@ -1,6 +1,6 @@
-"""Python's and NumPy's arithmetic on gathered values, as instructions.
+"""Python's and NumPy's arithmetic on lifted values, as instructions.
 
-The type and shape of each result are those that Python or NumPy gave in the traced trial. The machine
+The type and shape of each result are those that Python or NumPy gave in the traced trial. The runtime
 computes in doubles and then casts to that type, which keeps the meaning of `True + True` and its kind.
 """
 
@@ -11,13 +11,24 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._compiler.tracer.graph import Node, Unplannable
+from neurogym_fast._compiler.ir import Ufunc
+from neurogym_fast._compiler.tracer.graph import CONSTANT, Node, Unplannable, has_loop
 from neurogym_fast._compiler.tracer.layouts import laid_out
-from neurogym_fast._compiler.tracer.symbols import EXACT, Symbols, is_numeric
-from neurogym_fast._compiler.tracer.values import Lazy, Reg, Sym, Table, find, shape_of, witness
+from neurogym_fast._compiler.tracer.symbols import Symbols
+from neurogym_fast._compiler.tracer.values import (
+    EXACT,
+    Lazy,
+    Reg,
+    Sym,
+    Table,
+    concrete,
+    find,
+    is_numeric,
+    shape_of,
+)
 from neurogym_fast._runtime.program import Check, Op
 
-# Each operator, the ufunc that it is on arrays, and the machine's operation.
+# Each operator, the ufunc that it is on arrays, and the runtime's operation.
 _OPERATORS = [
     (operator.add, np.add, Op.ADD),
     (operator.sub, np.subtract, Op.SUBTRACT),
@@ -64,7 +75,7 @@ _AGAINST_INFINITY = {np.isfinite: Op.LESS, math.isfinite: Op.LESS, np.isinf: Op.
 _FACTORS = {math.radians: math.pi / 180, math.degrees: 180 / math.pi}
 _FEW_VALUED = (np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide)
 ROUNDED_ALIKE = {*_UFUNC.values(), *_FEW_VALUED, *_LOGICAL, np.sqrt, np.square, np.fabs} - {np.power}
-# On this many doubles, the machine is done with these before NumPy's loop has begun. The bits are the same.
+# On this many doubles, the runtime is done with these before NumPy's loop has begun. The bits are the same.
 _SIMPLE, _SHORT = (np.add, np.subtract, np.multiply, np.absolute, np.negative), 32
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
 # On scalars of these types, these operators need no casts and cannot raise.
@@ -75,7 +86,7 @@ _QUICK = {
 
 
 def calculate(s: Symbols, function: Any, *args: Any) -> Any:
-    """Apply an operator, a ufunc or a function of `math` to gathered values."""
+    """Apply an operator, a ufunc or a function of `math` to lifted values."""
     op = _QUICK.get(function)
     if op is not None and (type(args[0]) is Reg or type(args[1]) is Reg):
         a, b = [arg.value if type(arg) is Reg else arg for arg in args]
@@ -94,22 +105,22 @@ def refuse_reversed(s: Symbols, args: tuple[Any, ...]) -> None:
     """NumPy's vector code for exp, power and the like skips reversed arrays, which changes the last bit."""
     for arg in args:
         own = arg.value if isinstance(arg, Lazy) else arg
-        if type(own) is np.ndarray and min(own.strides, default=0) < 0 and find(Sym, s.gather(args)):
+        if type(own) is np.ndarray and min(own.strides, default=0) < 0 and find(Sym, s.lift(args)):
             raise Unplannable("it applies exp, a power or the like to a reversed array. Reverse the result")
 
 
 def dtype_of(value: Any) -> np.dtype:
-    return np.asarray(witness(value)).dtype
+    return np.asarray(concrete(value)).dtype
 
 
 def as_array(s: Symbols, value: Any, dtype: Any = None) -> Any:
-    """Return `np.array(value, dtype)` for a gathered value."""
+    """Return `np.array(value, dtype)` for a lifted value."""
     return s.apply(partial(np.array, dtype=dtype), value, lower=partial(lower_rearrangement, s, np.array))
 
 
 def operand(s: Symbols, value: Any) -> Any:
-    """Return a gathered value as NumPy reads an operand: sequences become arrays."""
-    return as_array(s, value) if isinstance(witness(s.typed(value)), (list, tuple, range)) else value
+    """Return a lifted value as NumPy reads an operand: sequences become arrays."""
+    return as_array(s, value) if isinstance(concrete(s.typed(value)), (list, tuple, range)) else value
 
 
 def broadcast(s: Symbols, value: Any, shape: tuple[int, ...], node: Node | None = None) -> Node:
@@ -118,7 +129,7 @@ def broadcast(s: Symbols, value: Any, shape: tuple[int, ...], node: Node | None 
     node = node or s.node(value)
     if node.n == math.prod(shape):
         return node
-    if node.address is not None and node.address < 0 and node is s.node(value) and not isinstance(value, Sym):
+    if node.op == CONSTANT and node is s.node(value) and not isinstance(value, Sym):
         return s.node(np.broadcast_to(np.reshape(value, own[max(len(own) - len(shape), 0) :]), shape))
     return s.select(
         node, np.broadcast_to(np.arange(node.n).reshape(own[max(len(own) - len(shape), 0) :]), shape)
@@ -126,7 +137,7 @@ def broadcast(s: Symbols, value: Any, shape: tuple[int, ...], node: Node | None 
 
 
 def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> Node:
-    """Return the node for the machine's own arithmetic, on nodes of one length or of length 1."""
+    """Return the node for the runtime's own arithmetic, on nodes of one length or of length 1."""
     n = 0 if any(node.n == 0 for node in nodes) else max(node.n for node in nodes)
     if n == 1:
         return s.graph.node(op, *nodes, check=check)
@@ -135,11 +146,11 @@ def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> No
 
 
 def _through_numpy(s: Symbols, ufunc: Any, nodes: list[Node], n: int, dtype: np.dtype) -> Node | None:
-    loop = s.graph.code.loop_number(ufunc, dtype == np.float32)
+    loop = Ufunc(ufunc, dtype == np.float32)
     steps = sum((node.n != 1 or n == 1) << i for i, node in enumerate(nodes))
     if ufunc is np.power and n == 1:
         steps = 1  # NumPy has short cuts for an exponent that does not move
-    if loop is None:
+    if not has_loop(loop):
         return None
     node = s.graph.node(Op.UFUNC, *nodes, n=n, extra=loop, steps=steps)
     node.continuous &= ufunc not in _FEW_VALUED
@@ -147,7 +158,7 @@ def _through_numpy(s: Symbols, ufunc: Any, nodes: list[Node], n: int, dtype: np.
 
 
 def cast_node(s: Symbols, node: Node, source: np.dtype, target: np.dtype) -> Node | None:
-    """Return the node for a cast between dtypes, or None if the machine cannot do it."""
+    """Return the node for a cast between dtypes, or None if the runtime cannot do it."""
     if source == target or source.kind == "b" or target == np.float64:
         return node
     if target.kind == "b":
@@ -160,7 +171,7 @@ def cast_node(s: Symbols, node: Node, source: np.dtype, target: np.dtype) -> Nod
 
 
 def _within_range(s: Symbols, node: Node, dtype: np.dtype) -> Node:
-    """Send integers that would wrap around to the per-trial loop."""
+    """Send integers that would wrap around to the Python loop."""
     if dtype != np.int64:
         low, high = s.node(float(np.iinfo(dtype).min)), s.node(float(np.iinfo(dtype).max))
         s.graph.require(elementwise(s, Op.LESS_EQUAL, low, node))
@@ -170,14 +181,14 @@ def _within_range(s: Symbols, node: Node, dtype: np.dtype) -> Node:
 
 def lower_cast(s: Symbols, result: Any, value: Any, *_: Any) -> Reg | None:
     value = operand(s, value)
-    if not (is_numeric(result) and s.lowerable(value)) or np.size(result) != np.size(witness(value)):
+    if not (is_numeric(result) and s.lowerable(value)) or np.size(result) != np.size(concrete(value)):
         return None
     node = cast_node(s, s.node(value), dtype_of(value), dtype_of(result))
     return None if node is None else Reg(result, node)
 
 
 def cast(s: Symbols, value: Any, dtype: Any) -> Any:
-    """Return a gathered value as an array of `dtype`, converted as by assignment."""
+    """Return a lifted value as an array of `dtype`, converted as by assignment."""
     return s.apply(partial(_assigned, dtype), value, lower=partial(lower_cast, s))
 
 
@@ -192,12 +203,12 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     if function is operator.matmul or getattr(function, "signature", None):
         return None  # the bits of a matrix product depend on the BLAS library
     is_numpy = isinstance(result, (np.ndarray, np.generic))
-    if function in _UFUNC and all(isinstance(witness(arg), (list, tuple)) for arg in args):
+    if function in _UFUNC and all(isinstance(concrete(arg), (list, tuple)) for arg in args):
         return None  # Python compares sequences item by item
     args = tuple(operand(s, arg) if is_numpy else arg for arg in args)
     if not is_numeric(result) or not all(s.lowerable(arg) for arg in args):
         return None
-    values, dtype, shape = witness(args), dtype_of(result), np.shape(result)
+    values, dtype, shape = concrete(args), dtype_of(result), np.shape(result)
     common = np.result_type(*values)
     if np.float16 in (common, dtype):
         return None
@@ -218,7 +229,7 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
         node = elementwise(
             s, _MATH[function], *nodes, check=Check.WHOLE if dtype.kind == "i" else Check.FINITE
         )
-        s.graph.address(node)
+        s.graph.keep(node)
     elif function in (operator.not_, np.logical_not) or (
         function in (operator.invert, np.invert) and dtype.kind == "b"
     ):
@@ -255,10 +266,10 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
         return None  # scalars use the C library's powf, whose bits the loop need not have
     ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if ufunc is np.remainder and dtype_of(result) == np.float64:
-        return elementwise(s, Op.MODULO, *nodes)  # exact, so the machine's quicker way has the same bits
+        return elementwise(s, Op.MODULO, *nodes)  # exact, so the runtime's quicker way has the same bits
     if ufunc in _SIMPLE and dtype_of(result) == np.float64 and 0 < np.size(result) <= _SHORT:
         return elementwise(s, _OP[ufunc], *nodes)
-    if function is operator.pow and np.ndim(witness(args[0])) and not np.ndim(witness(args[1])):
+    if function is operator.pow and np.ndim(concrete(args[0])) and not np.ndim(concrete(args[1])):
         shortcuts = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal} if dtype_of(args[0]).kind == "f" else {}
         for exponent, shortcut in shortcuts.items():
             if s.truth(calculate(s, operator.eq, args[1], exponent)):
@@ -279,14 +290,14 @@ def _own_arithmetic(s: Symbols, function: Any, args: tuple[Any, ...], nodes: lis
         check = Check.FINITE
     node = elementwise(s, op, *(nodes[::-1] if function in _SWAPPED else nodes), check=check)
     if op in _CAN_RAISE and (op == Op.POWER or isinstance(args[1], Sym)):
-        s.graph.address(node)  # Python raises even when the result goes unused
+        s.graph.keep(node)  # Python raises even when the result goes unused
     if dtype.kind == "b" and op == Op.ADD:
         return elementwise(s, Op.NOT_EQUAL, node, s.node(0))
     return _within_range(s, node, dtype) if dtype.kind in "iu" else node
 
 
 def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
-    """Return a gathered index (WRAP) or slice bound (CLAMP) as a position from the start."""
+    """Return a lifted index (WRAP) or slice bound (CLAMP) as a position from the start."""
 
     def normal(position: Any, length: int) -> Any:
         if op == Op.CLAMP:
@@ -305,7 +316,7 @@ def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
             return position
         node = elementwise(s, op, s.node(position), s.node(length), check=Check.WHOLE)
         if op == Op.WRAP:
-            s.graph.address(node)
+            s.graph.keep(node)
         return Reg(result, node)
 
     return s.apply(normal, position, length, lower=lower_index)
@@ -338,9 +349,9 @@ def _pairwise_sum(s: Symbols, array: Any, places: np.ndarray) -> Any:
 def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any = None, *_: Any) -> Reg | None:
     """Reduce a whole array, or its first or last axis, in NumPy's own order."""
     array = operand(s, array)
-    if find(Sym, axis) or not s.lowerable(array) or not np.size(witness(array)):
+    if find(Sym, axis) or not s.lowerable(array) or not np.size(concrete(array)):
         return None
-    value = np.asarray(witness(array))
+    value = np.asarray(concrete(array))
     rows, node, graph = np.size(result), s.node(array), s.graph
     if rows > 1 and axis in (0, -value.ndim):  # NumPy goes row by row
         array, places = cast(s, array, result.dtype), np.arange(value.size).reshape(len(value), rows)
@@ -355,8 +366,8 @@ def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any =
         return None
     if dtype_of(result).kind == "b":
         node = elementwise(s, Op.NOT_EQUAL, node, s.node(0))
-    loop, width, parts = graph.code.loop_number(ufunc, False), value.size // rows, []
-    if loop is None:
+    loop, width, parts = Ufunc(ufunc, False), value.size // rows, []
+    if not has_loop(loop):
         return None
     check = Check.WHOLE if dtype_of(result) == np.int64 else Check.ANY
     for row in range(rows):
@@ -383,7 +394,7 @@ def lower_rearrangement(s: Symbols, function: Any, result: Any, data: Any, *othe
         if type(item) in (list, tuple):
             return [number(inner) for inner in item]
         item = operand(s, item) if type(item) in (Table, range) else item
-        first, value = sum(node.n for node in nodes if node), witness(item)
+        first, value = sum(node.n for node in nodes if node), concrete(item)
         nodes.append(cast_node(s, s.node(item), dtype_of(item), result.dtype) if s.lowerable(item) else None)
         positions = first + np.arange(np.size(value)).reshape(np.shape(value))
         return laid_out(positions, value) if type(value) is np.ndarray else positions

@@ -14,7 +14,7 @@ from neurogym_fast._compiler.frontend import decoder, interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.tracer import draws, functions, methods, task_helpers
 from neurogym_fast._compiler.tracer.graph import Unplannable
-from neurogym_fast._compiler.tracer.values import ATOMS, Lazy, Sym, Table, is_inert, witness
+from neurogym_fast._compiler.tracer.values import ATOMS, Lazy, Sym, Table, concrete, is_inert
 from neurogym_fast._task import helpers
 from neurogym_fast._task.trial import TrialBase
 from neurogym_fast._template.template import MISSING
@@ -27,10 +27,10 @@ _DESCRIBED = (list, dict, str, np.ndarray, OrderedDict, defaultdict)
 
 def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
     try:
-        return t.plan.lookups[cls, name, after]
+        return t.cache.class_attributes[cls, name, after]
     except KeyError:
         pass
-    found = t.plan.lookups[cls, name, after] = _search_bases(t, cls, name, after)
+    found = t.cache.class_attributes[cls, name, after] = _search_bases(t, cls, name, after)
     return found
 
 
@@ -46,7 +46,7 @@ def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
 
 
 def get_attribute(t: Any, instance: Any, name: str) -> Any:
-    if type(instance) in t.plan.lookups and id(instance) in t.heap.paths and type(instance) not in _DATA:
+    if type(instance) in t.cache.ordinary and id(instance) in t.heap.paths and type(instance) not in _DATA:
         return _instance_attribute(t, instance, name)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
         if isinstance(instance.value, tuple) and name in (fields := getattr(instance.value, "_fields", ())):
@@ -73,7 +73,7 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         for stored in (name, f"_{name}_"):  # `value` gives `_value_`
             t.heap.read(instance, stored)
         if class_attribute(t, type(instance), "__getattr__") is not MISSING:
-            t.heap.watch_hooks(type(instance), type(instance).__members__.values())
+            t.heap.guard_hooks(type(instance), type(instance).__members__.values())
         return t.heap.adopt(getattr(instance, name))
     if isinstance(instance, (np.ufunc, np.finfo, np.iinfo)):
         return t.heap.adopt(getattr(instance, name))
@@ -93,7 +93,7 @@ def _container_attribute(t: Any, instance: Any, name: str) -> Any:
     cls, own = type(instance), getattr(instance, "__dict__", {})
     if own is instance and (value := t.heap.read(instance, name)) is not MISSING:
         return value
-    if own is not instance and hasattr(instance, "__dict__") and id(instance) in t.heap.outside:
+    if own is not instance and hasattr(instance, "__dict__") and id(instance) in t.cache.external:
         t.plan.guards.add_entry(own, name)
     if own is not instance and name in own:
         raise Unplannable(f"it reads an attribute of a {cls.__name__}. Keep the value on self")
@@ -112,10 +112,10 @@ def _found(value: Any, name: str) -> Any:
 def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
     cls = type(instance)
     t.visit(instance, name)
-    if cls not in t.plan.lookups:
+    if cls not in t.cache.ordinary:
         if type(class_attribute(t, cls, "__getattribute__")) is FunctionType:
             raise Unplannable(f"{cls.__name__} has its own __getattribute__")
-        t.plan.lookups[cls] = True  # its instances are ordinary
+        t.cache.ordinary.add(cls)
     shared = class_attribute(t, cls, name)
     try:
         if shared is MISSING or not hasattr(type(shared), "__set__"):
@@ -188,7 +188,7 @@ def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
 def _hasattr(t: Any, instance: Any, name: Any) -> bool:
     is_data = isinstance(instance, (Sym, Lazy)) and type(t.typed(instance).value) in _DATA
     if is_data or draws.is_generator(instance):
-        return hasattr(witness(instance), t.fixed(name))
+        return hasattr(concrete(instance), t.fixed(name))
     absent = object()
     return _getattr(t, instance, name, absent) is not absent
 
@@ -214,7 +214,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     kind = type(function)
     if kind is Bound:
         return call(t, function.function, (function.instance, *args), kwargs)
-    if kind is FunctionType and function in t.plan.interpreted and "out" not in kwargs:
+    if kind is FunctionType and function in t.cache.interpreted and "out" not in kwargs:
         return interpreter.call(t, function, args, kwargs)
     if kind is methods.Method:
         return function.call(t, args, kwargs)
@@ -229,7 +229,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
         return functions.call_pure(t, function, args, kwargs)
     if type(function) is FunctionType and _is_readable(function):
         if not t.heap.is_new(function):
-            t.plan.interpreted.add(function)
+            t.cache.interpreted.add(function)
         return interpreter.call(t, function, args, kwargs)
 
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
@@ -246,7 +246,7 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     if owner is dict and function.__name__ == "fromkeys":
         return dict.fromkeys(t.fixed(list(t.iterate(args[0]))), *args[1:])
     if kind is enum.EnumType and len(args) == 1 and not kwargs:
-        t.heap.watch_hooks(function, function.__members__.values())
+        t.heap.guard_hooks(function, function.__members__.values())
         return t.compute(function, *args)
     if kind is functools.partial:
         for name in ("func", "args", "keywords"):
@@ -274,11 +274,11 @@ def _is_readable(function: FunctionType) -> bool:
 
 
 def _instantiate(t: Any, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    t.heap.watch_protocols(cls)
+    t.heap.guard_protocols(cls)
     if cls is SimpleNamespace or (
         issubclass(cls, tuple) and cls.__base__ is tuple and hasattr(cls, "_fields")
     ):
-        t.heap.watch_hooks(cls)
+        t.heap.guard_hooks(cls)
         return t.heap.new(cls(*args, **kwargs))
     if cls.__new__ is not object.__new__ or hasattr(cls, "__del__"):
         raise _unknown(cls)

@@ -2,7 +2,7 @@
 
 The task's code only ever holds real arrays, so views and aliases work as they always do. An array that
 depends on draws has the traced trial's values in its memory, and a Sym noted beside that memory.
-`gather` turns what the task holds into immutable Syms, `apply` works on those, and `wrap` turns back.
+`lift` turns what the task holds into immutable Syms, `apply` works on those, and `wrap` turns back.
 The values of a Sym are laid out as the array is, so NumPy lays out each result as it would in Python.
 """
 
@@ -18,7 +18,6 @@ from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable
 from neurogym_fast._compiler.tracer.layouts import laid_out, positions_in, root_of, same_views
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
-    NUMBERS,
     Iter,
     Key,
     Lazy,
@@ -26,36 +25,24 @@ from neurogym_fast._compiler.tracer.values import (
     Sym,
     Table,
     check_container,
+    concrete,
     find,
     identity,
     is_inert,
+    is_numeric,
     map_inside,
     signature,
-    witness,
 )
 from neurogym_fast._runtime.program import Op
 
-SMALL_TABLE = 64  # up to this many entries, a table is preferred to the machine's own arithmetic
+SMALL_TABLE = 64  # up to this many entries, a table is preferred to the runtime's own arithmetic
 LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
-EXACT = 2**53
 ARRAYS = (np.ndarray, Lazy)
 _SCALARS = ATOMS | {Reg}
 _FLAT = _SCALARS | {np.ndarray}
 
 Lowering = Callable[..., Any]
 """Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
-
-
-def is_numeric(value: Any) -> bool:
-    """Whether doubles hold this number or array exactly."""
-    if type(value) is not np.ndarray:
-        return type(value) in NUMBERS and (
-            isinstance(value, (float, np.floating)) or -EXACT < int(value) < EXACT
-        )
-    if value.dtype.kind in "iu":
-        items = value.ravel().tolist() if value.size < 64 else (value.min(), value.max())
-        return value.size == 0 or (min(items) > -EXACT and max(items) < EXACT)
-    return value.dtype.type in NUMBERS
 
 
 def _take(array: Any, positions: Any) -> Any:
@@ -75,7 +62,7 @@ def _lies_in(result: Any, source: Any) -> bool:
 
 
 def laid_out_as(value: Any, like: np.ndarray) -> Any:
-    """Return a gathered array, whose entries all have one layout, with the layout of `like`."""
+    """Return a lifted array, whose entries all have one layout, with the layout of `like`."""
     own = value.value if isinstance(value, Sym) else value
     if type(own) is np.ndarray and (
         own.strides == like.strides or (own.flags.c_contiguous and like.flags.c_contiguous)
@@ -123,7 +110,7 @@ class Symbols:
                 return table
         return table.value
 
-    def gather(self, value: Any) -> Any:
+    def lift(self, value: Any) -> Any:
         """Return plain data in which everything that differs between trials is a Sym."""
         kind = type(value)
         if kind in ATOMS:
@@ -131,27 +118,27 @@ class Symbols:
         if kind is np.ndarray:
             return self._unwrap(value)
         if kind is tuple or kind is slice:
-            return map_inside(self.gather, value)
+            return map_inside(self.lift, value)
         if isinstance(value, Sym):
             entries = value.entries if type(value) is Table else ()
             if not ATOMS.issuperset(map(type, entries)) and not all(map(self._is_constant, entries)):
-                return self.gather(self.force(value))
+                return self.lift(self.force(value))
             return self.settled(value)
         if isinstance(value, Lazy):
             return value.read()
         if kind in (list, dict, set):
-            return map_inside(self.gather, self.heap.whole(value))
+            return map_inside(self.lift, self.heap.whole(value))
         if kind is Iter:
-            return self.gather(list(value))
+            return self.lift(list(value))
         if isinstance(value, enum.Enum):
-            self.heap.watch_hooks(kind, kind.__members__.values())
+            self.heap.guard_hooks(kind, kind.__members__.values())
         if is_inert(value):
             return value
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             check_container(kind)  # type: ignore[arg-type]
-            self.heap.watch_hooks(kind)
+            self.heap.guard_hooks(kind)
             fields = tuple(value)
-            return value if (gathered := self.gather(fields)) is fields else gathered
+            return value if (lifted := self.lift(fields)) is fields else lifted
         raise Unplannable(
             f"a {kind.__name__} object is passed to code that the planner cannot follow. Use numbers, text, "
             "lists, dicts or arrays"
@@ -159,7 +146,7 @@ class Symbols:
 
     def _is_constant(self, entry: Any) -> bool:
         """Whether a table's entry holds no draws, and no array that may still change."""
-        if self.gather(entry) is not entry or find(Sym, entry):
+        if self.lift(entry) is not entry or find(Sym, entry):
             return False
         arrays = () if type(entry) is np.ndarray else find(np.ndarray, entry)
         # `typed` does not see the order of axes inside a list.
@@ -167,7 +154,7 @@ class Symbols:
 
     def _unwrap(self, array: np.ndarray) -> Any:
         if array.dtype.hasobject:
-            map_inside(self.gather, array.ravel().tolist())
+            map_inside(self.lift, array.ravel().tolist())
         elif array.base is None and id(array) not in self._contents:
             return array
         root = root_of(array)
@@ -185,7 +172,7 @@ class Symbols:
         return content if isinstance(content, Sym) else root
 
     def store(self, root: np.ndarray, content: Any) -> None:
-        root[...] = witness(content)
+        root[...] = concrete(content)
         self._contents.pop(id(root), None)
         if isinstance(content, Sym):
             self._contents[id(root)] = root, content
@@ -200,7 +187,7 @@ class Symbols:
         return value
 
     def stand_in(self, value: Any, view: np.ndarray) -> np.ndarray:
-        """Return a read-only array for a drawn `view` of a frozen array, whose gathered value is `value`."""
+        """Return a read-only array for a drawn `view` of a frozen array, whose lifted value is `value`."""
         array = as_strided(view, writeable=False)  # the same strides, but a root of its own
         if isinstance(value, Sym):
             self._contents[id(array)] = array, self.typed(value)
@@ -209,7 +196,7 @@ class Symbols:
     def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
         """Call a pure function on values that the task holds. A view that it returns is a real one."""
         if not kwargs and (type(function) is np.ufunc or _SCALARS.issuperset(map(type, args))):
-            result = self.apply(function, *self.gather(args), lower=lower)
+            result = self.apply(function, *self.lift(args), lower=lower)
             return self.wrap(result) if type(function) is np.ufunc else self._held(result, ())
         if kwargs:
             names, count = list(kwargs), len(args)
@@ -226,21 +213,21 @@ class Symbols:
             return result
 
         args = args if _FLAT.issuperset(map(type, args)) else self._unrolled(args)
-        gathered = self.gather(args)
+        lifted = self.lift(args)
         may_share = find((*ARRAYS, tuple), args)  # a named tuple can hold arrays too
         try:
-            result = self.apply(unless_view if may_share else function, *gathered, lower=lower)
+            result = self.apply(unless_view if may_share else function, *lifted, lower=lower)
         except _IsView as view:
             if not view.args[0]:  # the rest of the result, or its order, may depend on what the arrays hold
-                self.force(gathered)
+                self.force(lifted)
             return function(*self._in_memory(args))
-        return self._held(result, gathered)
+        return self._held(result, lifted)
 
     def _held(self, result: Any, sources: Any) -> Any:
         """Return a function's result for the task to hold. It may be part of a constant in a table."""
         if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
             return result
-        if not own.flags.writeable or _lies_in(own, witness(sources)):
+        if not own.flags.writeable or _lies_in(own, concrete(sources)):
             return self.stand_in(result, own)
         return self.wrap(result)
 
@@ -253,7 +240,7 @@ class Symbols:
             value = list(value)
         elif kind is list or kind is dict:
             value = self.heap.whole(value)
-        elif kind is Table and not isinstance(self.gather(value), Sym):
+        elif kind is Table and not isinstance(self.lift(value), Sym):
             return self._unrolled(value.value)
         return map_inside(self._unrolled, value)
 
@@ -264,7 +251,7 @@ class Symbols:
         return self.force(value) if isinstance(value, Sym) else map_inside(self._in_memory, value)
 
     def apply(self, function: Any, *args: Any, lower: Lowering | None = None) -> Any:
-        """Call a pure function on gathered values: by table, by `lower`, or else by branching on them."""
+        """Call a pure function on lifted values: by table, by `lower`, or else by branching on them."""
         syms = find(Sym, args)
         if not syms:
             return function(*args)
@@ -274,7 +261,7 @@ class Symbols:
             keys = tuple({key: None for sym in syms for key in sym.keys if not key.node.known})
             size = math.prod([key.size for key in keys])
         if size > SMALL_TABLE:
-            result = function(*witness(args))
+            result = function(*concrete(args))
             if lower is not None and (lowered := lower(result, *args)) is not None:
                 return laid_out_as(lowered, result) if type(result) is np.ndarray else lowered
         if size <= LARGE_TABLE:
@@ -306,7 +293,7 @@ class Symbols:
         try:
             return self._collapsed(Table(keys, [function(*row) for row in rows]))
         except Exception:
-            own = function(*witness(args))
+            own = function(*concrete(args))
         # Some combinations raise. Branches may have ruled them out; if one occurs, the loop raises.
         entries, valid = [own] * size, [False] * size
         for i, row in enumerate(rows):
@@ -334,7 +321,7 @@ class Symbols:
         table.node = None
 
     def force(self, value: Any) -> Any:
-        """Branch on a gathered value, and return what it is in the traced trial."""
+        """Branch on a lifted value, and return what it is in the traced trial."""
         if type(value) is Table:
             self._branch_on(value, identity)
             value.keys, value.entries, value.node = (), [value.value], None
@@ -361,7 +348,7 @@ class Symbols:
         """Branch on a value that the task holds, and return what it is in the traced trial."""
         if type(value) is Table:
             return self.force(value)
-        return value if type(value) in ATOMS else self.force(self.gather(value))
+        return value if type(value) in ATOMS else self.force(self.lift(value))
 
     def typed(self, value: Any) -> Any:
         """Branch, if need be, so that a table has one type, shape and layout."""
@@ -372,13 +359,13 @@ class Symbols:
         return value
 
     def typed_index(self, index: Any) -> Any:
-        """Return a gathered index of which each part has one type, on which NumPy's rules depend."""
+        """Return a lifted index of which each part has one type, on which NumPy's rules depend."""
         if type(index) is tuple or type(index) is slice:
             return map_inside(self.typed_index, index)
         return self.settled(self.typed(index)) if type(index) is Table else index
 
     def truth(self, value: Any) -> bool:
-        """Branch on whether a gathered value is true."""
+        """Branch on whether a lifted value is true."""
         if type(value) is Reg and type(value.value) not in (bool, np.bool_):
             is_true = bool(value.value)
             value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, value.node, self.graph.constant(0)))
@@ -387,14 +374,14 @@ class Symbols:
         return bool(self.force(value))
 
     def require(self, condition: Any) -> None:
-        """Send trials in which a gathered condition is false, in any element, to the per-trial loop."""
-        if (own := witness(condition)) is not True and not np.all(own):
+        """Send trials in which a lifted condition is false, in any element, to the Python loop."""
+        if (own := concrete(condition)) is not True and not np.all(own):
             raise Unplannable("a length or an index is out of range")
         if isinstance(condition, Sym):
             self.graph.require(self.node(condition))
 
     def lowerable(self, value: Any) -> bool:
-        """Whether `node` can hold a gathered value. This fixes the type of a table."""
+        """Whether `node` can hold a lifted value. This fixes the type of a table."""
         if type(value) is Table:
             self.typed(value)
             if not is_numeric(value.value):
@@ -403,7 +390,7 @@ class Symbols:
         return value.node is not None if type(value) is Reg else is_numeric(value)
 
     def node(self, value: Any) -> Node:
-        """Return the node for a gathered number or numeric array."""
+        """Return the node for a lifted number or numeric array."""
         if type(value) is Reg:
             return value.node
         graph = self.graph
@@ -426,7 +413,7 @@ class Symbols:
         return value.node
 
     def take(self, array: Any, positions: Any) -> Any:
-        """Return elements of a gathered array, by gathered positions in its flattened form."""
+        """Return elements of a lifted array, by lifted positions in its flattened form."""
         return self.apply(_take, array, positions, lower=self._lower_take)
 
     def _lower_take(self, result: Any, array: Any, positions: Any) -> Any:
@@ -444,8 +431,8 @@ class Symbols:
         return None
 
     def select(self, node: Node, positions: Any) -> Node:
-        """Return the node for the values of `node` at gathered positions."""
-        count = np.size(witness(positions))
+        """Return the node for the values of `node` at lifted positions."""
+        count = np.size(concrete(positions))
         if not isinstance(positions, Sym):
             flat = np.ravel(positions)
             if count and np.array_equal(flat, np.arange(flat[0], flat[0] + count)):

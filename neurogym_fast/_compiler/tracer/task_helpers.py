@@ -11,7 +11,7 @@ import numpy as np
 
 from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import numeric
-from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, witness
+from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, concrete
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._runtime.program import Check, Op
 from neurogym_fast._task import helpers
@@ -36,10 +36,9 @@ _TABLES = ("_duration", "start_t", "end_t", "start_ind", "end_ind")
 
 def _is_usual(t: Any, env: Any) -> bool:
     """Whether a task overrides none of what the short cuts skip."""
-    key = (id(env), _HOOKS)
-    if key not in t.plan.lookups:
+    if id(env) not in t.cache.keeps_helpers:
         cls, own = type(env), vars(env)
-        t.plan.lookups[key] = (
+        t.cache.keeps_helpers[id(env)] = (
             id(env) in t.heap.paths
             and all(
                 t.class_attribute(cls, name) is vars(TrialBase)[name] and name not in own for name in _HOOKS
@@ -48,14 +47,14 @@ def _is_usual(t: Any, env: Any) -> bool:
             and t.class_attribute(cls, "__setattr__") is object.__setattr__
             and all(type(own.get(name)) is dict for name in ("timing", *_TABLES))
         )
-    return t.plan.lookups[key] and not t.plan.stored_names.intersection(_HOOKS)
+    return t.cache.keeps_helpers[id(env)] and not t.plan.stored_names.intersection(_HOOKS)
 
 
 def _steps(t: Any, time: Any, dt: int) -> Any:
     if type(time) is not Reg:
         return t.apply(helpers.count_steps, time, dt)
     if type(time.value) is np.float32:  # it divides in single precision
-        return t.gather(interpreter.call(t, helpers.count_steps, (time, dt), {}))
+        return t.lift(interpreter.call(t, helpers.count_steps, (time, dt), {}))
     node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, time.node, t.node(dt)), check=Check.WHOLE)
     return Reg(int(time.value / dt), node)
 
@@ -78,14 +77,14 @@ def _add_period(
             t, helpers.add_period, (env, period, duration, before, after, last_period), {}
         )
     tables = [read(env, name) for name in _TABLES]
-    start = 0 if after is None else t.gather(t.call(helpers._edge, (tables[2], after, "add_period"), {}))
+    start = 0 if after is None else t.lift(t.call(helpers._edge, (tables[2], after, "add_period"), {}))
     first = _steps(t, start, dt)
     for name in names:
         timing = read(read(env, "timing"), name)
         if type(timing) is int and (timing == 0 or timing >= dt):
             duration = timing // dt * dt
         else:
-            duration = t.gather(t.call(helpers.sample_time, (env, name), {}))
+            duration = t.lift(t.call(helpers.sample_time, (env, name), {}))
         end = (
             start
             if type(duration) is int and duration == 0
@@ -100,7 +99,7 @@ def _add_period(
             t.period_bounds[id(first), id(stop)] = first, stop
         else:
             longest = end if t.is_true(t.operate(operator.gt, end, longest)) else longest
-            steps = _steps(t, t.gather(longest), dt)
+            steps = _steps(t, t.lift(longest), dt)
         write(env, "_tmax", longest)
         write(env, "tmax", numeric.calculate(t, operator.mul, steps, dt))
         start, first = end, stop
@@ -108,8 +107,8 @@ def _add_period(
 
 
 def _count_steps(t: Any, time: Any, dt: Any) -> Any:
-    if type(dt) is int and isinstance(witness(time), (int, float, np.number)):
-        return _steps(t, t.gather(time), dt)
+    if type(dt) is int and isinstance(concrete(time), (int, float, np.number)):
+        return _steps(t, t.lift(time), dt)
     return interpreter.call(t, helpers.count_steps, (time, dt), {})
 
 
@@ -119,9 +118,9 @@ def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
         start, stop = (t.heap.read(t.heap.read(env, table), period) for table in ("start_ind", "end_ind"))
         dt = t.heap.read(env, "dt")
         is_inside = (id(start), id(stop)) in t.period_bounds and type(dt) is int
-        if is_inside and t.node(array.stop) is t.node(_steps(t, t.gather(t.heap.read(env, "_tmax")), dt)):
-            rows = array.value[witness(start) : witness(stop)]
-            return View(array.canvas, start, stop, array.channels, rows)
+        if is_inside and t.node(array.stop) is t.node(_steps(t, t.lift(t.heap.read(env, "_tmax")), dt)):
+            rows = array.value[concrete(start) : concrete(stop)]
+            return View(array.recorder, start, stop, array.channels, rows)
     return interpreter.call(t, helpers._rows, (env, array, period, caller), {})
 
 
@@ -160,7 +159,8 @@ def _increase(t: Any, rows: Any, index: Any, amount: Any) -> None:
 
 def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None, reset: Any = False) -> None:
     is_data = (
-        isinstance(witness(t.typed(value)), (int, float, list, np.number, np.ndarray)) and type(reset) is bool
+        isinstance(concrete(t.typed(value)), (int, float, list, np.number, np.ndarray))
+        and type(reset) is bool
     )
     parts = _parts(t, env, period, where) if is_data and not isinstance(value, View) else None
     if parts is None:
@@ -184,7 +184,7 @@ def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None
 
 
 def _check_duration(t: Any, period: Any, duration: Any) -> None:
-    """A duration that is out of range faults, and the per-trial loop then raises the error."""
+    """A duration that is out of range faults, and the Python loop then raises the error."""
     if not isinstance(duration, Sym):
         return interpreter.call(t, helpers.check_duration, (period, duration), {})
     t.require(t.operate(operator.ge, duration, 0))  # an infinite one faults when it is turned into steps

@@ -1,15 +1,14 @@
 """One run of `new_trial` under the interpreter: the meaning of Python's operators and statements."""
 
 import enum
-import linecache
 import operator
-import os
 from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast._compiler.tracer import arrays, models, numeric, objects
+from neurogym_fast._compiler.tracer.debug_info import DebugInfo, is_wanted, place_of, task_line
 from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
 from neurogym_fast._compiler.tracer.heap import Heap
 from neurogym_fast._compiler.tracer.layouts import has_repeats
@@ -23,17 +22,12 @@ from neurogym_fast._compiler.tracer.values import (
     Sym,
     Table,
     check_container,
+    concrete,
     find,
-    witness,
 )
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._template.template import MISSING
 
-_PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
-_INTERNAL = tuple(
-    os.path.join(_PACKAGE, name)
-    for name in ("_base", "_random", "_task", "_template", "_compiler", "_batch", "core.py")
-)
 _SEQUENCES = (list, tuple)
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
@@ -44,7 +38,7 @@ _IN_PLACE = {
 
 
 class Reached(Exception):
-    """The trial has come to a task that only the per-trial loop can run."""
+    """The trial has come to a task that only the Python loop can run."""
 
 
 class Trace(Symbols):
@@ -60,11 +54,11 @@ class Trace(Symbols):
     class_attribute = objects.class_attribute
 
     def __init__(self, plan: Any, row: int) -> None:
-        graph = Graph(plan.constants)
-        super().__init__(graph, Heap(plan, graph, row))
-        self.plan, self.generators = plan, plan.generators
-        self.instructions = 0
         self.frames: list[Any] = []  # the calls that are running, outermost first
+        graph = Graph(plan.cache.constants, DebugInfo(self.frames) if is_wanted.get() else None)
+        super().__init__(graph, Heap(plan, graph, row))
+        self.plan, self.cache, self.generators = plan, plan.cache, plan.generators
+        self.instructions = 0
         self.period_bounds: dict[tuple[int, int], Any] = {}
         self.where = ""
 
@@ -81,10 +75,8 @@ class Trace(Symbols):
                 self.heap.unit = path[0]
 
     def note_failure(self, frame: Any, error: Exception) -> None:
-        file = frame.code.co_filename
-        if not hasattr(error, "_traced_at") and not file.startswith(_INTERNAL):
-            source = linecache.getline(file, frame.line).strip()
-            self.where = f"{file}, line {frame.line}" + (f" (`{source}`)" if source else "")
+        if not hasattr(error, "_traced_at") and (source := task_line(frame)):
+            self.where = place_of(source)
             error._traced_at = True  # type: ignore[attr-defined]
 
     def operate(self, function: Any, *args: Any) -> Any:
@@ -98,9 +90,9 @@ class Trace(Symbols):
         ):
             others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
             allowed = (int, *_SEQUENCES) if find(ARRAYS, args) else (int,)
-            if all(type(witness(other)) in allowed for other in others):  # without looking inside
+            if all(type(concrete(other)) in allowed for other in others):  # without looking inside
                 return function(*(self.heap.whole(self.force(a) if isinstance(a, Sym) else a) for a in args))
-        if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.gather(args)):
+        if function in _COMPARISONS and kinds in ({list}, {tuple}) and find(Reg, self.lift(args)):
             return self.call(models.compare, (function, *args), {})
         if function is operator.pow and not (type(args[1]) is int and args[1] == 2):
             numeric.refuse_reversed(self, args)
@@ -110,8 +102,8 @@ class Trace(Symbols):
             same = self.is_same(*args)
             return same if function is operator.eq else self.negate(same)
         if function in (operator.eq, operator.ne) and Reg in kinds and kinds & {str, type(None)}:
-            return function(*witness(args))  # no number equals these
-        return self.wrap(numeric.calculate(self, function, *map(self.gather, args)))
+            return function(*concrete(args))  # no number equals these
+        return self.wrap(numeric.calculate(self, function, *map(self.lift, args)))
 
     @staticmethod
     def _has_identity_only(value: Any) -> bool:
@@ -130,7 +122,7 @@ class Trace(Symbols):
             if has_repeats(target):
                 raise Unplannable("it changes an array whose elements share memory. Change a copy")
             result = self.operate(function, target, value)
-            _IN_PLACE[function](target.copy(), witness(self.gather(value)))  # raises what NumPy raises
+            _IN_PLACE[function](target.copy(), concrete(self.lift(value)))  # raises what NumPy raises
             arrays.setitem(self, target, ..., result)
             return target
         if isinstance(target, (list, dict, set)):
@@ -142,14 +134,14 @@ class Trace(Symbols):
 
     def negate(self, value: Any) -> Any:
         if isinstance(value, Sym):
-            return numeric.calculate(self, operator.not_, self.gather(value))
+            return numeric.calculate(self, operator.not_, self.lift(value))
         return not self.is_true(value)
 
     def is_true(self, value: Any) -> bool:
         if type(value) in ATOMS:
             return bool(value)
         if isinstance(value, (Sym, Lazy, np.ndarray)):
-            return self.truth(self.gather(value))
+            return self.truth(self.lift(value))
         if isinstance(value, (list, tuple, dict, set, frozenset, *_DICT_VIEWS)):
             return bool(self.heap.whole(value) if isinstance(value, dict) else value)
         for name in ("__bool__", "__len__"):
@@ -166,7 +158,7 @@ class Trace(Symbols):
             if any(other is None or type(other) is bool for other in (a, b)):
                 return self.apply(operator.is_, a, b)
             a, b = (self.force(item) if type(item) is Table else item for item in (a, b))
-        kinds = {type(witness(item)) if isinstance(item, (Sym, Lazy)) else type(item) for item in (a, b)}
+        kinds = {type(concrete(item)) if isinstance(item, (Sym, Lazy)) else type(item) for item in (a, b)}
         if len(kinds) > 1:
             return False
         if kinds == {bool}:
@@ -186,14 +178,14 @@ class Trace(Symbols):
             container = list(self.iterate(container))
 
         def lower(result: bool, container: Any, item: Any) -> Any:
-            if type(witness(self.typed(item))) not in NUMBERS or not np.size(witness(container)):
+            if type(concrete(self.typed(item))) not in NUMBERS or not np.size(concrete(container)):
                 return None
-            if find((np.float32, np.float16), witness((container, item))):
+            if find((np.float32, np.float16), concrete((container, item))):
                 return None  # a Python number is compared with these in their precision
             members = numeric.as_array(
                 self, list(container) if isinstance(container, (set, frozenset, range)) else container
             )
-            if not self.lowerable(members) or np.ndim(witness(members)) != 1:
+            if not self.lowerable(members) or np.ndim(concrete(members)) != 1:
                 return None
             return numeric.lower_reduction(
                 self, np.maximum, result, numeric.calculate(self, np.equal, members, item)
@@ -230,7 +222,7 @@ class Trace(Symbols):
         if type(container) is Table and not self._is_data(container):
             container = self.force(container)
         if isinstance(container, Sym) or type(container) in ATOMS:
-            if type(key) is Reg and not isinstance(witness(self.typed(container)), dict):
+            if type(key) is Reg and not isinstance(concrete(self.typed(container)), dict):
                 key = arrays.as_key(self, key, self.fixed(self.call(len, (container,), {})))
             return self.compute(operator.getitem, container, key)
         if type(container) is enum.EnumType:
@@ -239,7 +231,7 @@ class Trace(Symbols):
             return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
 
         check_container(type(container))  # type: ignore[arg-type]
-        key = self.fixed(key) if self.heap.is_period_table(container) else self.gather(key)
+        key = self.fixed(key) if self.heap.is_period_table(container) else self.lift(key)
         if type(key) is tuple and find(Sym, key):
             key = self.apply(tuple, key)
         if isinstance(key, Sym) and (picked := arrays.pick(self, container, key)) is not NotImplemented:
@@ -254,7 +246,7 @@ class Trace(Symbols):
 
     def _is_data(self, table: Table) -> bool:
         try:
-            return isinstance(self.gather(table), Sym)
+            return isinstance(self.lift(table), Sym)
         except Unplannable:
             return False
 

@@ -4,12 +4,16 @@ import enum
 from collections.abc import Iterator
 from functools import cache
 from types import FunctionType
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
 
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 
+Value: TypeAlias = Any
+"""A user's value: whatever a task's code can hold, or the tracer's stand-in for it."""
+
+EXACT = 2**53  # doubles hold every integer below this
 NUMPY_NUMBERS = {
     t for t in np.sctypeDict.values() if np.dtype(t).kind in "biuf" and np.dtype(t).itemsize <= 8
 }
@@ -19,6 +23,18 @@ ATOMS = NUMBERS | {str, np.str_, type(None), type(...), range, bytes, complex, n
 CONTAINER_METHODS = ("__getitem__", "__setitem__", "__iter__", "__contains__", "__len__", "__bool__")
 _NESTING = {list, tuple, dict, slice}
 _PLAIN = ATOMS | {np.ndarray}
+
+
+def is_numeric(value: Any) -> bool:
+    """Whether doubles hold this number or array exactly."""
+    if type(value) is not np.ndarray:
+        return type(value) in NUMBERS and (
+            isinstance(value, (float, np.floating)) or -EXACT < int(value) < EXACT
+        )
+    if value.dtype.kind in "iu":
+        items = value.ravel().tolist() if value.size < 64 else (value.min(), value.max())
+        return value.size == 0 or (min(items) > -EXACT and max(items) < EXACT)
+    return value.dtype.type in NUMBERS
 
 
 def is_inert(value: Any) -> bool:
@@ -56,7 +72,7 @@ class Sym(Hidden):
 
 
 class Reg(Sym):
-    """A number or a numeric array, in the machine's registers. A path fixes its type, shape and layout.
+    """A number or a numeric array, in the runtime's registers. A path fixes its type, shape and layout.
 
     Attributes:
         lookup: For an array drawn from few values, the node of the indices and the array of the values.
@@ -82,7 +98,7 @@ class Table(Sym):
     """Any Python value that depends on a few small draws: one entry for each combination of the keys.
 
     An operation on tables is carried out by Python on each entry, so it needs no counterpart in the
-    machine, and keeps its exact meaning.
+    runtime, and keeps its exact meaning.
     """
 
     __slots__ = ("entries", "is_typed", "keys", "node")
@@ -144,16 +160,21 @@ class Iter(Hidden):
 
 def shape_of(value: Any) -> tuple[int, ...]:
     """Return the shape that `value` has in the traced trial. NumPy's own function is slow for numbers."""
-    value = witness(value)
+    value = concrete(value)
     return value.shape if type(value) is np.ndarray else () if type(value) in NUMBERS else np.shape(value)
 
 
-def witness(value: Any) -> Any:
+def concrete(value: Any) -> Any:
     """Return what `value` is in the traced trial."""
     kind = type(value)
     if kind in _NESTING:
-        return map_inside(witness, value)
+        return map_inside(concrete, value)
     return value if kind in _PLAIN or not isinstance(value, (Sym, Lazy)) else value.value
+
+
+def possible(value: Value) -> list[Value]:
+    """Return the entries of a table, or else the one value."""
+    return value.entries if type(value) is Table else [value]
 
 
 def map_inside(function: Any, value: Any) -> Any:

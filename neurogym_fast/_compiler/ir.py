@@ -1,0 +1,184 @@
+"""The intermediate representation (IR): a task's program, between the tracer and the runtime.
+
+A block is a straight run of instructions. It ends in a branch, or in a leaf, which says how to render the
+trial. Each trace gives one path: a list of blocks, with the value that the trace had at each branch. Paths
+that agree at their first branches share those blocks, so together they form a tree.
+
+Every value is a double, and an array is a run of doubles. `_runtime/program.pxd` defines the operations.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from neurogym_fast._runtime.program import WriteKind
+from neurogym_fast._template.template import Path
+
+
+class Source(NamedTuple):
+    """A line of a task or a wrapper. It is None without debug info, and for TrialEnv's own work."""
+
+    file: str
+    line: int
+
+
+@dataclass(slots=True)
+class Registers:
+    """`size` consecutive registers. On each path, one instruction defines each register."""
+
+    first: int
+    size: int
+
+    def part(self, first: int, size: int) -> Registers:
+        return Registers(self.first + first, size)
+
+
+@dataclass(slots=True)
+class Constant:
+    """Doubles that are the same in all trials."""
+
+    data: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.data) // 8
+
+    @property
+    def values(self) -> np.ndarray:
+        return np.frombuffer(self.data)
+
+    def part(self, first: int, size: int) -> Constant:
+        return Constant(self.values[first : first + size].tobytes())
+
+
+Operand = Registers | Constant
+
+
+class Ufunc(NamedTuple):
+    """NumPy's own inner loop for a ufunc, in float32 if `single` and otherwise in float64."""
+
+    function: np.ufunc
+    single: bool
+
+
+@dataclass(slots=True)
+class Instruction:
+    """`out = op(*args)`.
+
+    Attributes:
+        op: An `Op`.
+        n: The number of values that it works on.
+        extra: What else the operation needs: the `Op` of a MAP, a place in the state, a count or a ufunc.
+        check: A `Check`, which the result must pass. Otherwise the trial runs in Python.
+        steps: For MAP and UFUNC, bit i tells whether `args[i]` is an array or one value for all.
+    """
+
+    op: int
+    out: Registers
+    args: list[Operand]
+    n: int
+    extra: int | Ufunc
+    check: int
+    steps: int
+    source: Source | None
+
+
+@dataclass(slots=True)
+class Write:
+    """`array[start:stop, channels] = value`, or `+=` or `*=`, as `kind` says.
+
+    Attributes:
+        channels: `width` positions in a flattened row if `scattered`, or else the first of a run.
+        value: `rows` rows of `width` values, where one row serves for all. For NOISE, the place in the noise.
+        noise: For NOISE, its mean and its scale.
+    """
+
+    kind: WriteKind
+    start: Operand
+    stop: Operand
+    channels: Operand
+    scattered: bool
+    width: int
+    value: Operand
+    rows: int
+    noise: tuple[Operand, Operand] | None
+    source: Source | None
+
+
+@dataclass(slots=True)
+class Array:
+    """`ob` or `gt`: zeros, and then these writes."""
+
+    row_shape: tuple[int, ...]
+    dtype: np.dtype
+    writes: list[Write]
+
+
+@dataclass(slots=True)
+class Store:
+    """`state[place] = value`, for later trials of the same column."""
+
+    place: int
+    value: Operand
+    source: Source | None
+
+
+class Output(NamedTuple):
+    """Where one value lies among the numbers that the runtime gives for a trial."""
+
+    label: tuple[Hashable, ...]
+    first: int
+    like: object  # a value of the right type and shape
+    choices: list[object] | None  # for values that are not numeric: the one number is a position in this list
+
+
+class Names(NamedTuple):
+    """What the task calls the values of a path, and the rows of its periods as far as it computes them."""
+
+    values: list[tuple[str, Registers]]
+    periods: dict[Hashable, tuple[Operand | None, Operand | None]]
+
+
+@dataclass(slots=True)
+class Leaf:
+    """The end of a path: a complete trial.
+
+    Attributes:
+        unit: The layer that made the trial.
+        length: The trial's number of steps.
+        numbers: The values of all `outputs`, end to end.
+        loaded: The slots of the state that the path reads.
+        stored: Those that it writes.
+    """
+
+    unit: int
+    length: Operand
+    ob: Array
+    gt: Array
+    stores: list[Store]
+    outputs: list[Output]
+    numbers: Operand | None
+    loaded: list[Path]
+    stored: list[Path]
+    names: Names | None = None  # debug info
+
+
+@dataclass(slots=True)
+class Branch:
+    """This path is for trials in which `on` has this value. Any other value has a path of its own."""
+
+    on: Operand
+    value: float
+    source: Source | None
+
+
+@dataclass(slots=True)
+class Block:
+    """Instructions, and what follows them. With an `end` of None, the trial must run in Python."""
+
+    instructions: list[Instruction]
+    end: Branch | Leaf | None = None

@@ -1,0 +1,222 @@
+"""Prints a plan's IR as text that reads like Python. docs/cli.md explains the notation."""
+
+import itertools
+import math
+import os
+from collections.abc import Iterator
+
+import gymnasium as gym
+import numpy as np
+
+from neurogym_fast._compiler import ir
+from neurogym_fast._compiler.plan import Plan
+from neurogym_fast._compiler.state import KEYWORDS, Tag
+from neurogym_fast._compiler.tracer.debug_info import text_of
+from neurogym_fast._runtime.program import Check, Op, WriteKind
+from neurogym_fast._template.template import Path, Template
+
+_MOST_VALUES = 8  # of a constant that is printed in full
+_SOURCE_COLUMN = 56
+
+_INFIX = {Op.ADD: "+", Op.SUBTRACT: "-", Op.MULTIPLY: "*", Op.DIVIDE: "/", Op.FLOOR_DIVIDE: "//"}
+_INFIX |= {Op.MODULO: "%", Op.POWER: "**", Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
+_INFIX |= {Op.LESS: "<", Op.LESS_EQUAL: "<=", Op.EQUAL: "==", Op.NOT_EQUAL: "!="}
+_DRAWS = {op: f"draw_{op.name.lower()}" for op in Op if Op.UNIT <= op <= Op.OTHER}
+_DRAWS |= {Op.POLAR: "draw_normal", Op.TRUNCATED: "draw_truncated_exponential", Op.NORMALS: "noise"}
+_FUNCTIONS = _DRAWS | {Op.SINGLE: "float32", Op.SELECT: "where", Op.RESERVE: "reserve_noise"}
+_ASSIGNMENTS = {WriteKind.SET: "=", WriteKind.INCREASE: "+=", WriteKind.NOISE: "+=", WriteKind.SCALE: "*="}
+
+Line = tuple[str, ir.Source | None]
+
+
+def format_plan(plan: Plan) -> str:
+    """Return the tree of a plan's paths. It must have been traced inside `debug_info.wanted()`."""
+    places, legend = _state_names(plan)
+    lines: list[Line] = [(text, None) for text in legend]
+    seen: dict[tuple[float, ...], dict[int, str]] = {}  # the names in each block, by the way to it
+    for path in sorted(plan.emitter.paths, key=_way_of):
+        printer, way = _PathPrinter(plan.template, places, path[-1].end), _way_of(path)
+        for depth, block in enumerate(path):
+            is_new = way[:depth] not in seen
+            own = list(printer.block(block, seen.setdefault(way[:depth], {})))
+            own = own if is_new else []
+            if isinstance(block.end, ir.Branch) and way[: depth + 1] not in seen:
+                test = f"{printer.operand(block.end.on)} == {_number(block.end.value)}"
+                own.append((f"{'if' if is_new else 'elif'} {test}:", block.end.source))
+            lines += [("    " * depth + text, source) for text, source in own]
+    return "\n".join(_with_sources(lines))
+
+
+def _way_of(path: list[ir.Block]) -> tuple[float, ...]:
+    return tuple(block.end.value for block in path if isinstance(block.end, ir.Branch))
+
+
+def _with_sources(lines: list[Line]) -> Iterator[str]:
+    previous = None
+    for text, source in lines:
+        if source is not None:
+            code = f": {text_of(source)}" if source != previous and text_of(source) else ""
+            text = f"{text:{_SOURCE_COLUMN - 2}}  # {os.path.basename(source.file)}:{source.line}{code}"
+            previous = source
+        yield text
+
+
+def _layer_name(template: Template, number: int) -> str:
+    names = [type(layer).__name__ for layer in template.layers]
+    return names[number] + (f"_{number}" if names.count(names[number]) > 1 else "")
+
+
+def _path_name(template: Template, path: Path) -> str:
+    if path[0] == KEYWORDS:
+        return f"kwargs[{path[1]!r}]"
+    name = _layer_name(template, path[0]) if len(template.layers) > 1 else "self"
+    for i, key in enumerate(path[1:], 1):
+        name += f"[{key!r}]" if isinstance(template.get(path[:i]), (list, tuple, dict)) else f".{key}"
+    return name
+
+
+def _tag_name(template: Template, tag: Tag) -> str:
+    if tag[0] == "layer":
+        return _layer_name(template, tag[1])
+    return tag[1].__name__ if tag[0] == "number" else tag[1] if tag[0] == "constant" else tag[0]
+
+
+def _state_names(plan: Plan) -> tuple[dict[int, str], list[str]]:
+    """Return the name of each place in the state, and a line for each slot that can have several tags."""
+    places, legend, template = {}, [], plan.template
+    for path, slot in plan.state.slots.items():
+        name = places[slot.place] = _path_name(template, path)
+        if slot.tag_place is not None:
+            places[slot.tag_place] = f"tag({name})"
+            tags = ", ".join(f"{i} is {_tag_name(template, tag)}" for i, tag in enumerate(slot.tags))
+            legend.append(f"# tag({name}): {tags}")
+    for record in plan.state.records.values():
+        places[record.trial_place] = "rerun.trial"
+        for path, (tag, place) in record.loaded.items():
+            if tag[0] == "number":
+                places[place] = f"rerun.{_path_name(template, path).removeprefix('self.')}"
+    return places, legend
+
+
+def _number(value: float) -> str:
+    return str(int(value)) if value % 1 == 0 and abs(value) < 1e15 else f"{value:.6g}"
+
+
+def _constant(constant: ir.Constant, rows: int) -> str:
+    values = [_number(value) for value in constant.values[: _MOST_VALUES + 1].tolist()]
+    if len(values) > _MOST_VALUES:
+        shape = f"{rows} rows of {constant.size // rows}" if 1 < rows < constant.size else constant.size
+        return f"[{', '.join(values[:3])}, ... {shape} values]"
+    if 1 < rows < len(values):
+        values = [f"[{', '.join(row)}]" for row in np.reshape(values, (rows, -1))]
+    return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
+
+
+class _PathPrinter:
+    """Prints the blocks of one path, from the first on."""
+
+    def __init__(self, template: Template, places: dict[int, str], end: ir.Branch | ir.Leaf | None) -> None:
+        self.template, self.places = template, places
+        self.names = end.names if isinstance(end, ir.Leaf) and end.names else ir.Names([], {})
+        self._owners: dict[int, tuple[str, ir.Registers]] = {}  # the result that each register is part of
+        self._taken: set[str] = {"ob", "gt"}
+        self._numbers = itertools.count(1)
+
+    def block(self, block: ir.Block, names: dict[int, str]) -> Iterator[Line]:
+        """`names` holds those that an earlier path has given to the results, by their first registers."""
+        for each in block.instructions:
+            yield self._instruction(each, names), each.source
+        if block.end is None:
+            yield "run_in_python()", None
+        elif isinstance(block.end, ir.Leaf):
+            yield from self._leaf(block.end)
+
+    def operand(self, operand: ir.Operand, rows: int = 1) -> str:
+        if isinstance(operand, ir.Constant):
+            return _constant(operand, rows)
+        parts, first, stop = [], operand.first, operand.first + operand.size
+        while first < stop:
+            name, whole = self._owners[first]
+            start, count = first - whole.first, min(stop, whole.first + whole.size) - first
+            index = f"[{start}]" if count == 1 else f"[{start}:{start + count}]"
+            spread = "*" * (1 < count < operand.size)
+            parts.append(spread + name + index * (count < whole.size))
+            first += count
+        text = parts[0] if len(parts) == 1 else f"[{', '.join(parts)}]"
+        return f"{text}.reshape({rows}, -1)" if 1 < rows < operand.size else text
+
+    def _define(self, out: ir.Registers, names: dict[int, str]) -> str:
+        known = next((name for name, place in self.names.values if place == out), None)
+        numbered = (f"{known}_{i}" for i in itertools.count(2)) if known else map("v{}".format, self._numbers)
+        options = itertools.chain(filter(None, [names.get(out.first), known]), numbered)
+        name = names[out.first] = next(each for each in options if each not in self._taken)
+        self._taken.add(name)
+        self._owners |= dict.fromkeys(range(out.first, out.first + out.size), (name, out))
+        return name
+
+    def _instruction(self, each: ir.Instruction, names: dict[int, str]) -> str:
+        if each.op == Op.REQUIRE:
+            return f"require({self.operand(each.args[0])})"
+        if each.op == Op.SCATTER:
+            return f"{self.operand(each.out)}[{self.operand(each.args[1])}] = {self.operand(each.args[0])}"
+        out = each.out.part(0, 1) if each.op == Op.REDUCE else each.out
+        kind = {Check.WHOLE: "int", Check.FINITE: "finite"}.get(Check(each.check), "")
+        kind += f"[{out.size}]" * (out.size != 1)
+        expression = self._expression(each)
+        return f"{self._define(out, names)}{kind and ': '}{kind} = {expression}"
+
+    def _expression(self, each: ir.Instruction) -> str:
+        args, extra = [*map(self.operand, each.args)], each.extra
+        if isinstance(extra, ir.Ufunc):
+            name = extra.function.__name__ + ".reduce" * (each.op == Op.REDUCE)
+            return f"np.{name}({', '.join(args + ['dtype=float32'] * extra.single)})"
+        op = Op(extra if each.op == Op.MAP else each.op)
+        if op in _INFIX:
+            return f" {_INFIX[op]} ".join(args)
+        if op in (Op.ROW, Op.GATHER):
+            return f"{self.operand(each.args[0], extra if op == Op.ROW else 1)}[{args[1]}]"
+        if op in (Op.LOAD, Op.COPY):
+            return self.places[extra] if op == Op.LOAD else args[0]
+        return f"{_FUNCTIONS.get(op, op.name.lower())}({', '.join(args)})"
+
+    def _leaf(self, leaf: ir.Leaf) -> Iterator[Line]:
+        for period, bounds in self.names.periods.items():
+            start, stop = (self.operand(bound) if bound else "_" for bound in bounds)
+            yield f"period {period!r} = {start}:{stop}", None
+        for name, array in (("ob", leaf.ob), ("gt", leaf.gt)):
+            shape = ", ".join([self.operand(leaf.length), *map(str, array.row_shape)])
+            yield f"{name} = zeros({shape}, dtype={array.dtype})", None
+            space = self.template.env.observation_space if name == "ob" else None
+            for write in array.writes:
+                index = [self._rows(write, leaf.length), self._channels(write, array, space)]
+                index = index[:1] if index[1] == ":" else index
+                value = self.operand(write.value, write.rows)
+                if write.noise:
+                    value = "{} + {} * noise({})".format(*map(self.operand, write.noise), value)
+                yield f"{name}[{', '.join(index)}] {_ASSIGNMENTS[write.kind]} {value}", write.source
+        for store in leaf.stores:
+            yield f"{self.places[store.place]} = {self.operand(store.value)}", store.source
+        numbers = f", {self.operand(leaf.numbers)}" if leaf.numbers else ""
+        unit = f"  # {_layer_name(self.template, leaf.unit)}" if len(self.template.units) > 1 else ""
+        yield f"return ob, gt{numbers}{unit}", None
+
+    def _rows(self, write: ir.Write, length: ir.Operand) -> str:
+        for period, bounds in self.names.periods.items():
+            if bounds == (write.start, write.stop):
+                return repr(period)
+        start, stop = self.operand(write.start), self.operand(write.stop)
+        return ":" if start == "0" and write.stop == length else f"{start}:{stop}"
+
+    def _channels(self, write: ir.Write, array: ir.Array, space: gym.Space | None) -> str:
+        text = self.operand(write.channels)
+        if isinstance(write.channels, ir.Registers):
+            return text if write.scattered or write.width == 1 else f"{text}:{text} + {write.width}"
+        given = [int(each) for each in write.channels.values]
+        channels = given if write.scattered else list(range(given[0], given[0] + write.width))
+        names = getattr(space, "name", None) if len(array.row_shape) == 1 else None
+        for name, where in names.items() if isinstance(names, dict) else ():
+            if np.ravel(where).tolist() == channels:
+                return repr(name)
+        if channels == list(range(math.prod(array.row_shape))):
+            return ":"
+        return text if write.scattered or write.width == 1 else f"{channels[0]}:{channels[-1] + 1}"

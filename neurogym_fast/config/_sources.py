@@ -1,6 +1,5 @@
 """Where settings come from: TOML files and environment variables."""
 
-import codecs
 import json
 import os
 import re
@@ -30,19 +29,11 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _decode(data: bytes, path: Path) -> str:
-    encoding = "utf-8-sig"
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
     try:
-        text = data.decode(encoding)
+        return data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = error.object.count(b"\n", 0, error.start) + 1
         raise ValueError(f"Line {line} of {path} is not UTF-8 text. Save the file as UTF-8.") from None
-    if "\0" in text:
-        raise ValueError(f"{path} is not UTF-8 text. Save the file as UTF-8.")
-    return text
 
 
 def _quote_line(text: str, message: str) -> str:

@@ -1,75 +1,51 @@
-"""The kinds of value that a setting takes. Each reader converts a value, or says what it wanted."""
+"""The kinds of value that a setting takes. Each has a reader, which converts a value or raises `Wanted`."""
 
-import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
+# pydantic's validators without its model layer, whose import would add 0.1 s to the first Monitor or plot.
+from pydantic_core import CoreSchema, SchemaValidator, ValidationError
+from pydantic_core import core_schema as schema
 
 
 class Wanted(Exception):
     """Raised by a reader, with a description of the values that it accepts."""
 
 
-def _text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise Wanted("text, in quotes")
-    return value
+def _reader(kind: CoreSchema, wanted: str) -> Callable[[Any], Any]:
+    validator = SchemaValidator(kind)
+
+    def read(value: Any) -> Any:
+        try:
+            return validator.validate_python(value)
+        except (ValidationError, OverflowError):
+            raise Wanted(wanted) from None
+
+    return read
 
 
-def _flag(value: Any) -> bool:
-    if isinstance(value, str | numbers.Integral | np.bool_):
-        word = str(value).strip().lower()
-        if word in ("true", "t", "yes", "y", "on", "1"):
-            return True
-        if word in ("false", "f", "no", "n", "off", "0"):
-            return False
-    raise Wanted("true or false")
-
-
-def _number(value: Any, wanted: str) -> float:
+def _as_number(value: Any) -> Any:
+    """Left to itself, pydantic takes True for 1, and takes neither "1e3" nor 1e30 for a whole number."""
     if isinstance(value, bool) or not isinstance(value, str | numbers.Real):
-        raise Wanted(wanted)
-    try:
-        number = float(value)
-    except (ValueError, OverflowError):
-        raise Wanted(wanted) from None
-    if not math.isfinite(number):
-        raise Wanted(wanted)
-    return number
+        raise ValueError("not a number")
+    number = float(value)
+    return int(value if isinstance(value, numbers.Integral) else number) if number.is_integer() else number
 
 
-def _positive(value: Any, wanted: str = "a positive number") -> float:
-    number = _number(value, wanted)
-    if number <= 0:
-        raise Wanted(wanted)
-    return int(number) if number.is_integer() else number
-
-
-def _count(value: Any) -> int:
-    wanted = "a whole number of at least 1"
-    number = _positive(value, wanted)
-    if not isinstance(number, int):
-        raise Wanted(wanted)
-    return int(value) if isinstance(value, numbers.Integral) else number
-
-
-def _unit(value: Any) -> str:
-    if not isinstance(value, str) or value not in ("trial", "step"):
-        raise Wanted("'trial' or 'step'")
-    return value
-
-
-def _box(value: Any) -> tuple[float, ...]:
-    wanted = "a list of two or four numbers"
-    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
-    box = tuple(_number(item, wanted) for item in value) if is_list else ()
-    if len(box) not in (2, 4):
-        raise Wanted(wanted)
-    return box
+_prepared = schema.no_info_before_validator_function
+_TEXT = schema.is_instance_schema(str)
+_FLAG = _prepared(lambda value: str(value).strip(), schema.bool_schema())
+_NUMBER = _prepared(_as_number, schema.float_schema(allow_inf_nan=False))
+_COUNT = _prepared(_as_number, schema.int_schema(gt=0))
+_FRACTION = _prepared(_as_number, schema.float_schema(gt=0, allow_inf_nan=False))
+_POSITIVE = schema.union_schema([_COUNT, _FRACTION], mode="left_to_right")
+_POINT_OR_RECTANGLE = schema.union_schema([schema.tuple_schema([_NUMBER] * length) for length in (2, 4)])
+_BOX = schema.chain_schema([schema.list_schema(), _POINT_OR_RECTANGLE])  # an iterator can be read only once
+_FONT = "a size, a table such as {size = 9, family = 'serif'}, or a FontProperties"
+_font_size = _reader(_POSITIVE, _FONT)
 
 
 def _place(value: Any) -> str | Path:
@@ -84,28 +60,21 @@ def _place(value: Any) -> str | Path:
 def _font(value: Any) -> Any:
     from matplotlib.font_manager import FontProperties
 
-    wanted = "a size, a table such as {size = 9, family = 'serif'}, or a FontProperties"
     if isinstance(value, FontProperties):
         return value
     try:
-        if isinstance(value, Mapping):
-            return FontProperties(**value)
-        return FontProperties(size=_positive(value, wanted))
+        return FontProperties(**value if isinstance(value, Mapping) else {"size": _font_size(value)})
     except (TypeError, ValueError):
-        raise Wanted(wanted) from None
+        raise Wanted(_FONT) from None
 
 
-def _optional(read: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    return lambda value: None if value is None else read(value)
-
-
-Text = Annotated[str, _text]
-OptionalText = Annotated[str | None, _optional(_text)]
-Flag = Annotated[bool, _flag]
-Count = Annotated[int, _count]
-Positive = Annotated[float, _positive]
-Unit = Annotated[str, _unit]
-Box = Annotated[tuple[float, ...], _box]
+Text = Annotated[str, _reader(_TEXT, "text, in quotes")]
+OptionalText = Annotated[str | None, _reader(schema.nullable_schema(_TEXT), "text, in quotes")]
+Flag = Annotated[bool, _reader(_FLAG, "true or false")]
+Count = Annotated[int, _reader(_COUNT, "a whole number of at least 1")]
+Positive = Annotated[float, _reader(_POSITIVE, "a positive number")]
+Unit = Annotated[str, _reader(schema.literal_schema(["trial", "step"]), "'trial' or 'step'")]
+Box = Annotated[tuple[float, ...], _reader(_BOX, "a list of two or four numbers")]
 Folder = Annotated[Path, lambda value: Path(_place(value))]
-OptionalPlace = Annotated[str | Path | None, _optional(_place)]
+OptionalPlace = Annotated[str | Path | None, lambda value: None if value is None else _place(value)]
 Font = Annotated[Any, _font]

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec as _find_spec
 
-if not all(map(_find_spec, ("zarr", "numcodecs", "google_crc32c", "filelock"))):
+if not all(map(_find_spec, ("zarr", "numcodecs", "google_crc32c", "filelock", "tqdm"))):
     raise ImportError('Storing trials needs an extra. Install it with: pip install "neurogym_fast[zarr]"')
 
 from neurogym_fast.store._folder import StoreError

@@ -6,6 +6,7 @@ import hashlib
 import inspect
 import os
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from neurogym_fast.store._chunks import CHUNK_BYTES, Array, encode
 from neurogym_fast.store._folder import WORK, StoreError, locked
 from neurogym_fast.store._journal import Journal, bytes_in, clear_work
 from neurogym_fast.store._json import plain
-from neurogym_fast.store._progress import Progress, size_text
+from neurogym_fast.store._progress import ProgressBar, size_text
 from neurogym_fast.store._reader import StoredDataset
 from neurogym_fast.store._shards import Job, Shard, write_here
 from neurogym_fast.utils._task_names import build, full_name
@@ -75,7 +76,11 @@ def generate(
     workers = None if workers is None else check_count("workers", workers)
     if workers and scheduler is not None:
         raise ValueError("Give either workers, to start a cluster, or scheduler, to use one.")
-    root, bar = Path(out).expanduser().resolve(), Progress(trials, progress)
+    root = Path(out).expanduser().resolve()
+
+    def say(message: str) -> None:
+        if progress:
+            print(message, file=sys.stderr, flush=True)
 
     name, env = _named_env(task, env_kwargs)
     job, sample, dt, estimate = _size_up(env, seed, trials)
@@ -91,12 +96,13 @@ def generate(
     }
     found = _what_is_there(root, attributes, overwrite)
     if found == "complete":
-        return _already_there(root, bar)
+        dataset = _already_there(root)
+        say(f"{root} already holds these trials, intact.")
+        return dataset
     _check_room(root, estimate)
-    bar.say(f"{trials:,} trials of {name} will take about {size_text(estimate)}.")
+    say(f"{trials:,} trials of {name} will take about {size_text(estimate)}.")
 
     with contextlib.ExitStack() as stack:
-        stack.callback(bar.close)
         on_cluster = workers or scheduler is not None
         if on_cluster:
             from neurogym_fast.store import _cluster
@@ -112,7 +118,7 @@ def generate(
         journal = stack.enter_context(Journal(root, job, attributes))
         source = TrialSource(env, threads=threads)
         if found == "unfinished":
-            bar.say("Checking what is already written.")
+            say("Checking what is already written.")
             journal.resume(source)
         else:
             journal.start()
@@ -121,10 +127,10 @@ def generate(
             shards = _cluster.write_on_cluster(client, job, pickled, threads or 1, *place)
         else:
             shards = write_here(job, source, *place, overlap=threads != 1)
-        bar.show(min(trials, journal.shards * job.shard_trials))
+        bar = stack.enter_context(ProgressBar(trials, journal.trials, progress))
         for written in stack.enter_context(contextlib.closing(shards)):
             journal.commit(written)
-            bar.show(min(trials, journal.shards * job.shard_trials))
+            bar.update(journal.trials - bar.n)
         journal.finish()
     return StoredDataset(root)
 
@@ -209,7 +215,7 @@ def _check_room(root: Path, estimate: float) -> None:
         )
 
 
-def _already_there(root: Path, bar: Progress) -> StoredDataset:
+def _already_there(root: Path) -> StoredDataset:
     try:
         dataset = StoredDataset(root)
         dataset.verify()
@@ -218,7 +224,6 @@ def _already_there(root: Path, bar: Progress) -> StoredDataset:
     if (root / WORK).exists():  # left by a run that ended just after its last write
         with locked(root):
             clear_work(root)
-    bar.say(f"{root} already holds these trials, intact.")
     return dataset
 
 

@@ -60,6 +60,10 @@ class Journal:
         self._recorder.shutdown()
 
     @property
+    def trials(self) -> int:
+        return min(self.job.trials, self.shards * self.job.shard_trials)
+
+    @property
     def steps(self) -> int:
         return len(self.joiners[0])
 

@@ -1,9 +1,23 @@
-"""A progress bar on standard error. In a log file it is one line for each tenth."""
+"""What `generate` shows while it works."""
 
 import sys
-import time
+import threading
 
-_WIDTH = 24
+from tqdm import tqdm
+
+
+class ProgressBar(tqdm):
+    """A bar on standard error. In a log file it is drawn again only for each tenth of the trials."""
+
+    monitor_interval = 0  # tqdm would leave a thread running, which makes a later fork unsafe
+
+    def __init__(self, trials: int, done: int, enabled: bool) -> None:
+        least_step = 1 if enabled and sys.stderr.isatty() else trials / 10
+        super().__init__(total=trials, initial=done, unit=" trials", miniters=least_step, disable=not enabled)
+
+
+# tqdm's own lock comes from multiprocessing, after which a script could no longer choose its start method.
+ProgressBar.set_lock(threading.RLock())
 
 
 def size_text(count: float) -> str:
@@ -12,37 +26,3 @@ def size_text(count: float) -> str:
             return f"{count:.3g} {unit}"
         count /= 1000
     return f"{count:,.0f} PB"
-
-
-class Progress:
-    def __init__(self, total: int, enabled: bool) -> None:
-        self.total, self.enabled = total, enabled
-        self._start: tuple[float, int] | None = None
-        self._tenths, self._line_is_open = -1, False
-
-    def say(self, message: str) -> None:
-        self.close()
-        if self.enabled:
-            print(message, file=sys.stderr, flush=True)
-
-    def show(self, done: int) -> None:
-        if not self.enabled:
-            return
-        now = time.monotonic()
-        began, first = self._start = self._start or (now, done)
-        filled = _WIDTH * done // self.total
-        line = f"[{'#' * filled:.<{_WIDTH}}] {100 * done // self.total:3}% {done:,} trials"
-        if first < done < self.total:
-            left = round((now - began) * (self.total - done) / (done - first))
-            line += f", {left // 60}:{left % 60:02} left"
-        if sys.stderr.isatty():
-            print(f"\r{line:72}", end="", file=sys.stderr, flush=True)
-            self._line_is_open = True
-        elif 10 * done // self.total > self._tenths:
-            self._tenths = 10 * done // self.total
-            self.say(line)
-
-    def close(self) -> None:
-        if self._line_is_open:
-            print(file=sys.stderr)
-            self._line_is_open = False

@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from neurogym_fast.config import Config
@@ -50,10 +51,38 @@ def test_file_of_version_1_is_read():
     assert config.plot.legend.bbox_to_anchor == (1.0, 0.5)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-32"])
 @pytest.mark.parametrize("newline", ["\r\n", "\r"])
 def test_file_saved_on_windows_reads_the_same(read, encoding, newline):
     assert read(TEXT.replace("\n", newline).encode(encoding)) == read(TEXT)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-be", "utf-32-be"])
+def test_big_endian_file_reads_the_same(read, encoding):
+    assert read(f"\ufeff{TEXT}".encode(encoding)) == read(TEXT)
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "given", "kept"),
+    [
+        ("monitor", "interval", "1e3", 1000),
+        ("monitor", "interval", 1e30, int(1e30)),
+        ("monitor", "interval", np.float32(4), 4),
+        ("monitor", "verbose", " No ", False),
+        ("monitor", "verbose", np.int64(1), True),
+        ("env", "dt", "20.0", 20),
+        ("env", "dt", np.float32(0.5), 0.5),
+    ],
+)
+def test_values_become_plain_python(section, key, given, kept):
+    found = getattr(getattr(Config(**{section: {key: given}}), section), key)
+    assert (found, type(found)) == (kept, type(kept))
+
+
+@pytest.mark.parametrize("given", [[0, 1, 2, "3"], np.arange(4), range(4), map(float, "0123")])
+def test_a_box_is_any_sequence_of_numbers(given):
+    config = Config(plot={"legend": {"bbox_to_anchor": given}})
+    assert config.plot.legend.bbox_to_anchor == (0.0, 1.0, 2.0, 3.0)
 
 
 @pytest.mark.parametrize(
@@ -61,6 +90,8 @@ def test_file_saved_on_windows_reads_the_same(read, encoding, newline):
     [
         ("format_version = 2", "format_version = 2"),
         (TEXT.encode("cp1252"), "Line 2 .* UTF-8"),
+        (TEXT.encode("utf-16")[:-1], "Save the file as UTF-8"),
+        (b"\0" * 8, r"not valid TOML.*\\x00"),
         (r'local_dir = "C:\Users\me"', "single quotes"),
         (r'local_dir = "C:\new\trials"', "local_dir .* Windows path"),
         ("[monitor]\ninterval =\xa05", "no-break space"),
@@ -129,3 +160,17 @@ def test_import_creates_no_file_configures_no_logging_and_loads_nothing_heavy(tm
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.strip() == "set() []", done.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_only_a_config_loads_the_validator_and_nothing_loads_pydantics_models():
+    code = """
+import sys, neurogym_fast as ngym
+from neurogym_fast.wrappers import Noise
+
+ngym.Dataset(Noise(ngym.make("GoNogo-v0")), batch_size=2, seq_len=50)()
+print("pydantic_core" in sys.modules)
+ngym.Config()
+print("pydantic_core" in sys.modules, "pydantic" in sys.modules)
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.stdout.split() == ["False", "True", "False"], done.stderr

@@ -1,10 +1,10 @@
-"""The rows of the table: what is compared with what, and the target for each comparison."""
+"""The rows of the report: what is compared with what, and the target for each comparison."""
 
 import json
 import os
 import sys
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Target:
 
     A case's figure is the other's time over ours, or with `at_most` ours over the other's. Without an
     other it is the `field` of the one result, in `unit`. `summary` is "mean" (geometric) or "worst".
-    Targets with a `label` are in the plot.
+    Targets with a `label` are in the plot. Those with a `headline` are on the page, as is any missed one.
     """
 
     title: str
@@ -49,6 +49,12 @@ class Target:
     field: str = "value"
     unit: str = " MB"
     label: str = ""
+    headline: str = ""
+    setting: str = ""
+
+    def on_page(self, headline, setting=""):
+        """Targets with the same headline share a line of the page, where `setting` tells them apart."""
+        return replace(self, headline=headline, setting=setting)
 
 
 @dataclass(frozen=True)
@@ -94,14 +100,19 @@ def supervised_tasks():
 def dataset(scope):
     for dt in DTS:
         title = f"Dataset, 64 × 100, dt={dt}"
-        yield Target(
-            f"{title}: the yang19 schedule", scope.against_neurogym("dataset", ["yang19"], dt=dt), 100
+        schedule = scope.against_neurogym("dataset", ["yang19"], dt=dt)
+        yield Target(f"{title}: the yang19 schedule", schedule, 100).on_page(
+            "`Dataset` batches of 64 × 100 steps: the twenty yang19 tasks, mixed", f"dt={dt}"
         )
         first = scope.against_neurogym("dataset", FIRST_TASKS, dt=dt)
         yield Target(f"{title}: yang19 and PerceptualDecisionMaking", first, 100, summary="mean")
         every = scope.against_neurogym("dataset", supervised_tasks(), dt=dt)
-        yield Target(f"{title}: all tasks", every, 100, summary="mean", label=f"Dataset, dt={dt}")
-        yield Target(f"{title}: all tasks", every, 20)
+        yield Target(f"{title}: all tasks", every, 100, summary="mean", label=f"Dataset, dt={dt}").on_page(
+            "`Dataset` batches: each built-in task", f"dt={dt}"
+        )
+        yield Target(f"{title}: all tasks", every, 20).on_page(
+            "`Dataset` batches: the built-in task that gains least", f"dt={dt}"
+        )
 
 
 def limit(scope):
@@ -115,7 +126,12 @@ def limit(scope):
                 )
                 for task in scope.pick(tasks)
             ]
-            yield Target(f"Time over noise plus memory, dt={dt}: {title} (an aim)", cases, None, 2, "mean")
+            yield Target(
+                f"Time over noise plus memory, dt={dt}: {title} (an aim)", cases, None, 2, "mean"
+            ).on_page(
+                "Time of a batch, over that of only drawing its noise and filling its memory (an aim)",
+                f"{title.removeprefix('the ')}, dt={dt}",
+            )
 
 
 def by_hand(scope):
@@ -138,7 +154,9 @@ def first_batch(scope):
     for dt in DTS:
         title = f"Construction and first batch, dt={dt}"
         cases = scope.against_neurogym("first_batch", ["yang19"], share=4, dt=dt)  # the peer takes seconds
-        yield Target(f"{title}: the yang19 schedule", cases, 10)
+        yield Target(f"{title}: the yang19 schedule", cases, 10).on_page(
+            "Building a yang19 `Dataset` and drawing its first batch", f"dt={dt}"
+        )
         yield Target(f"{title}: single tasks", scope.against_neurogym("first_batch", FIRST_TASKS, dt=dt), 1)
 
 
@@ -167,7 +185,9 @@ def eager(scope):
         first = scope.against_neurogym("eager", FIRST_TASKS, share=0.2, method=method)
         yield Target(f"`{method}()`: yang19 and PerceptualDecisionMaking", first, 5)
         every = scope.against_neurogym("eager", all_tasks(), share=0.2, method=method)
-        yield Target(f"`{method}()`: all tasks", every, 5, summary="mean", label=f"env.{method}()")
+        yield Target(f"`{method}()`: all tasks", every, 5, summary="mean", label=f"env.{method}()").on_page(
+            "A single env", f"`{method}`"
+        )
         yield Target(f"`{method}()`: all tasks", every, 1)
 
 
@@ -191,7 +211,9 @@ def users(scope):
         for title, classes, bound in [("plan", user_tasks.PLANNED, 50), ("fall back", user_tasks.LOOPED, 3)]:
             cases = scope.against_neurogym("dataset", [f"user:{cls.__name__}" for cls in classes], dt=dt)
             label = f"Users' tasks, dt={dt}" if title == "plan" else ""
-            yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound, summary="mean", label=label)
+            mean = Target(f"Users' tasks that {title}, dt={dt}", cases, bound, summary="mean", label=label)
+            fate = "are compiled" if title == "plan" else "run in Python"
+            yield mean.on_page(f"`Dataset` batches: tasks in a user's style that {fate}", f"dt={dt}")
             yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound)
 
 
@@ -227,14 +249,18 @@ def changing(scope):
 def whole_trials(scope):
     cases = scope.against_neurogym("whole_trials", ["yang19", *supervised_tasks()], share=0.5, dt=100)
     title = "`sample_trials`, 4,096 trials, against a loop that pads them: all tasks"
-    yield Target(title, cases, 100, summary="mean", label="Whole trials")
+    yield Target(title, cases, 100, summary="mean", label="Whole trials").on_page(
+        "`sample_trials`, against a loop that pads NeuroGym's trials"
+    )
 
 
 def vector(scope):
     for count, bound, label in [(1024, 100, "Vector env, 1,024 envs"), (16, 15, "Vector env, 16 envs")]:
         cases = scope.against_neurogym("vector", all_tasks(), share=0.2, count=count)
         title = f"`make_vec` against `SyncVectorEnv`, {count:,} envs: all tasks"
-        yield Target(title, cases, bound, summary="mean", label=label)
+        yield Target(title, cases, bound, summary="mean", label=label).on_page(
+            "`make_vec`, against NeuroGym in a `SyncVectorEnv`", f"{count:,} envs"
+        )
 
 
 def store(scope):
@@ -247,7 +273,9 @@ def store(scope):
         Case(task, *(measure(workload, *settings[task]) for workload in ("generate", "zarr_alone")))
         for task in scope.pick(list(settings))
     ]
-    yield Target("`generate` over Zarr writing the same arrays from memory", cases, at_most=1.5)
+    yield Target("`generate` over Zarr writing the same arrays from memory", cases, at_most=1.5).on_page(
+        "Time of `generate`, over that of Zarr writing the same arrays from memory: the worse of two tasks"
+    )
     for task in scope.pick(["yang19"]):
         many, few = measure("memory", 2_000_000), measure("memory", 200_000)
         title = "Peak megabytes of `generate`, 2,000,000 trials of yang19"
@@ -266,7 +294,9 @@ def training(scope):
         title = f"Training the example's network of {units} units on yang19"
         batches = 20 if scope.smoke else 200
         cases = scope.against_neurogym("training", ["yang19"], share=0, dt=100, units=units, batches=batches)
-        yield Target(f"{title}: end to end", cases)
+        yield Target(f"{title}: end to end", cases).on_page(
+            "Training a recurrent network on yang19, from end to end", f"{units} units"
+        )
         for name, side in [("here", "ours"), ("with NeuroGym", "other")]:
             alone = [Case(case.name, getattr(case, side)) for case in cases]
             yield Target(f"{title}: time spent on data, {name}", alone, field="data", unit="%")
@@ -307,7 +337,9 @@ def jax(scope):
             )
             if task in chosen:
                 cases.append(Case(f"{task}, {width} inputs", ours, other))
-        yield Target(f"Against braintools.cogtask under `jax.jit`, dt={dt}", cases, 4)
+        yield Target(f"Against braintools.cogtask under `jax.jit`, dt={dt}", cases, 4).on_page(
+            "Batches against braintools.cogtask under `jax.jit`: the task that gains least", f"dt={dt}"
+        )
 
 
 ROWS = {

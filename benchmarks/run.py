@@ -1,4 +1,4 @@
-"""Measure neurogym_fast beside its peers, and write the table and the plot.
+"""Measure neurogym_fast beside its peers, and write the report: a page, a CSV file and a plot.
 
     python benchmarks/run.py                                  # everything, into docs/
     python benchmarks/run.py --row eager --task yang19.go     # a part, into .benchmarks/
@@ -141,7 +141,7 @@ def main():
     parser.add_argument("--seconds", type=float, default=1.0, help="the length of a steady-state window")
     parser.add_argument("--peer", type=Path, help="a Python with NeuroGym 2.3.1 and pytest-benchmark")
     parser.add_argument("--jax-peer", type=Path, help="a Python with braintools and pytest-benchmark")
-    parser.add_argument("--out", type=Path, help="the folder for the table and the plot")
+    parser.add_argument("--out", type=Path, help="the folder for the report")
     args = parser.parse_args()
 
     scope = rows.Scope(tuple(args.task), args.smoke, 0.02 if args.smoke else args.seconds)
@@ -161,8 +161,8 @@ def main():
 
     whole = not (args.row or args.task or args.smoke)
     folder = args.out or HERE.parent / ("docs" if whole else ".benchmarks")
-    print(report.write(folder, targets, results, machine, scope))
-    print(f"The table and the plot are in {folder}.")
+    print(report.write(folder, report.scores_of(chosen, results), machine, scope))
+    print(f"The report is in {folder}.")
     return any("error" in info for m, info in results.items() if m.library == rows.OURS)
 
 

@@ -61,7 +61,7 @@ def dataset(**kwargs):
 
 
 def rendering(threads, **kwargs):
-    """The machine and the renderer alone, into arrays that exist already."""
+    """The interpreter and the renderer alone, into arrays that exist already."""
     data = make_dataset(threads=threads, **kwargs)
     inputs, target = data()
     return Job(lambda: data._engine.fill(inputs, target, False, threads), target.size)

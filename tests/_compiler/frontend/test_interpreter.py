@@ -115,7 +115,8 @@ self.show(x)
 
 x = np.zeros((2, 3)); x[0, 1:] = u; x[:, :1] += k; x[1:][0][i] = 5; x[..., 2] *= 2; self.show(x)
 
-a, (b, c), *d, e = u, (i, k), *v; a, b = b, a; a, b, c = c, a, b; x = y = a + 1; self.show(a, b, c, d, e, x, y)
+a, (b, c), *d, e = u, (i, k), *v; a, b = b, a; a, b, c = c, a, b
+x = y = a + 1; self.show(a, b, c, d, e, x, y)
 
 self.show([*v, *(i, k)][1:], (*range(2), u), len({*range(i), 1, k}), len({1, 2, 3}))
 

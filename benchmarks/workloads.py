@@ -64,7 +64,9 @@ def rendering(threads, **kwargs):
     """The interpreter and the renderer alone, into arrays that exist already."""
     data = make_dataset(threads=threads, **kwargs)
     inputs, target = data()
-    return Job(lambda: data._engine.fill(inputs, target, False, threads), target.size)
+    from neurogym_fast._batch.streams import fill
+
+    return Job(lambda: fill(data._executor, inputs, target, False, threads), target.size)
 
 
 def first_batch(**kwargs):

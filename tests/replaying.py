@@ -4,8 +4,8 @@ import numpy as np
 
 import neurogym_fast as ngym
 from neurogym_fast._base.layers import tasks_in
-from neurogym_fast._batch.executor import TRIAL
 from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime.columns import TRIAL
 from neurogym_fast._template.template import Copy, Template
 
 
@@ -25,11 +25,11 @@ class Replay(ngym.TrialWrapper):
 
 def replays(vector, env, wrap=lambda env: env):
     """Return a single env for each env of a vector env that has just been reset, at the same trial."""
-    trials, generators = vector._players._trials, Generators()
+    state, generators = vector._players._trials.state, Generators()
     template, singles = Template.build(Copy.of(env), generators), []
     for column in range(vector.num_envs):
-        single = Replay(template.clone().env, generators, trials.key, column)
-        for _ in range(trials.cursors[column, TRIAL] - 1):
+        single = Replay(template.clone().env, generators, state.key, column)
+        for _ in range(state.cursors[column, TRIAL] - 1):
             single.new_trial()
         for task in tasks_in(single):
             task.num_tr = 0

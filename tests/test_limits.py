@@ -14,7 +14,7 @@ from batches import P, assert_same, dataset
 from planning import assert_looped, assert_planned, task_from
 
 import neurogym_fast as ngym
-from neurogym_fast._batch.executor import TRIAL
+from neurogym_fast._runtime.columns import TRIAL
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="needs fork, timers and a cap on memory")
 
@@ -93,7 +93,9 @@ def test_a_child_that_is_forked_during_another_threads_batch_makes_its_own(same_
 @pytest.mark.parametrize("threads", [1, 2])
 def test_ctrl_c_ends_a_large_batch_early_and_loses_nothing(threads):
     def interrupt(*_):
-        if 1000 < np.count_nonzero(data._engine.cursors[:, TRIAL] > 100) < 4000:  # columns that are full
+        if (
+            1000 < np.count_nonzero(data._executor.state.cursors[:, TRIAL] > 100) < 4000
+        ):  # columns that are full
             signal.setitimer(signal.ITIMER_REAL, 0)
             raise KeyboardInterrupt
 

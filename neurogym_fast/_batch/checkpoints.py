@@ -1,7 +1,7 @@
-"""Where an engine's columns stand, in a form from which a new engine goes on exactly as they would have.
+"""Where an executor's columns stand, in a form from which a new executor goes on exactly as they would have.
 
 A snapshot names state by its paths in the task, never by its places in the machine, so plans are not part
-of it. Only a task in the per-trial loop that keeps more than numbers and text is pickled.
+of it. Only a task in the Python loop that keeps more than numbers and text is pickled.
 """
 
 import hashlib
@@ -14,11 +14,14 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._base.errors import warn
-from neurogym_fast._batch.executor import OFFSET, TRIAL, Engine
-from neurogym_fast._batch.groups import Group
+from neurogym_fast._batch.describing import Planned
+from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.json_state import compressed, expanded, from_plain, pickled, to_plain
+from neurogym_fast._batch.plan_cache import Group
 from neurogym_fast._compiler.plan import NeedsLoop
-from neurogym_fast._random.stand_ins import GENERATORS, stand_in_of
+from neurogym_fast._compiler.state import State
+from neurogym_fast._random.stand_ins import GENERATORS, Generators, stand_in_of
+from neurogym_fast._runtime.columns import OFFSET, TRIAL
 from neurogym_fast._template.inspection import running_methods, same
 from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path, items_of
 
@@ -31,38 +34,34 @@ _OPEN_PACKAGES = "neurogym_fast.", "gymnasium."  # their objects keep all their 
 _BOOKKEEPING = frozenset({"spec", "_cached_spec", "_notices", "step", "reset", "new_trial"})
 
 
-def save(engine: Engine, owner: str, own: dict[str, Any]) -> dict[str, Any]:
+def save(executor: Executor, owner: str, own: dict[str, Any]) -> dict[str, Any]:
     """Return a snapshot. `owner` names the kind of dataset, and `own` is what else that has to keep."""
-    slots, count, templates = engine.slots, engine.columns, _templates(engine)
-
+    state, count, templates = executor.state, executor.state.count, _templates(executor)
     return {
         "format": f"neurogym_fast.{owner}",
         "version": VERSION,
-        "tasks": _tasks(engine),
-        "settings": _settings_digest(engine, set(slots.slots)),
+        "tasks": _tasks(executor),
+        "settings": _settings_digest(executor),
         "own": {name: to_plain(value) for name, value in own.items()},
-        "key": list(engine.key),
-        "trial": engine.cursors[:count, TRIAL].tolist(),
-        "offset": engine.cursors[:count, OFFSET].tolist(),
-        "keywords": to_plain(engine.keywords),
-        "memory": compressed(_saved_slots(engine)),
-        "rests": [
-            [row, to_plain(rest), to_plain(getattr(engine, "latest", {}).get(row))]
-            for row, rest in engine._rests.items()
-        ],
-        "looped": sorted(engine.looped),
-        "reasons": list(engine.reasons),
-        "copies": [
-            [row, _saved_copy(copy, templates[row])] for row, copy in engine._copies.items() if row < count
-        ],
+        "key": list(state.key),
+        "trial": state.cursors[:count, TRIAL].tolist(),
+        "offset": state.cursors[:count, OFFSET].tolist(),
+        "keywords": to_plain(state.keywords),
+        "memory": compressed(_saved_slots(state.slots)),
+        "rests": [[row, to_plain(rest[:2]), _saved_about(rest[2])] for row, rest in state.rests.items()],
+        "looped": sorted(state.looped),
+        "reasons": list(state.reasons),
+        "copies": [[row, _saved_copy(copy, templates[row])] for row, copy in state.copies.items()],
     }
 
 
-def _saved_slots(engine: Engine) -> dict[str, Any]:
-    slots, count = engine.slots, engine.columns
+def _saved_about(about: Any) -> Any:
+    return to_plain((about[0], about[1].as_description()) if about and type(about[1]) is Planned else about)
 
+
+def _saved_slots(slots: State) -> dict[str, Any]:
     def values(place: int | None, matrix: np.ndarray = slots.values) -> Any:
-        numbers = [0.0] if place is None else matrix[:count, place].tolist()
+        numbers = [0.0] if place is None else matrix[:-1, place].tolist()
         numbers = [int(n) if n.is_integer() and repr(n) != "-0.0" and abs(n) < 1e15 else n for n in numbers]
         return to_plain(numbers[0] if len(set(map(repr, numbers))) == 1 else numbers)
 
@@ -129,42 +128,39 @@ def require_same(name: str, saved: Any, present: Any) -> None:
         )
 
 
-def restored(like: Any, state: dict[str, Any], may_plan: bool) -> Any:
-    """Return a new engine with the tasks of `like`, which stays as it is. Call this inside `reading`."""
-    require_same("tasks", state["tasks"], _tasks(like))
-    engine = type(like)(
-        [Group(g.template, g.rows) for g in like.groups], like.generators, like.spaces, may_plan
-    )
-    must_loop, count = bool(engine.looped), engine.columns
-    engine.key = tuple(np.array(state["key"], np.uint32).reshape(3).tolist())
+def restored(like: Executor, saved: dict[str, Any], may_plan: bool) -> Executor:
+    """Return a new executor with the tasks of `like`, which stays as it is. Call this inside `reading`."""
+    require_same("tasks", saved["tasks"], _tasks(like))
+    groups = [Group(group.template, group.rows) for group in like.groups]
+    executor = Executor(like.generators, groups, like.spaces, type(like.describer)(), may_plan)
+    state, templates = executor.state, _templates(executor)
+    must_loop, count = bool(state.looped), state.count
+    state.key = tuple(np.array(saved["key"], np.uint32).reshape(3).tolist())
     for field, name in ((TRIAL, "trial"), (OFFSET, "offset")):
-        engine.cursors[:count, field] = np.array(state[name], np.uint64).reshape(count)
-    engine.keywords = dict(from_plain(state["keywords"]))
-    _restore_slots(engine, expanded(state["memory"]))
-    for row, rest, latest in state["rests"]:
-        engine._rests[range(count)[row]] = from_plain(rest)
-        if hasattr(engine, "latest"):
-            engine.latest[row] = from_plain(latest)
-    templates = _templates(engine)
-    for row, saved in state["copies"]:
-        engine._copies[row] = _restored_copy(saved, templates[row], engine)
-    engine._use_loop_for(set(state["looped"]), list(state["reasons"]))
-    if must_loop and 0 not in engine.looped:
-        engine._fall_back(NeedsLoop(0, ""))
-        engine.reasons = list(like.reasons)
-    elif engine.looped and not must_loop and not engine.reasons:
-        engine.reasons = ['The state that was loaded came from engine="eager".']
-    if state["settings"] != _settings_digest(engine, set(engine.slots.slots)):
+        state.cursors[:count, field] = np.array(saved[name], np.uint64).reshape(count)
+    state.keywords = dict(from_plain(saved["keywords"]))
+    _restore_slots(state.slots, expanded(saved["memory"]))
+    for row, rest, about in saved["rests"]:
+        ob, gt = from_plain(rest)
+        state.rests[range(count)[row]] = ob, gt, from_plain(about)
+    for row, copy in saved["copies"]:
+        state.copies[row] = _restored_copy(copy, templates[row], like.generators)
+        executor.describer.prepare(state.copies[row])
+    executor.fallback.use_for(set(saved["looped"]), list(saved["reasons"]))
+    if must_loop and 0 not in state.looped:
+        executor.fallback.take_over(NeedsLoop(0, ""))
+        state.reasons = list(like.state.reasons)
+    elif state.looped and not must_loop and not state.reasons:
+        state.reasons = ['The state that was loaded came from engine="eager".']
+    if saved["settings"] != _settings_digest(executor):
         warn(
             "The task's settings differ from those with which this state was saved, so other batches will "
             "follow. Build the dataset the same way, and repeat any edits before loading the state."
         )
-    return engine
+    return executor
 
 
-def _restore_slots(engine: Engine, state: dict[str, Any]) -> None:
-    slots = engine.slots
-
+def _restore_slots(slots: State, state: dict[str, Any]) -> None:
     def put(name: str, place: int | None, saved: Any) -> None:
         if place is not None:
             matrix = getattr(slots, name)
@@ -190,18 +186,18 @@ def _restore_slots(engine: Engine, state: dict[str, Any]) -> None:
             put("values", place if tag[0] == "number" else None, saved)
 
 
-def _templates(engine: Engine) -> dict[int, Copy]:
-    return {row: group.template for group in engine.groups for row in group.rows.tolist()}
+def _templates(executor: Executor) -> dict[int, Copy]:
+    return {row: group.template for group in executor.groups for row in group.rows.tolist()}
 
 
-def _tasks(engine: Engine) -> str:
-    return " ".join(dict.fromkeys(type(layer).__name__ for layer in _templates(engine)[0].layers))
+def _tasks(executor: Executor) -> str:
+    return " ".join(dict.fromkeys(type(layer).__name__ for layer in _templates(executor)[0].layers))
 
 
-def _settings_digest(engine: Engine, state: set[Path]) -> str:
+def _settings_digest(executor: Executor) -> str:
     """Sum up the public numbers, text and arrays of the templates, apart from those that are state."""
-    entries = []
-    for group in engine.groups:
+    entries, state = [], executor.state.slots.slots
+    for group in executor.groups:
         found = []
         for path, holder in group.template.walk(_LEFT_BEHIND | PERIOD_TABLES | _BOOKKEEPING | _SPACES):
             for key, item in (
@@ -229,11 +225,11 @@ def _saved_copy(copy: Copy, template: Copy) -> dict[str, Any]:
     return {"pickle": pickled(copy.layers)} if changes is None else {"changes": to_plain(changes)}
 
 
-def _restored_copy(saved: dict[str, Any], template: Copy, engine: Engine) -> Copy:
+def _restored_copy(saved: dict[str, Any], template: Copy, generators: Generators) -> Copy:
     if "pickle" in saved:
         copy = Copy(from_plain(saved))
         stand_ins = filter(None, (stand_in_of(item) for _, item in copy.generators()))
-        return copy.clone({id(rng._stream): engine.generators.stream for rng in stand_ins})
+        return copy.clone({id(rng._stream): generators.stream for rng in stand_ins})
     copy = template.clone()
     for path, kind, value in from_plain(saved["changes"]):
         copy.set(path, copy.layers[value] if kind == "layer" else value if kind == "value" else MISSING)

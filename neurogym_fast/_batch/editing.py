@@ -1,12 +1,20 @@
 """Edits: new values for some paths in a task."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
+
 from neurogym_fast._base.errors import Notices, suggestion
+from neurogym_fast._batch.executor import Executor
+from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._compiler.plan import keyword_path
+from neurogym_fast._compiler.state import encode_setting
+from neurogym_fast._random.stand_ins import Generators, stand_in_of
+from neurogym_fast._runtime.columns import TRIAL
 from neurogym_fast._template.fingerprints import Fingerprint
 from neurogym_fast._template.inspection import same
-from neurogym_fast._template.template import Copy, Path
+from neurogym_fast._template.template import MISSING, Copy, Path
 
 Edits = list[tuple[Path, Any]]
 
@@ -53,3 +61,63 @@ def _are_alike(first: tuple[Path, Any], second: tuple[Path, Any]) -> bool:
 
 def _mark(value: Any) -> Hashable:
     return value if type(value) in (int, float, str) else Fingerprint(value).digest
+
+
+def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]) -> None:
+    """Change the tasks of several sets of columns, each with the copy that its values come from."""
+    state, groups = executor.state, list(executor.groups)
+    executor.restart([row for rows, _, _ in changes for row in rows])
+    owners, has_moved, touched = np.zeros(state.count, int), np.zeros(state.count, bool), set()
+    for number, group in enumerate(groups[1:], 1):
+        owners[group.rows] = number
+    for rows, edits, source in changes:
+        apply = _applying(edits, source, executor.generators)
+        for row in rows if state.copies else ():
+            if row in state.copies:
+                apply(state.copies[row])
+        for number, chosen in _split(np.array(rows, np.int64), owners if len(groups) > 1 else None):
+            template = groups[number].template
+            if all(keyword_path("", new) and keyword_path("", template.get(path)) for path, new in edits):
+                values = edits  # numbers become state, so the plan survives later edits of them
+                touched.add(groups[number])
+            else:
+                template = template.with_layers(apply(template.clone()))
+                has_moved[chosen] = True
+                executor.groups.append(Group(template, chosen))  # the later group decides a new slot's value
+                paths = [slot for slot in state.slots.slots for at, _ in edits if slot[: len(at)] == at]
+                values = [(path, template.get(path)) for path in paths]
+            for path, value in values:
+                executor.plans.assign(path, chosen, *encode_setting(value, template))
+    for group in touched:
+        for plan in group.plans:
+            plan.checks.after_edit(state.cursors.item(group.rows[0], TRIAL), len(group.rows))
+    if len(executor.groups) > len(groups):
+        for group in groups:
+            group.rows = group.rows[~has_moved[group.rows]]
+        executor.groups[:] = [group for group in executor.groups if group.rows.size]
+
+
+def _applying(edits: Edits, source: Copy, generators: Generators) -> Callable[[Copy], Copy]:
+    found = source.generators() if any(_is_object(value) for _, value in edits) else []
+
+    def apply(copy: Copy) -> Copy:
+        memo = {id(item): generators.stand_in(item) for _, item in found}
+        memo |= {id(item): own for path, item in found if stand_in_of(own := copy.get(path))}
+        for path, value in edits:
+            copy.set(path, copy.transplant(value, source, memo) if _is_object(value) else value)
+        return copy
+
+    return apply
+
+
+def _split(rows: np.ndarray, owners: np.ndarray | None) -> list[tuple[int, np.ndarray]]:
+    """Return each owner with its rows. With None, 0 owns all."""
+    if owners is None:
+        return [(0, rows)]
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    numbers, firsts = np.unique(owners[rows], return_index=True)
+    return list(zip(numbers.tolist(), np.split(rows, firsts[1:]), strict=True))
+
+
+def _is_object(value: Any) -> bool:
+    return value is not MISSING and not isinstance(value, (int, float, str, np.generic, type(None)))

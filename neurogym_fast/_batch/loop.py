@@ -1,9 +1,10 @@
-"""The per-trial loop: the reference for every plan, and the way for tasks that have none."""
+"""The Python loop: the reference for every plan, and the way for tasks that have none."""
 
 from typing import Any
 
 import numpy as np
 
+from neurogym_fast._batch.column_state import Trial
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._template.shown_arrays import wrappers_arrays
 from neurogym_fast._template.template import Copy
@@ -16,11 +17,12 @@ def run_trial(
     column: int,
     trial: int,
     keywords: dict[str, Any],
-) -> tuple[np.ndarray, np.ndarray]:
-    """Run one trial in Python, and return its `ob` and `gt`. Call this inside `diverting_global`."""
+) -> Trial:
+    """Run one trial in Python, and leave it undescribed. Call this inside `diverting_global`."""
     generators.start(key, column, trial)
     copy.maker.new_trial(**keywords)
-    return arrays_of(copy.env)
+    ob, gt = arrays_of(copy.env)
+    return ob, gt, None
 
 
 def arrays_of(env: Any) -> tuple[np.ndarray, np.ndarray]:

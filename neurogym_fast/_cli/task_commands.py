@@ -118,21 +118,21 @@ def plot(options: Namespace) -> None:
 
 def explain(options: Namespace) -> int:
     """Say whether the batch engine plans a task and, if not, what to change."""
-    from neurogym_fast._batch.executor import TRIAL
     from neurogym_fast._compiler.printer import format_plan
     from neurogym_fast._compiler.tracer import debug_info
     from neurogym_fast._datasets.dataset import Dataset
+    from neurogym_fast._runtime.columns import TRIAL
 
     name = full_name(options.task)
     with debug_info.wanted(options.ir):
         dataset = Dataset(
             _env(options), batch_size=_EXPLAINED_COLUMNS, seed=options.seed, restart="never", seq_len=100
         )
-        engine = dataset._engine
-        first, drawn = engine.cursors[:, TRIAL].copy(), 0
+        state = dataset._executor.state
+        first, drawn = state.cursors[:, TRIAL].copy(), 0
         while drawn < options.trials:
             dataset()
-            drawn = int(np.sum(engine.cursors[:, TRIAL] - first))
+            drawn = int(np.sum(state.cursors[:, TRIAL] - first))
     for plan in dataset._plans():
         if plan.emitter.paths and 0 not in plan.looped:
             print(format_plan(plan), end="\n\n")

@@ -1,12 +1,8 @@
-"""Which planned trials are compared with the per-trial loop.
+"""Which planned trials are compared with the Python loop.
 
 The first trials of each path are. So are its next whenever the plan's age has doubled, and after an edit. A
 check costs as much as several hundred planned trials, so these later ones have a budget.
 """
-
-from typing import Any
-
-import numpy as np
 
 from neurogym_fast._runtime.program import Code
 
@@ -55,15 +51,3 @@ class Checks:
             self._all_due = True
             for leaf, count in enumerate(self.counts):
                 code.set_checks(leaf, max(0, FIRST_TRIALS - count), -(1 << 62))
-
-
-def agree(planned: Any, looped: Any) -> bool:
-    """Whether an array or a number from the plan is the loop's, bit for bit."""
-    if isinstance(planned, np.ndarray):
-        looped = np.asarray(looped).astype(planned.dtype, copy=False)
-        return planned.shape == looped.shape and (
-            planned.tobytes() == looped.tobytes() or np.array_equal(planned, looped, equal_nan=True)
-        )
-    if planned is looped or type(planned) is not type(looped):
-        return planned is looped
-    return bool(planned == looped or (planned != planned and looped != looped))

@@ -4,11 +4,9 @@ import gc
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from neurogym_fast._base.errors import warn
 from neurogym_fast._compiler.check_schedule import Checks
 from neurogym_fast._compiler.guards import Guards
 from neurogym_fast._compiler.ir import Leaf
@@ -16,13 +14,15 @@ from neurogym_fast._compiler.lowering.emit import Emitter
 from neurogym_fast._compiler.lowering.outputs import Request, lay_out_outputs, trace_request
 from neurogym_fast._compiler.lowering.paths import lower_fallback, lower_trial
 from neurogym_fast._compiler.lowering.stores import make_room
-from neurogym_fast._compiler.state import State
+from neurogym_fast._compiler.state import Slot, State
 from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable
 from neurogym_fast._compiler.tracer.heap import COPIES, Cache, is_among
 from neurogym_fast._compiler.tracer.new_trial import keyword_path as keyword_path
 from neurogym_fast._compiler.tracer.new_trial import trace_new_trial
 from neurogym_fast._compiler.tracer.trace import Trace
+from neurogym_fast._compiler.tracer.values import Value
 from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime.columns import Key
 from neurogym_fast._runtime.program import Code
 from neurogym_fast._runtime.unfinished_trials import UnfinishedTrials
 from neurogym_fast._template.template import Path, Template
@@ -40,15 +40,6 @@ class NeedsLoop(Exception):
         self.unit = unit
 
 
-def mismatch(unit: int, reason: str) -> NeedsLoop:
-    """Warn that a planned trial was not the per-trial loop's, and return what ends the plan."""
-    warn(
-        f"{reason} The task runs in Python from here on, but earlier batches may hold wrong trials. "
-        "engine='eager' gives the right ones. Unless the task has hidden state, please report this."
-    )
-    return NeedsLoop(unit, reason)
-
-
 class Plan:
     """The plan for one template and one set of keywords.
 
@@ -61,12 +52,12 @@ class Plan:
     def __init__(
         self,
         template: Template,
-        keywords: dict[str, Any],
+        keywords: dict[str, Value],
         state: State,
         generators: Generators,
         shapes: list[tuple[int, ...]],
         looped: set[int],
-        add_slot: Callable[[Path], Any],
+        add_slot: Callable[[Path], Slot],
         invalidate: Callable[[list[Path]], None],
         request: Request | None = None,
     ) -> None:
@@ -92,13 +83,13 @@ class Plan:
     def is_assumed(self, path: Path) -> bool:
         return is_among(path, self._assumed)
 
-    def extend(self, key: tuple[int, ...], row: int, trial: int) -> None:
-        """Add the path that this trial takes, or raise NeedsLoop."""
+    def extend(self, row: int, key: Key, column: int, trial: int) -> None:
+        """Add the path that this trial takes from the state in `row`, or raise NeedsLoop."""
         # A trace makes thousands of objects that live until its end, which collections would only scan.
         self.pauses_collector = gc.isenabled()
         gc.disable()
         try:
-            while not self._trace(key, row, trial):
+            while not self._trace(row, key, column, trial):
                 pass
         finally:
             self.resume_collector()
@@ -108,11 +99,11 @@ class Plan:
             gc.enable()
         self.pauses_collector = False
 
-    def explain_fault(self, key: tuple[int, ...], row: int, trial: int) -> None:
+    def explain_fault(self, row: int, key: Key, column: int, trial: int) -> None:
         """Raise NeedsLoop for a trial that the machine could not finish, with the line if Python raises."""
-        self._trace(key, row, trial, faulted=True)
+        self._trace(row, key, column, trial, faulted=True)
 
-    def _trace(self, key: tuple[int, ...], row: int, trial: int, faulted: bool = False) -> bool:
+    def _trace(self, row: int, key: Key, column: int, trial: int, faulted: bool = False) -> bool:
         t, code = Trace(self, row), self.code
         try:
             with (
@@ -121,7 +112,7 @@ class Plan:
                 warnings.catch_warnings(),
             ):
                 warnings.simplefilter("error", DeprecationWarning)
-                self.generators.start(key, row, trial)
+                self.generators.start(key, column, trial)
                 traced = trace_new_trial(t)
                 described = trace_request(t, self.request, traced) if traced and self.request else {}
                 if faulted:

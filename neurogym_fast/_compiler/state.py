@@ -54,6 +54,9 @@ class Slot:
         self.tags: list[Tag] = []
         self.tag_place: int | None = None
 
+    def read(self, row: np.ndarray) -> tuple[Tag, float]:
+        return self.tags[0 if self.tag_place is None else int(row[self.tag_place])], row[self.place]
+
 
 class Record:
     """The last trial of each column that left certain lost values behind. Running it again restores them.
@@ -73,14 +76,12 @@ class State:
     Attributes:
         values: The present values.
         initial: The values before the first trial, with the user's edits.
-        saved: The values when the present batch began, in the rows that `is_saved` marks. The others
-            have not changed since.
+        saved: Room for the values from before a job, which is kept as wide as the others.
         changed: The paths of the containers in which trials change something.
     """
 
     def __init__(self, rows: int) -> None:
         self.values, self.initial, self.saved = (np.zeros((rows, 8)) for _ in range(3))
-        self.is_saved = np.zeros(rows, bool)
         self.slots: dict[Path, Slot] = {}
         self.records: dict[Any, Record] = {}
         self.lost: set[Path] = set()  # outputs of a trial, such as `ob`, which need no slot
@@ -88,14 +89,6 @@ class State:
         self.key_orders: dict[Path, set[tuple[Any, ...]]] = {}  # in which paths write to each container
         self.ordered: set[Path] = set()  # the dicts whose order of added keys some path depends on
         self._width = 0
-
-    def save(self) -> None:
-        """Save all rows, for a job in which the machine does not save each as it comes to it."""
-        self.saved[:] = self.values
-        self.is_saved.fill(True)
-
-    def roll_back(self) -> None:
-        self.values[self.is_saved] = self.saved[self.is_saved]
 
     def _place(self, value: float = 0) -> int:
         if self._width == self.values.shape[1]:
@@ -139,8 +132,7 @@ class State:
         return widened
 
     def read(self, slot: Slot, row: int) -> tuple[Tag, float]:
-        tag = slot.tags[0 if slot.tag_place is None else int(self.values[row, slot.tag_place])]
-        return tag, self.values[row, slot.place]
+        return slot.read(self.values[row])
 
     def record(self, lost: frozenset[Path], loaded: dict[Path, Tag]) -> Record:
         key = lost, frozenset(loaded.items())

@@ -5,39 +5,41 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._base.errors import Notices, check_choice, check_count, check_fits, check_limit
-from neurogym_fast._base.forks import Lock, one_at_a_time
+from neurogym_fast._base.forks import one_at_a_time
 from neurogym_fast._base.layers import first_with
-from neurogym_fast._batch import checkpoints
-from neurogym_fast._batch.editing import Edits, edits_for, group_by_edits
-from neurogym_fast._batch.executor import COLUMN_BYTES, TRIAL, Engine
-from neurogym_fast._batch.groups import Group
-from neurogym_fast._batch.streams import DescribedStreams
-from neurogym_fast._datasets.env_checks import check_source, spaces_of
-from neurogym_fast._datasets.followers import Followers
+from neurogym_fast._batch.column_state import COLUMN_BYTES
+from neurogym_fast._batch.describing import MetadataDescriber
+from neurogym_fast._batch.editing import Edits, apply_edits, edits_for, group_by_edits
+from neurogym_fast._batch.executor import Executor
+from neurogym_fast._batch.outputs import Describer
+from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._batch.streams import Covering, fill, fill_described
+from neurogym_fast._datasets.base import DatasetBase
+from neurogym_fast._datasets.env_checks import check_source, spaces_of, warn_if_slow
 from neurogym_fast._datasets.handed_out import HandedOut
 from neurogym_fast._datasets.keyword_check import KeywordCheck, truthful
 from neurogym_fast._datasets.periods import common_dt, timed_periods
-from neurogym_fast._datasets.resolver import as_env
+from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast._datasets.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._datasets.step_details import StepDetails
 from neurogym_fast._datasets.trial_fit import Verdicts
-from neurogym_fast._datasets.unseeded_draws import OutsideDraws
+from neurogym_fast._datasets.unseeded_draws import UnseededDraws
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._runtime import threads as _threads
 from neurogym_fast._runtime.buffers import Buffers
+from neurogym_fast._runtime.columns import TRIAL
 from neurogym_fast._template.inspection import same
 from neurogym_fast._template.template import Copy, Template
 
 __all__ = ["Dataset"]
 
 
-class Dataset:
+class Dataset(DatasetBase):
     """Endless batches of (inputs, target) for supervised learning. Call it, or iterate over it.
 
     Each column of a batch is a run of consecutive trials, and continues in the next batch unless the
@@ -65,9 +67,11 @@ class Dataset:
         target_shape: The shape of its target.
     """
 
+    _FORMAT = "Dataset"
+
     def __init__(
         self,
-        env: str | gym.Env | list[str | gym.Env],
+        env: EnvSource,
         env_kwargs: dict[str, Any] | None = None,
         batch_size: int = 1,
         seq_len: int | None = None,
@@ -83,38 +87,37 @@ class Dataset:
     ) -> None:
         if env_kwargs is not None and not isinstance(env_kwargs, dict):
             raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}. Did you mean batch_size=...?")
-        self.batch_size = check_count("batch_size", batch_size)
+        super().__init__(batch_size, batch_first, engine)
         self.seq_len = 1000 if seq_len is None else check_count("seq_len", seq_len)
         limit = check_limit("max_batch", max_batch)
         self.max_batch = int(1e31) if limit is None else limit
-        self.batch_first = batch_first
         self._given_cache_len = None if cache_len is None else check_count("cache_len", cache_len)
         self._given_threads = None if threads is None else check_count("threads", threads)
         self._restart = check_choice("restart", restart, ("auto", "batch", "never"))
-        self._may_plan = check_choice("engine", engine, ("auto", "eager")) == "auto"
-        self._lock = Lock()
         self._details = bool(details)
         self._periods: frozenset[str] = frozenset()
         self._notices = Notices()
         self._generators = Generators()
-        self._i_batch = 0
-        self._followers = Followers()
         self._column_seeds: dict[int, Any] = {}
 
         env = as_env(env, env_kwargs)
         check_source(env)
+        if self._may_plan:
+            warn_if_slow()
         self._original = Copy.of(env).clone()
-        self._outside = OutsideDraws(self._original, self._notices)
+        self._outside = UnseededDraws(self._original, self._notices)
         self._handed_out: dict[int, HandedOut] = {}
         self._envs = _Envs(self)
         self._build([(self._original, range(self.batch_size))])
         self._start(seed, inherited_seed(env) if seed is None else None)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"_followers": Followers(), "_column_seeds": {}} | state)
+        super().__setstate__({"_column_seeds": {}} | state)
+        if "_engine" in state:  # as in a pickle of version 1
+            self._executor = vars(self).pop("_engine").upgraded()
 
     def _build(self, sources: list[tuple[Copy, Sequence[int]]]) -> None:
-        """Make the engine, given each env with its columns."""
+        """Make the executor, given each env with its columns."""
         templates = [Template.build(source, self._generators) for source, _ in sources]
         spaces = spaces_of(templates[0])
         step_bytes = sum(math.prod(shape) * dtype.itemsize for shape, dtype in spaces)
@@ -128,9 +131,8 @@ class Dataset:
         self.inputs_shape, self.target_shape = (list(buffers.shape) for buffers in self._buffers)
         nbytes = sum(buffers.nbytes for buffers in self._buffers)
         self._threads = self._given_threads or _threads.automatic_count(nbytes)
-        self._engine = (DescribedStreams if self._details else Engine)(
-            groups, self._generators, spaces, self._may_plan
-        )
+        describer = MetadataDescriber() if self._details else Describer()
+        self._executor = Executor(self._generators, groups, spaces, describer, self._may_plan)
 
         # NeuroGym fills a cache of this many steps, and starts afresh one batch before its end.
         values = sum(math.prod(shape) for shape, _ in spaces)
@@ -138,22 +140,11 @@ class Dataset:
         self._cache_len = (1 + steps // self.seq_len) * self.seq_len
         self._verdicts = Verdicts()
 
-    @one_at_a_time
-    def seed(self, seed: int | None = None) -> None:
-        """Start again from the first batch of this seed. None takes a fresh one."""
-        self._start(seed)
-        self._followers.tell("reseeded", self._root_seed)
-
-    @property
-    def _root_seed(self) -> int:
-        """A number that fixes the batches, also where the user has given no seed."""
-        return mixed(self._engine.key) if self._seed is None else self._seed
-
     def _start(self, seed: int | None, inherited: int | None = None, *, only_fresh: bool = False) -> None:
         seed = None if seed is None else check_count("seed", seed, minimum=0)
         self._apply_edits()
         self._start_streams(seed, inherited)
-        if seed is None and (drawn := global_seed(self._engine, only_fresh=only_fresh)) is not None:
+        if seed is None and (drawn := global_seed(self._executor, only_fresh=only_fresh)) is not None:
             self._start_streams(None, mixed(inherited, drawn))
         for column, handed_out in self._handed_out.items():
             self._seed_copy(handed_out.copy.env, column)
@@ -162,20 +153,16 @@ class Dataset:
     def _start_streams(self, seed: int | None, inherited: int | None = None) -> None:
         self._seed, self._process = seed, os.getpid()
         self._column_seeds.clear()
-        self._engine.use_keywords({})
+        self._executor.plans.use_keywords({})
         root = inherited if seed is None else seed
-        watching = root is not None and bool(self._engine.looped)
-        self._outside.run(self._engine.start, _key_of(root), watching=watching)
+        watching = root is not None and bool(self._executor.state.looped)
+        self._outside.run(self._executor.start, _key_of(root), watching=watching)
         self._since_restart = 0
         self._choose_interval()
 
-    def _follow_process_and_global(self) -> None:
-        """Keep a Dataset without a seed apart from its copies in other processes, and with `np.random`."""
-        if self._process != os.getpid():
-            self._start(None, only_fresh=True)
-        elif (drawn := global_seed(self._engine, only_fresh=True)) is not None:
-            self._engine.change_key(_key_of(drawn))
-            self._since_restart = 0
+    def _change_seed(self, seed: int) -> None:
+        self._executor.change_key(_key_of(seed))
+        self._since_restart = 0
 
     def _choose_interval(self, like: int = 0) -> None:
         """Set the batches between restarts, or None for never."""
@@ -183,10 +170,10 @@ class Dataset:
         self._interval = {"batch": 1, "never": None, "auto": usual}[self._restart]
         if self._restart != "auto":
             return
-        keywords, steps = self._engine.keywords, usual * self.seq_len
+        keywords, steps = self._executor.state.keywords, usual * self.seq_len
         fits = self._verdicts.find(keywords)
         if fits is None:
-            fits = self._engine.longest_trial(like, steps) <= steps
+            fits = self._executor.longest_trial(like, steps) <= steps
             self._verdicts.add(keywords, fits)
         if not fits:
             self._interval = None
@@ -195,9 +182,6 @@ class Dataset:
                 "columns, so their labels would never appear. Here the columns do not restart, and trials "
                 "continue into the next batch. Raise seq_len, or choose restart='never' or 'batch'."
             )
-
-    def __iter__(self) -> Self:
-        return self
 
     def __call__(self, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
         """Return the next batch. Keywords go to `new_trial` for all trials of this batch."""
@@ -208,13 +192,13 @@ class Dataset:
             if self._i_batch >= self.max_batch:
                 self._i_batch = 0
                 raise StopIteration
-            engine = self._engine
+            executor = self._executor
             if self._seed is None:
                 self._follow_process_and_global()
-            engine.refresh()
+            executor.refresh()
             if self._handed_out:
                 self._apply_edits()
-            if kwargs or engine.keywords:
+            if kwargs or executor.state.keywords:
                 self._use_keywords(kwargs)
 
             batch = ob, gt = self._buffers[0].take(), self._buffers[1].take()
@@ -223,13 +207,15 @@ class Dataset:
             elif ob.nbytes + gt.nbytes > _threads.HUGE_BYTES:
                 _threads.claim_pages(batch, self._threads)
             cut = self._interval is not None and self._since_restart + 1 >= self._interval
-            if engine.looped:
-                self._outside.run(engine.fill, ob, gt, cut, self._threads, watching=self._seed is not None)
+            job: Any = fill_described if self._details else fill
+            if executor.state.looped:
+                is_seeded = self._seed is not None
+                covering = self._outside.run(job, executor, ob, gt, cut, self._threads, watching=is_seeded)
             else:
-                engine.fill(ob, gt, cut, self._threads)
+                covering = job(executor, ob, gt, cut, self._threads)
             self._since_restart = 0 if cut else self._since_restart + 1
             self._i_batch += 1
-            return (*batch, self._step_details()) if self._details else batch
+            return (*batch, self._step_details(covering)) if self._details else batch
 
     @cached_property
     def _check(self) -> KeywordCheck:
@@ -237,56 +223,39 @@ class Dataset:
 
     def _variants(self) -> list[Copy]:
         """Return an env for each of the first few groups of columns."""
-        handed_out = [self._handed_out.get(int(group.rows[0])) for group in self._engine.groups[:8]]
+        handed_out = [self._handed_out.get(int(group.rows[0])) for group in self._executor.groups[:8]]
         return [each.copy if each else self._original for each in handed_out]
 
     def _use_keywords(self, keywords: dict[str, Any]) -> None:
         self._check.review(keywords, {}, self._variants)
-        if not same(keywords, self._engine.keywords):
+        if not same(keywords, self._executor.state.keywords):
             self._restart_columns()
-            self._engine.use_keywords(copy.deepcopy(keywords))
-            self._engine.refresh()
+            self._executor.plans.use_keywords(copy.deepcopy(keywords))
+            self._executor.refresh()
             self._choose_interval()
 
-    def _step_details(self) -> StepDetails:
-        engine: Any = self._engine
-        envs = [group.template.env for group in engine.groups]
-        self._periods = self._periods.union(engine.covering.columns.starts, *map(timed_periods, envs))
-        covering = engine.covering
-        if untrue := self._check.review(engine.keywords, {}, self._variants):
-            info = truthful(covering.columns.info, untrue)
-            covering = covering._replace(columns=covering.columns._replace(info=info))
+    def _step_details(self, covering: Covering) -> StepDetails:
+        envs, found = [group.template.env for group in self._executor.groups], covering.metadata
+        self._periods = self._periods.union(found.starts, *map(timed_periods, envs))
+        if untrue := self._check.review(self._executor.state.keywords, {}, self._variants):
+            covering = covering._replace(metadata=found._replace(info=truthful(found.info, untrue)))
         return StepDetails(covering, self.batch_first, common_dt(*envs), self._periods)
 
+    def _settle(self) -> None:
+        self._executor.refresh()
+        self._apply_edits()
+
     def _layout(self) -> dict[str, Any]:
-        """Return the arguments that a saved state must share with the Dataset that loads it."""
         names = ("batch_size", "seq_len", "_cache_len", "_restart", "_details")
         return {name.lstrip("_"): getattr(self, name) for name in names}
 
-    @one_at_a_time
-    def state_dict(self) -> dict[str, Any]:
-        """Return where the Dataset stands. JSON can hold it, unless a task keeps objects between trials."""
-        self._engine.refresh()
-        self._apply_edits()
-        position = {"seed": self._seed, "batch": self._i_batch, "since_restart": self._since_restart}
-        restarts = {"interval": self._interval, "verdicts": self._verdicts.entries}
-        return checkpoints.save(self._engine, "Dataset", self._layout() | position | restarts)
+    def _position(self) -> dict[str, Any]:
+        own = {"since_restart": self._since_restart, "interval": self._interval}
+        return super()._position() | own | {"verdicts": self._verdicts.entries}
 
-    @one_at_a_time
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Go on with the batch that would have come next, in a Dataset that was built the same way.
-
-        A state that holds bytes is unpickled, which can run code, so load only such states as you trust.
-        """
-        self._apply_edits()
-        with checkpoints.reading(state, "Dataset") as own:
-            for name, present in self._layout().items():
-                checkpoints.require_same(name, own[name], present)
-            values = [own[name] for name in ("seed", "batch", "since_restart", "interval")]
-            verdicts = Verdicts(own["verdicts"])
-            self._engine = checkpoints.restored(self._engine, state, self._may_plan)
-        self._seed, self._i_batch, self._since_restart, self._interval = values
-        self._verdicts, self._process = verdicts, os.getpid()
+    def _attributes_at(self, position: dict[str, Any]) -> dict[str, Any]:
+        own = {"_since_restart": position["since_restart"], "_interval": position["interval"]}
+        return super()._attributes_at(position) | own | {"_verdicts": Verdicts(position["verdicts"])}
 
     @one_at_a_time
     def _cache(self, **kwargs: Any) -> None:
@@ -299,22 +268,8 @@ class Dataset:
         self._restart_columns()
 
     def _restart_columns(self) -> None:
-        self._engine.restart()
+        self._executor.restart()
         self._since_restart = 0
-
-    def _plans(self) -> list[Any]:
-        """Return the present plan of each group of columns."""
-        return [group.plans[0] for group in self._engine.groups if group.plans]
-
-    @property
-    def engine(self) -> Literal["planned", "eager"]:
-        """Whether all trials come from a compiled plan ("planned"), or some run in Python ("eager")."""
-        return "eager" if self._engine.looped else "planned"
-
-    @property
-    def engine_reason(self) -> str | None:
-        """Why trials run in Python, with the line to change. None when all are planned."""
-        return self._engine.reason
 
     @property
     def env(self) -> Any:
@@ -345,10 +300,10 @@ class Dataset:
             if id(env) not in sources:
                 sources[id(env)] = Copy.of(env), []
             sources[id(env)][1].append(column)
-        earlier = self._engine
+        earlier = self._executor.state
         self._build(list(sources.values()))
         self._handed_out = {column: HandedOut(sources[id(env)][0]) for column, env in enumerate(envs)}
-        self._engine.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
+        self._executor.start(earlier.key, int(earlier.cursors[:, TRIAL].max()) + 1)
         self._since_restart = 0
         self._choose_interval()
         if (
@@ -396,7 +351,7 @@ class Dataset:
 
     @one_at_a_time
     def _edit(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
-        self._engine.edit_each(changes)
+        apply_edits(self._executor, changes)
         self._followers.tell("edited", changes)
         self._check.after_edits()
         self._verdicts = Verdicts()

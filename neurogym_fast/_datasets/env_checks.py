@@ -7,8 +7,9 @@ import numpy as np
 
 from neurogym_fast._base.errors import warn
 from neurogym_fast._base.layers import layers_in
-from neurogym_fast._batch.groups import Spaces
 from neurogym_fast._batch.loop import arrays_of
+from neurogym_fast._batch.plan_cache import Spaces
+from neurogym_fast._compiler.frontend.decoder import unsupported_python
 from neurogym_fast._template.template import Template
 from neurogym_fast.core import TrialEnv
 
@@ -26,6 +27,11 @@ def check_source(env: Any) -> None:
             )
         if isinstance(layer, gym.ObservationWrapper):
             warn(f"A Dataset never calls step(), so the wrapper {name} has no effect on its inputs.")
+
+
+def warn_if_slow() -> None:
+    if reason := unsupported_python():
+        warn(f"Trials run in Python, tens of times slower than they could: {reason}.")
 
 
 def spaces_of(template: Template) -> Spaces:

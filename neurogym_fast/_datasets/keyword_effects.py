@@ -12,8 +12,8 @@ import numpy as np
 
 from neurogym_fast._base.errors import Notices
 from neurogym_fast._base.layers import chain_of, is_built_in, layers_in
-from neurogym_fast._batch.metadata import schedule_of
-from neurogym_fast._datasets.unseeded_draws import OutsideDraws
+from neurogym_fast._batch.describing import schedule_of
+from neurogym_fast._datasets.unseeded_draws import UnseededDraws
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._task.helpers import NUMBER
 from neurogym_fast._template.template import Copy, Template
@@ -61,7 +61,7 @@ class Experiment:
     """
 
     def __init__(self, env: Copy) -> None:
-        self._generators, self._outside = Generators(), OutsideDraws(env, Notices()).sources()
+        self._generators, self._outside = Generators(), UnseededDraws(env, Notices()).sources()
         with self._apart():
             template = Template.build(env, self._generators)
             self._env = Copy(template.layers)

@@ -1,7 +1,7 @@
 """The sources of recent calls of `sample_trials`, whose plans can serve later ones.
 
-A plan watches what trials read. What `__init__` and `reset` read is dealt with here: users' code runs again
-in each call, and a source is reused if the outcome is the same. Our own code is watched instead.
+A plan's guards cover what trials read. What `__init__` and `reset` read is dealt with here: users' code runs
+again in each call, and a source is reused if the outcome is the same. Our own code has guards instead.
 """
 
 import copy
@@ -42,11 +42,11 @@ class Recipe(NamedTuple):
 
 
 class Kept(NamedTuple):
-    """A source, with a `watch` on the code that has built it if all of that is ours."""
+    """A source, with `guards` on the code that has built it if all of that is ours."""
 
     source: TrialSource
     recipe: Recipe | None
-    watch: Guards | None
+    guards: Guards | None
 
 
 class _Recent(threading.local):
@@ -67,19 +67,19 @@ def take_source(env: Any, env_kwargs: dict[str, Any] | None) -> Kept:
     if recipe is None:
         env, env_kwargs = as_env(env, env_kwargs), None
     for i, kept in enumerate(_recent.kept):
-        if kept.watch is None:
+        if kept.guards is None:
             continue
         if recipe.is_same(kept.recipe) if recipe else _is_same_env(env, kept.source, is_named):
             del _recent.kept[i]
-            if not kept.watch.has_changed():
+            if not kept.guards.has_changed():
                 return kept
             break
 
     source = TrialSource(env, env_kwargs)
-    if (watch := _watch_on(source.original, recipe)) is not None:
-        return Kept(source, recipe and recipe._replace(keywords=copy.deepcopy(recipe.keywords)), watch)
+    if (guards := _guards_on(source.original, recipe)) is not None:
+        return Kept(source, recipe and recipe._replace(keywords=copy.deepcopy(recipe.keywords)), guards)
     for i, kept in enumerate(_recent.kept):
-        if kept.watch is None and are_alike(_outcome(source, is_named), _outcome(kept.source, is_named)):
+        if kept.guards is None and are_alike(_outcome(source, is_named), _outcome(kept.source, is_named)):
             return _recent.kept.pop(i)
     return Kept(source, None, None)
 
@@ -114,26 +114,26 @@ def _seeds(env: gym.Env) -> list[Any]:
 
 def _outcome(source: TrialSource, is_named: bool) -> list[Any]:
     """Return all that `__init__` and `reset` have left for trials to read."""
-    template = source.engine.groups[0].template
+    template = source.executor.groups[0].template
     seeds = _seeds(source.original.env) if is_named else None
     return [
         template.layers,
-        template.drawing_reset(source.engine.generators),
+        template.drawing_reset(source.executor.generators),
         seeds,
         source.spaces,
         source.dt,
     ]
 
 
-def _watch_on(original: Copy, recipe: Recipe | None) -> Guards | None:
-    watch, roots = Guards(), []
+def _guards_on(original: Copy, recipe: Recipe | None) -> Guards | None:
+    guards, roots = Guards(), []
     for _, item in original.walk():
         is_code = callable(item) and not type(item).__module__.startswith("neurogym_fast.")
         roots.append(item if is_code else type(item))
     for spec in recipe.specs if recipe else ():
         module, _, name = spec.entry_point.partition(":")
-        watch.add_entry(vars(sys.modules[module]), name)
-        watch.add(vars(spec))
-        watch.add(spec.kwargs)
+        guards.add_entry(vars(sys.modules[module]), name)
+        guards.add(vars(spec))
+        guards.add(spec.kwargs)
         roots += [getattr(sys.modules[module], name), spec.additional_wrappers, *spec.kwargs.values()]
-    return watch if watch_reach(watch, roots, only_ours=True) else None
+    return guards if watch_reach(guards, roots, only_ours=True) else None

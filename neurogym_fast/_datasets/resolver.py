@@ -1,15 +1,18 @@
-"""Building the usual env of several tasks."""
+"""The one way from an id, a collection's name, a list of tasks, a class or an env to an env."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import gymnasium as gym
 
 from neurogym_fast._base.errors import warn
+from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
 from neurogym_fast.envs.registration import make
 
 __all__ = ["make_multitask"]
+
+EnvSource = str | gym.Env | Sequence[str | gym.Env] | Callable[..., gym.Env]
 
 
 def make_multitask(
@@ -50,14 +53,19 @@ def is_collection(name: Any) -> bool:
     return isinstance(name, str) and name in _COLLECTIONS
 
 
-def as_env(env: Any, env_kwargs: dict[str, Any] | None) -> Any:
-    """Return the env for an id, a collection's name, a list of tasks or an env."""
+def as_env(env: Any, env_kwargs: dict[str, Any] | None = None) -> Any:
+    """Return the env for an `EnvSource`. Anything else comes back as it is, for the caller to refuse."""
     if env_kwargs is not None and not isinstance(env_kwargs, dict):
         raise TypeError(f"env_kwargs must be a dict, not {env_kwargs!r}.")
     if is_collection(env) or isinstance(env, list | tuple):
         return make_multitask(env, **env_kwargs or {})
     if isinstance(env, str):
         return make(env, **env_kwargs or {})
+    if callable(env) and not isinstance(env, gym.Env):
+        built = env(**without_idle_render_mode(env, env_kwargs or {}))
+        if not isinstance(built, gym.Env):
+            raise TypeError(f"{env!r} must return an env, not {built!r}.")
+        return built
     if env_kwargs:
         warn("env_kwargs has no effect when env is already built. Pass them to make().")
     return env

@@ -7,6 +7,7 @@ import gymnasium as gym
 from neurogym_fast._base.errors import check_count
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.plan_reuse import keep, take_source
+from neurogym_fast._datasets.resolver import EnvSource
 from neurogym_fast._datasets.seeds import inherited_seed
 from neurogym_fast._datasets.trial_batch import TrialBatch
 
@@ -14,7 +15,7 @@ __all__ = ["sample_trials"]
 
 
 def sample_trials(
-    env: str | gym.Env | list[str | gym.Env],
+    env: EnvSource,
     n: int,
     *,
     seed: int | None = None,
@@ -45,7 +46,7 @@ def sample_trials(
     inherited = inherited_seed(*given or [kept.source.original.env]) if seed is None else None
     kept.source.start(seed, (0,), wanted, inherited)
     batch = kept.source.next_batch(wanted, batch_first)
-    if conditions and kept.source.engine.looped:  # other conditions may well have a plan
-        kept.source.renew_engine()
+    if conditions and kept.source.executor.state.looped:  # other conditions may well have a plan
+        kept.source.renew_executor()
     keep(kept)
     return batch

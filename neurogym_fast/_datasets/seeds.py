@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._base.layers import tasks_in
-from neurogym_fast._batch.executor import Engine
+from neurogym_fast._batch.executor import Executor
 from neurogym_fast._random.seeding import seeding_of
 from neurogym_fast._random.stand_ins import users_global
 
@@ -38,20 +38,22 @@ def inherited_seed(*envs: Any) -> int | None:
     return seed
 
 
-def global_seed(engine: Engine, *, only_fresh: bool = False) -> int | None:
-    """Draw a seed from `np.random`, if the user has seeded that and the engine's task draws from it.
+def global_seed(executor: Executor, *, only_fresh: bool = False) -> int | None:
+    """Draw a seed from `np.random`, if the user has seeded that and the executor's task draws from it.
 
     Args:
         only_fresh: Only if nothing has been drawn from it since it was seeded.
     """
-    if only_fresh and not engine.generators.drew_global:
+    if only_fresh and not executor.generators.drew_global:
         return None
     with users_global() as bits:
         if getattr(bits, "seed_seq", None) is not None or (only_fresh and not _is_fresh(bits)):
             return None  # `np.random.seed` discards the seed sequence that NumPy starts with
-    if not engine.generators.drew_global:
-        engine.try_out()
-    return mixed(np.random.randint(2**32, size=4, dtype=np.int64)) if engine.generators.drew_global else None
+    if not executor.generators.drew_global:
+        executor.try_out()
+    return (
+        mixed(np.random.randint(2**32, size=4, dtype=np.int64)) if executor.generators.drew_global else None
+    )
 
 
 def _is_fresh(bits: Any) -> bool:

@@ -4,11 +4,9 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
-import gymnasium as gym
-
 from neurogym_fast._datasets.env_checks import check_source
 from neurogym_fast._datasets.keyword_effects import Experiment
-from neurogym_fast._datasets.resolver import as_env
+from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast._template.template import Copy
 
 __all__ = ["settable_conditions"]
@@ -17,9 +15,7 @@ _METHODS = ("new_trial", "_new_trial", "step", "_step")
 _DURATION = 1000
 
 
-def settable_conditions(
-    env: str | gym.Env | list[str | gym.Env], env_kwargs: dict[str, Any] | None = None
-) -> list[str]:
+def settable_conditions(env: EnvSource, env_kwargs: dict[str, Any] | None = None) -> list[str]:
     """Return the keywords of `new_trial` that change a task's trials, in alphabetical order.
 
     The keys of its trial dicts, its periods and the names in its code are each tried on a copy. Under a

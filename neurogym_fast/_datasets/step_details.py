@@ -27,11 +27,13 @@ class StepDetails(PeriodMasks):
             array if batch_first else np.ascontiguousarray(array.T)
             for array in (covering.trial, covering.step)
         )
-        self._columns, self._lengths = covering.columns, covering.lengths
+        self._metadata, self._lengths = covering.metadata, covering.lengths
         self.dt, self._known_periods = dt, periods
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+        if "_columns" in state:  # as in a pickle of version 1
+            self._metadata = vars(self).pop("_columns")
         if "info" in state:
             self.info = {key: as_info(values) for key, values in state["info"].items()}
 
@@ -48,7 +50,7 @@ class StepDetails(PeriodMasks):
     @cached_property
     def info(self) -> dict[str, Any]:
         """For each key of the trial dicts, the value in each step's trial, masked where that has none."""
-        return {key: as_info(values[self._trial]) for key, values in self._columns.info.items()}
+        return {key: as_info(values[self._trial]) for key, values in self._metadata.info.items()}
 
     @property
     def _clock(self) -> np.ndarray:
@@ -58,4 +60,4 @@ class StepDetails(PeriodMasks):
         return values[self._trial]
 
     def _edges(self) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-        return self._columns.starts, self._columns.ends
+        return self._metadata.starts, self._metadata.ends

@@ -6,17 +6,20 @@ from typing import Any
 import numpy as np
 
 from neurogym_fast._base.errors import Notices, check_count
-from neurogym_fast._batch.full_trials import Job, Taken, WholeTrials
-from neurogym_fast._batch.groups import Group
+from neurogym_fast._batch.describing import MetadataDescriber
+from neurogym_fast._batch.executor import Executor
+from neurogym_fast._batch.full_trials import Take, Taken
+from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._compiler.plan import NeedsLoop
 from neurogym_fast._datasets.conditions import Conditions
-from neurogym_fast._datasets.env_checks import check_source, spaces_of
+from neurogym_fast._datasets.env_checks import check_source, spaces_of, warn_if_slow
 from neurogym_fast._datasets.keyword_check import KeywordCheck, Untrue, truthful
 from neurogym_fast._datasets.packed import PackedTrials, padded_length
 from neurogym_fast._datasets.periods import common_dt, timed_periods
 from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.seeds import global_seed, mixed
 from neurogym_fast._datasets.trial_batch import TrialBatch
-from neurogym_fast._datasets.unseeded_draws import OutsideDraws
+from neurogym_fast._datasets.unseeded_draws import UnseededDraws
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._runtime.full_trials import Form
 from neurogym_fast._template.template import Copy, Template
@@ -35,8 +38,8 @@ class TrialSource:
 
     Args:
         env: A task's id, a collection's name, a list of tasks, or an env.
-        threads: The threads that paint. None uses the available cores, for large batches.
-        plan: False runs every trial in the per-trial loop, with the same results.
+        threads: The threads that render. None uses the available cores, for large batches.
+        plan: False runs every trial in the Python loop, with the same results.
 
     Attributes:
         original: A copy of the env as it was given.
@@ -55,24 +58,32 @@ class TrialSource:
         self.threads = None if threads is None else check_count("threads", threads)
         env = as_env(env, env_kwargs)
         check_source(env)
+        if plan:
+            warn_if_slow()
         self.original = Copy.of(env).clone()
         generators = Generators()
         template = Template.build(self.original, generators)
         self.spaces = spaces_of(template)
         self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
-        self.engine = WholeTrials([Group(template, [0])], generators, self.spaces, plan)
-        self._outside = OutsideDraws(self.original, Notices())
+        self.executor = Executor(generators, [Group(template, [0])], self.spaces, MetadataDescriber(), plan)
+        self._longest: list[int] = []
+        self._outside = UnseededDraws(self.original, Notices())
         self.is_seeded = False
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "engine" in state:  # as in a pickle of version 1
+            self.executor, self._longest = vars(self).pop("engine").upgraded(), []
 
     @cached_property
     def check(self) -> KeywordCheck:
         return KeywordCheck(has_info=True, may_refuse=True)
 
-    def renew_engine(self) -> None:
+    def renew_executor(self) -> None:
         """Forget that trials had no plan. Call `start` next."""
-        template = self.engine.groups[0].template
+        template = self.executor.groups[0].template
         groups = [Group(template.with_layers(template), [0])]
-        self.engine = WholeTrials(groups, self.engine.generators, self.spaces, True)
+        self.executor = Executor(self.executor.generators, groups, self.spaces, MetadataDescriber())
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
         """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""
@@ -80,7 +91,7 @@ class TrialSource:
         self.start(seed, (check_count("stream", stream, minimum=0),), conditions)
         taken = self._take(conditions, Form.PACKED, None)
         ob, gt = (array[:, 0] for array in taken.arrays or ())
-        return PackedTrials(ob, gt, taken.lengths, *taken.columns, self.dt)
+        return PackedTrials(ob, gt, taken.lengths, *taken.metadata, self.dt)
 
     def start(
         self,
@@ -96,9 +107,9 @@ class TrialSource:
         self._review(conditions)
         self.is_seeded = seed is not None or inherited is not None
         self._use(conditions)
-        self.engine.start(key)
-        if seed is None and (drawn := global_seed(self.engine, only_fresh=only_fresh)) is not None:
-            self.engine.start(stream_key(mixed(inherited, drawn), *stream))
+        self.executor.start(key)
+        if seed is None and (drawn := global_seed(self.executor, only_fresh=only_fresh)) is not None:
+            self.executor.start(stream_key(mixed(inherited, drawn), *stream))
 
     def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
         """Return the stream's next trials, padded."""
@@ -108,7 +119,7 @@ class TrialSource:
         if taken.arrays is None:
             padded_length(taken.lengths, length)  # raises
         ob, gt = taken.arrays or []
-        starts, ends, info = taken.columns
+        starts, ends, info = taken.metadata
         info = truthful(info, untrue) if untrue else info
         return TrialBatch(
             ob, gt, taken.lengths, starts, ends, info, self.dt, bool(batch_first), self._periods
@@ -120,14 +131,18 @@ class TrialSource:
         return self.check.review(conditions.first, conditions.varying, lambda: [self.original])
 
     def _use(self, conditions: Conditions) -> None:
-        if conditions.first or self.engine.keywords:
-            self.engine.use_keywords(conditions.first)
-        self.engine.refresh()
+        if conditions.first or self.executor.state.keywords:
+            self.executor.plans.use_keywords(conditions.first)
+        self.executor.refresh()
 
     def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
-        if not conditions.are_numbers and not self.engine.looped:
-            self.engine.leave_plan("A condition that differs between trials is not a number.")
-        job = Job(conditions.count, conditions.varying, form, length, self.threads)
-        taken = self._outside.run(self.engine.take, job, watching=self.is_seeded and bool(self.engine.looped))
-        self._periods = self._periods.union(taken.columns.starts)
+        looped = self.executor.state.looped
+        if not conditions.are_numbers and 0 not in looped:
+            reason = "A condition that differs between trials is not a number."
+            self.executor.fallback.take_over(NeedsLoop(0, reason))
+        job = Take(
+            self.executor, conditions.count, conditions.varying, form, length, self.threads, self._longest
+        )
+        taken = self._outside.run(job.run, watching=self.is_seeded and bool(looped))
+        self._periods = self._periods.union(taken.metadata.starts)
         return taken

@@ -27,7 +27,7 @@
 
 #define NGF_LANES 16 /* counters in a block of noise; each gives four normals */
 #define NGF_BLOCK (4 * NGF_LANES)
-#define NGF_NARROW 8 /* the most channels that are painted as planes */
+#define NGF_NARROW 8 /* the most channels that are rendered as planes */
 
 NGF_INLINE uint32_t ngf_bits(float value) {
     uint32_t bits;

@@ -1,9 +1,9 @@
 /* The kernels for planes, in which one channel's steps lie side by side. kernel_set.h includes this file.
  *
- * A plane is a whole number of vectors. A stroke reads and writes each vector that it touches whole, and
+ * A plane is a whole number of vectors. A write reads and writes each vector that it touches whole, and
  * keeps the lanes outside its steps, so there are no ragged ends and each load finds its store. */
 
-/* Strokes are too short to gain from vectors of more than eight. */
+/* Writes are too short to gain from vectors of more than eight. */
 #if NGF_VECTOR < 8
 #define NGF_SPAN NGF_VECTOR
 #else

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-# For each former module, where its names live now. A name that has a place of its own follows a colon.
+# For each former module, where its names live now.
 MOVED = {
     "_engine": None,
     "_engine.buffers": "_runtime.buffers",
@@ -16,18 +16,18 @@ MOVED = {
     "_engine.stepping": "_task.stepping",
     "_engine.stream": "_random.keyed_stream",
     "_engine.trial": "_task.trial",
-    "_batch.columns": "_batch.metadata",
-    "_batch.described": "_batch.streams",
+    "_batch.columns": "_legacy.executors",
+    "_batch.described": "_legacy.executors",
     "_batch.edits": "_datasets.handed_out",
-    "_batch.engine": "_batch.executor",
+    "_batch.engine": "_legacy.executors",
     "_batch.generator": "_random.stand_ins",
-    "_batch.outside": "_datasets.unseeded_draws",
-    "_batch.settings": "_batch.groups",
+    "_batch.outside": "_legacy.executors",
+    "_batch.settings": "_legacy.executors",
     "_batch.state": "_compiler.state",
     "_batch.template": "_template.template",
     "_batch.threads": "_base.forks",
     "_batch.verdicts": "_datasets.trial_fit",
-    "_batch.whole": "_batch.full_trials",
+    "_batch.whole": "_legacy.executors",
     "trials._batch": "_datasets.trial_batch",
     "trials._conditions": "_datasets.conditions",
     "trials._dataset": "_datasets.trial_dataset",

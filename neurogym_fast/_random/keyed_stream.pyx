@@ -4,8 +4,8 @@
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
 
-from neurogym_fast._random.samplers cimport truncated_quantile
 from neurogym_fast._kernels.kernels cimport NGF_FOR_DRAWS, ngf_available, ngf_threefry
+from neurogym_fast._random.samplers cimport truncated_quantile
 
 import numpy as np
 

@@ -22,7 +22,7 @@ class Sampler(Machine):
         arrays: Any,
         form: Form,
     ) -> tuple[int, bool]: ...
-    def paint(
+    def render(
         self, code: Code, columns: Any, job: Any, first: int, stop: int, arrays: Any, form: Form, step: int
     ) -> int: ...
     def describe(

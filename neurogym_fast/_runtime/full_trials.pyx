@@ -1,8 +1,8 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Runs a plan for whole trials, and notes their outputs.
 
-The survey finds the length and the outputs of each trial, and paints it too while it fits the arrays that
-were made on a guess. Otherwise any number of threads paint afterwards, from states that the survey noted.
+The survey finds the length and the outputs of each trial, and renders it too while it fits the arrays that
+were made on a guess. Otherwise any number of threads render afterwards, from states that the survey noted.
 """
 
 cimport numpy as cnp
@@ -78,7 +78,7 @@ cdef class Sampler(Machine):
         return 0
 
     cdef int load_arrays(self, arrays, Form form, int64_t first, int64_t step) except -1:
-        """Prepare to paint from trial `first` on, which in packed arrays starts at `step`."""
+        """Prepare to render from trial `first` on, which in packed arrays starts at `step`."""
         cdef cnp.ndarray array
         cdef int i
         if step < 0:
@@ -126,20 +126,20 @@ cdef class Sampler(Machine):
         return self.length <= self.steps - self.step
 
     cdef Status put(self, int64_t trial) noexcept nogil:
-        """Paint the evaluated trial, which fits, and its padding. Trials come in order."""
+        """Render the evaluated trial, which fits, and its padding. Trials come in order."""
         cdef const Target *array
         cdef Status status
         cdef int i
         if self.form == PACKED:
             self.step += self.length
-            return self.draw(0, self.length, self.step - self.length, 0)
+            return self.render_rows(0, self.length, self.step - self.length, 0)
         if self.form == TRIAL_MAJOR:
             for i in range(2):
                 array = &self.arrays[i]
                 memset(array.data + trial * array.column_stride + self.length * self.row_bytes[i], 0,
                        (self.steps - self.length) * self.row_bytes[i])
-            return self.draw(0, self.length, 0, trial)
-        status = self.draw(0, self.length, 0, self.tile_count)
+            return self.render_rows(0, self.length, 0, trial)
+        status = self.render_rows(0, self.length, 0, self.tile_count)
         self.tile_count += 1
         self.tile_longest = max(self.tile_longest, self.length)
         if self.tile_count == self.tile_size:
@@ -186,20 +186,20 @@ cdef class Sampler(Machine):
 
     def survey(self, Code code not None, columns, job, bint trusting, tables, double[:, ::1] states, arrays,
                Form form):
-        """Run all the job's trials, unless one needs Python. Returns a Status, and whether all are painted.
+        """Run all the job's trials, unless one needs Python. Returns a Status, and whether all are rendered.
 
         `tables` is as `Layout.tables` gives it. `states` gets the state before each stretch. For a check
         or a pause it calls `job.attend(status)` and goes on, so that call must not use this sampler.
         """
         cdef Status status = DONE
         cdef int64_t i, count
-        cdef bint painting = arrays is not None
+        cdef bint rendering = arrays is not None
         self.load_job(code, columns, job)
         count = self.lengths.shape[0]
         self.load_tables(tables)
         if states.shape[0] * STRETCH < count or states.shape[1] != self.state.shape[1]:
             raise ValueError("There is no room for the state before each stretch.")
-        if painting:
+        if rendering:
             self.load_arrays(arrays, form, 0, 0)
         with nogil:
             for i in range(count):
@@ -210,20 +210,20 @@ cdef class Sampler(Machine):
                     with gil:
                         self.let_python_attend(columns, UNCHECKED if status == UNCHECKED else PAUSED)
                     status = DONE
-                painting = painting and status == DONE and self.fits()
-                if painting:
+                rendering = rendering and status == DONE and self.fits()
+                if rendering:
                     status = self.put(i)
                 if status != DONE:
                     break
                 self.note(i)
                 self.finish(0)
-            if painting:
+            if rendering:
                 self.empty_tiles()
-        return <int>status, painting
+        return <int>status, rendering
 
-    def paint(self, Code code not None, columns, job, int64_t first, int64_t stop, arrays, Form form,
-              int64_t step):
-        """Paint the surveyed trials [first, stop), from the state that `columns` has. Returns a Status."""
+    def render(self, Code code not None, columns, job, int64_t first, int64_t stop, arrays, Form form,
+               int64_t step):
+        """Render the surveyed trials [first, stop), from the state that `columns` has. Returns a Status."""
         cdef Status status = DONE
         cdef int64_t i
         self.load_job(code, columns, job)

@@ -1,12 +1,12 @@
 from numpy.random cimport bitgen_t
 
-from neurogym_fast._runtime.program cimport Instruction, Loop
 from neurogym_fast._random.keyed_stream cimport Position
+from neurogym_fast._runtime.program cimport Instruction, Loop
 
 cpdef enum Status:
     DONE
     UNKNOWN_PATH   # a branch has no case for this trial yet
-    UNCHECKED      # this trial should be compared with the per-trial loop
+    UNCHECKED      # this trial should be compared with the Python loop
     NEEDS_LOOP     # the path leads into a task that only Python can run
     FAULT          # Python would have raised, or a value does not fit a double
     NO_MEMORY

@@ -5,7 +5,7 @@ from libc cimport math
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memmove
 
-from neurogym_fast._runtime cimport program as p
+from neurogym_fast._random.keyed_stream cimport read_normals, read_units
 from neurogym_fast._random.samplers cimport (
     draw_exponential,
     draw_permutation,
@@ -15,7 +15,7 @@ from neurogym_fast._random.samplers cimport (
     truncated_quantile,
     weights_total,
 )
-from neurogym_fast._random.keyed_stream cimport read_normals, read_units
+from neurogym_fast._runtime cimport program as p
 
 cdef extern from *:
     """

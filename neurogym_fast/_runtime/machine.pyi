@@ -12,21 +12,13 @@ DTYPES: tuple[np.dtype, ...]
 class Machine:
     def fill(
         self,
-        carry: UnfinishedTrials,
+        unfinished: UnfinishedTrials,
         columns: Any,
         which: np.ndarray,
         ob: np.ndarray,
         gt: np.ndarray,
         cut: bool,
-    ) -> int: ...
-    def fill_afresh(
-        self,
-        carry: UnfinishedTrials,
-        columns: Any,
-        which: np.ndarray,
-        ob: np.ndarray,
-        gt: np.ndarray,
-        cut: bool,
+        afresh: bool = False,
     ) -> int: ...
     def outputs(self) -> np.ndarray: ...
     def skip(self, code: Code, columns: Any, which: np.ndarray, goals: np.ndarray) -> int: ...

@@ -1,18 +1,35 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Runs a plan for the columns of a batch: evaluates trial after trial, and has each one painted."""
+"""Runs a plan for the columns of a batch: evaluates trial after trial, and has each one rendered."""
 
 cimport numpy as cnp
 from libc.stdint cimport int64_t, uint32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from neurogym_fast._runtime.unfinished_trials cimport UnfinishedTrials
-from neurogym_fast._runtime.interpreter cimport DONE, FAULT, NO_MEMORY, PAUSED, UNCHECKED, UNKNOWN_PATH, Status, at, evaluate
-from neurogym_fast._runtime.render.narrow_rows cimport FEWEST_COLUMNS, TILE_COLUMNS, begin_column, paint_planes, prepare_tile, turn_tile
-from neurogym_fast._runtime.program cimport Code, Layer, Store
-from neurogym_fast._runtime.render.wide_rows cimport Target, paint, prepare_noise
-from neurogym_fast._runtime.render.write_layout cimport SKETCHES, reserve
 from neurogym_fast._random.keyed_stream cimport active_kernels, connect, start_trial
+from neurogym_fast._runtime.interpreter cimport (
+    DONE,
+    FAULT,
+    NO_MEMORY,
+    PAUSED,
+    UNCHECKED,
+    UNKNOWN_PATH,
+    Status,
+    at,
+    evaluate,
+)
+from neurogym_fast._runtime.program cimport Array, Code, Store
+from neurogym_fast._runtime.render.narrow_rows cimport (
+    FEWEST_COLUMNS,
+    TILE_COLUMNS,
+    begin_column,
+    prepare_tile,
+    render_narrow,
+    turn_tile,
+)
+from neurogym_fast._runtime.render.wide_rows cimport Target, prepare_noise, render
+from neurogym_fast._runtime.render.write_layout cimport LAYOUTS, reserve
+from neurogym_fast._runtime.unfinished_trials cimport UnfinishedTrials
 
 import numpy as np
 
@@ -45,7 +62,7 @@ cdef void *data_of(cnp.ndarray array, int type_number, int64_t size) except? NUL
     """Return the memory of a contiguous array. A typed memoryview would cost as much as several trials."""
     if array is None or not (cnp.PyArray_ISCARRAY(array) and cnp.PyArray_SIZE(array) == size
                              and cnp.PyArray_EquivTypenums(cnp.PyArray_TYPE(array), type_number)):
-        raise ValueError("An array of the engine has the wrong size, dtype or layout.")
+        raise ValueError("An array of the executor has the wrong size, dtype or layout.")
     return array.data
 
 
@@ -57,17 +74,17 @@ cdef class Machine:
 
     def __dealloc__(self):
         free(self.registers.data)
-        free(self.painter.canvas.data)
-        free(self.painter.noise.data)
+        free(self.renderer.buffer.data)
+        free(self.renderer.noise.data)
         free(self.turned[0].memory.data)
         free(self.turned[1].memory.data)
-        for i in range(SKETCHES):
-            free(self.painter.book.sketches[i].memory.data)
+        for i in range(LAYOUTS):
+            free(self.renderer.cache.layouts[i].memory.data)
 
     cdef int load(self, Code code, columns) except -1:
         self.leaf, self.quota = NULL, QUOTA
         if code is not self.code or self.revision != code.revision:  # its arrays may have moved
-            self.painter.book.era += 1
+            self.renderer.cache.era += 1
             self.revision = code.revision
         self.code, cursors, state = code, columns.cursors, columns.state
         if cursors is not self.cursor_array or state is not self.state_array or state is None:
@@ -80,10 +97,14 @@ cdef class Machine:
             raise ValueError("The state has fewer slots than the plan uses.")
         if not reserve(&self.registers, code.register_count * sizeof(double)):
             raise MemoryError("The plan's registers do not fit in memory.")
+        self.streams = columns.streams
+        self.stream_words = NULL
+        if self.streams is not None:
+            self.stream_words = <uint32_t *>data_of(self.streams, cnp.NPY_UINT32, 4 * self.state.shape[0])
         self.cpu.position.key[0], self.cpu.position.key[1], self.cpu.position.key[2] = columns.key
         self.cpu.instructions, self.cpu.constants = code.instructions, code.constants
         self.cpu.loops, self.cpu.registers = code.loops, <double *>self.registers.data
-        self.painter.kernels = active_kernels()
+        self.renderer.kernels = active_kernels()
         return 0
 
     cdef int check_column(self, int64_t column) except -1:
@@ -93,18 +114,25 @@ cdef class Machine:
             raise ValueError(f"The cursor of column {column} is negative.")
         return 0
 
+    cdef inline void seek(self, int64_t column) noexcept nogil:
+        """Go to the random numbers of a column's current trial."""
+        cdef int64_t trial = self.cursors[column, <int>TRIAL]
+        if self.stream_words != NULL:
+            memcpy(self.cpu.position.key, self.stream_words + 4 * column, 3 * sizeof(uint32_t))
+            column = self.stream_words[4 * column + 3]
+        start_trial(&self.cpu.position, <uint32_t>column, trial)
+
     cdef Status begin(self, int64_t column, bint trusting) noexcept nogil:
         """Evaluate the column's current trial, and set `leaf` and `length`. Nothing else changes."""
-        cdef int64_t *cursor = &self.cursors[column, 0]
         if self.code.instruction_count == 0:
             return UNKNOWN_PATH
-        start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
+        self.seek(column)
         cdef Status status = evaluate(&self.cpu, &self.state[column, 0])
         return self.accept(column, trusting) if status == DONE else status
 
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil:
         cdef int64_t *cursor = &self.cursors[column, 0]
-        self.painter.block_count = 0
+        self.renderer.block_count = 0
         self.leaf = self.code.leaves + self.cpu.leaf
         cdef double length = at(&self.cpu, self.leaf.length)[0]
         if not cursor[<int>OFFSET] < length < 1e12:
@@ -129,28 +157,28 @@ cdef class Machine:
         cursor[<int>OFFSET] = 0
         cursor[<int>LONGEST] = max(cursor[<int>LONGEST], self.length)
 
-    cdef Status draw(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil:
+    cdef Status render_rows(self, int64_t first, int64_t rows, int64_t step, int64_t column) noexcept nogil:
         cdef const Target *target
-        cdef const Layer *layer
+        cdef const Array *array
         cdef Status status
         cdef int i
-        self.painter.length = self.length
+        self.renderer.length = self.length
         if rows == self.length and self.cpu.position.normals_drawn > 0:  # one long run is quickest
-            if not prepare_noise(&self.painter, &self.cpu, 0, self.cpu.position.normals_drawn):
+            if not prepare_noise(&self.renderer, &self.cpu, 0, self.cpu.position.normals_drawn):
                 return NO_MEMORY
         for i in range(2):
             target = &self.targets[i]
             if target.width != self.widths[i]:
-                self.painter.book.era += 1
+                self.renderer.cache.era += 1
                 self.widths[i] = target.width
-            layer = &self.leaf.layers[i]
+            array = &self.leaf.arrays[i]
             self.quota -= rows * target.width
             if self.turned[i].column != NULL:
-                status = paint_planes(&self.turned[i], &self.painter, &self.cpu, self.code.strokes, layer,
-                                      first, rows, step, target)
+                status = render_narrow(&self.turned[i], &self.renderer, &self.cpu, self.code.writes, array,
+                                       first, rows, step, target)
             else:
-                status = paint(&self.painter, &self.cpu, self.code.strokes, layer, first, rows, target,
-                               target.data + step * target.row_stride + column * target.column_stride)
+                status = render(&self.renderer, &self.cpu, self.code.writes, array, first, rows, target,
+                                target.data + step * target.row_stride + column * target.column_stride)
             if status != DONE:
                 return status
         return DONE
@@ -178,13 +206,13 @@ cdef class Machine:
                 return PAUSED
             is_recalled = False
             if cursor[<int>OFFSET]:
-                start_trial(&self.cpu.position, <uint32_t>column, cursor[<int>TRIAL])
-                is_recalled = self.carry.recall(&self.cpu, state, column)
+                self.seek(column)
+                is_recalled = self.unfinished.recall(&self.cpu, state, column)
             status = self.accept(column, False) if is_recalled else self.begin(column, False)
             if status != DONE:
                 return status
             rows = min(self.length - cursor[<int>OFFSET], self.batch.steps - cursor[<int>FILLED])
-            status = self.draw(cursor[<int>OFFSET], rows, cursor[<int>FILLED], column)
+            status = self.render_rows(cursor[<int>OFFSET], rows, cursor[<int>FILLED], column)
             if status != DONE:
                 return status
             cursor[<int>FILLED] += rows
@@ -192,7 +220,7 @@ cdef class Machine:
             if self.batch.cut or cursor[<int>OFFSET] == self.length:
                 self.finish(column)
             elif not is_recalled:
-                self.carry.keep(&self.cpu, state, column)
+                self.unfinished.keep(&self.cpu, state, column)
         return DONE
 
     cdef int64_t fill_tile(self, const int64_t *which, int64_t most) noexcept nogil:
@@ -211,7 +239,7 @@ cdef class Machine:
                 begin_column(&self.turned[i], &self.targets[i], number)
             self.fill_column(which[number])
         for i in range(2):
-            turn_tile(&self.turned[i], self.painter.kernels, &self.targets[i], which[0], count,
+            turn_tile(&self.turned[i], self.renderer.kernels, &self.targets[i], which[0], count,
                       self.batch.steps)
         return count
 
@@ -231,16 +259,16 @@ cdef class Machine:
             stopped += status != DONE
         return stopped
 
-    cdef int64_t load_batch(self, UnfinishedTrials carry, columns, which, ob, gt, bint cut) except -1:
+    cdef int64_t load_batch(self, UnfinishedTrials unfinished, columns, which, ob, gt, bint cut) except -1:
         """Prepare for `fill_columns`, and return the number of columns. The caller keeps the arrays alive."""
         cdef int64_t i, count = len(which), width = 0
-        self.load(carry.code, columns)
-        slots, self.carry = columns.slots, carry
+        self.load(unfinished.code, columns)
+        self.unfinished = unfinished
         self.batch = Batch(
             <int64_t *>data_of(which, cnp.NPY_INT64, count),
-            <double *>data_of(slots.saved, cnp.NPY_DOUBLE, self.state.shape[0] * self.state.shape[1]),
+            <double *>data_of(columns.slots.saved, cnp.NPY_DOUBLE, self.state.shape[0] * self.state.shape[1]),
             <int64_t *>data_of(columns.saved_cursors, cnp.NPY_INT64, self.state.shape[0] * <int>FIELDS),
-            <char *>data_of(slots.is_saved, cnp.NPY_BOOL, self.state.shape[0]),
+            <char *>data_of(columns.is_saved, cnp.NPY_BOOL, self.state.shape[0]),
             len(ob),
             cut,
         )
@@ -251,30 +279,24 @@ cdef class Machine:
         for i in range(2):
             self.targets[i] = target_of(gt if i else ob, self.batch.steps, width)
             prepare_tile(&self.turned[i], &self.targets[i], self.batch.steps, self.code.mixing[i])
-        carry.prepare(self.cursors.shape[0])
+        unfinished.prepare(self.cursors.shape[0])
         return count
 
-    def fill(self, UnfinishedTrials carry not None, columns, which, ob, gt, bint cut):
+    def fill(self, UnfinishedTrials unfinished not None, columns, which, ob, gt, bint cut, bint afresh=False):
         """Fill the columns `which` of `ob` and `gt`, whose first axes are step and column.
 
-        With `cut`, the last trial is dropped where the batch ends. A column that `columns.slots` has not
-        saved yet is saved, and starts empty. Returns how many columns stopped early.
+        With `cut`, the last trial is dropped where the batch ends. A column that is not saved yet, as none is
+        `afresh`, is saved and starts empty. Returns how many columns stopped early.
         """
-        cdef int64_t stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
+        cdef int64_t stopped, count = self.load_batch(unfinished, columns, which, ob, gt, cut)
         with nogil:
-            stopped = self.fill_columns(0, count)
-        return stopped
-
-    def fill_afresh(self, UnfinishedTrials carry not None, columns, which, ob, gt, bint cut):
-        """Do `fill`, with no column saved yet."""
-        cdef int64_t stopped, count = self.load_batch(carry, columns, which, ob, gt, cut)
-        with nogil:
-            memset(self.batch.is_saved, False, self.state.shape[0])
+            if afresh:
+                memset(self.batch.is_saved, False, self.state.shape[0])
             stopped = self.fill_columns(0, count)
         return stopped
 
     def skip(self, Code code not None, columns, const int64_t[::1] which, const int64_t[::1] goals):
-        """Advance each column in `which` to the trial that `goals` gives for it, painting nothing."""
+        """Advance each column in `which` to the trial that `goals` gives for it, rendering nothing."""
         cdef int64_t i, column, stopped = 0
         cdef Status status
         self.load(code, columns)
@@ -306,7 +328,7 @@ cdef class Machine:
                 shape, dtype = spaces[i]
                 arrays[i] = np.empty((self.length, *shape), dtype)
                 self.targets[i] = target_of(arrays[i].reshape(self.length, 1, -1), self.length, 1)
-            status = self.draw(0, self.length, 0, 0)
+            status = self.render_rows(0, self.length, 0, 0)
         if status == DONE:
             self.finish(column)
         return <int>status, self.cpu.leaf, arrays[0], arrays[1]
@@ -315,4 +337,7 @@ cdef class Machine:
         """Return the further values of the trial that `whole_trial` has just rendered."""
         if self.leaf == NULL:
             raise ValueError("No trial has been rendered.")
-        return np.array([at(&self.cpu, self.leaf.outputs)[i] for i in range(self.leaf.output_count)])
+        cdef cnp.npy_intp count = self.leaf.output_count
+        cdef cnp.ndarray values = cnp.PyArray_EMPTY(1, &count, cnp.NPY_DOUBLE, 0)
+        memcpy(values.data, at(&self.cpu, self.leaf.outputs), count * sizeof(double))
+        return values

@@ -52,7 +52,7 @@ cpdef enum WriteKind:
     SET, INCREASE, NOISE, SCALE
 
 cdef enum Mixing:
-    # Whether strokes combine values with those before them, and in which precision.
+    # Whether writes combine values with those before them, and in which precision.
     ONLY_SETS, IN_SINGLE, IN_DOUBLE
 
 cdef enum:
@@ -64,9 +64,9 @@ cdef struct Instruction:
     int32_t out, a, b, c, n, extra
 
 
-cdef struct Stroke:
+cdef struct Write:
     # One write to a block of rows and channels.
-    unsigned char brush
+    unsigned char kind
     unsigned char scattered   # whether `channel` is a list of channels, or the first of a run
     int32_t start, stop       # operands: rows
     int32_t channel           # operand
@@ -77,20 +77,20 @@ cdef struct Stroke:
     int32_t top, bottom, left  # `start`, `stop` and `channel` as numbers where they are constant, or else -1
 
 
-cdef struct Layer:
-    # How a leaf paints `ob` or `gt`.
-    int32_t first, count      # its strokes
-    bint single               # whether the task's array is float32; otherwise it is painted in doubles
-    int32_t keys[<int>MOST_KEYS]  # the registers that decide the strokes' rows and first channels
+cdef struct Array:
+    # How a leaf renders `ob` or `gt`.
+    int32_t first, count      # its writes
+    bint single               # whether the task's array is float32; otherwise it is rendered in doubles
+    int32_t keys[<int>MOST_KEYS]  # the registers that decide the writes' rows and first channels
     int32_t key_count         # -1 if there are more
 
 
 cdef struct Leaf:
     int32_t length            # operand: steps
-    Layer layers[2]
+    Array arrays[2]
     int32_t first_store, store_count
     int32_t outputs, output_count  # operand: further values that describe the trial
-    int32_t unchecked         # its next trials that must be compared with the per-trial loop
+    int32_t unchecked         # its next trials that must be compared with the Python loop
     int64_t due               # after those, the age of the code at which one more should be
 
 
@@ -110,12 +110,12 @@ cdef struct Loop:
 cdef class Code:
     cdef Instruction *instructions
     cdef double *constants
-    cdef Stroke *strokes
+    cdef Write *writes
     cdef Store *stores
     cdef Leaf *leaves
     cdef Loop *loops
     cdef readonly Py_ssize_t instruction_count, constant_count, leaf_count
-    cdef Py_ssize_t stroke_count, store_count, loop_count
+    cdef Py_ssize_t write_count, store_count, loop_count
     cdef readonly int64_t register_count, slot_count  # what a machine and a column need to run this code
     cdef public int64_t birth  # the code's age is a column's trial number less this
     cdef public int64_t rest   # no leaf is due before this age
@@ -125,4 +125,4 @@ cdef class Code:
 
     cdef int touch(self, int64_t address, int64_t extent) except -1
     cdef int32_t known(self, int32_t address) noexcept
-    cdef Layer add_layer(self, int side, strokes, bint single) except *
+    cdef Array add_array(self, int side, writes, bint single) except *

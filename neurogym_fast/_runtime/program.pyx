@@ -47,7 +47,7 @@ cdef class Code:
     def __dealloc__(self):
         free(self.instructions)
         free(self.constants)
-        free(self.strokes)
+        free(self.writes)
         free(self.stores)
         free(self.leaves)
         free(self.loops)
@@ -167,40 +167,40 @@ cdef class Code:
             return <int32_t>self.constants[~address]
         return -1
 
-    cdef Layer add_layer(self, int side, strokes, bint single) except *:
-        cdef Stroke item
-        cdef Layer layer
-        layer.first, layer.count, layer.single = self.stroke_count, len(strokes), single
+    cdef Array add_array(self, int side, writes, bint single) except *:
+        cdef Write item
+        cdef Array array
+        array.first, array.count, array.single = self.write_count, len(writes), single
         keys = set()
-        for stroke in strokes:
-            item.brush, item.scattered, item.start, item.stop, item.channel, item.width = stroke[:6]
-            item.value, item.rows, item.mean, item.scale = stroke[6:]
-            if item.brush > SCALE or item.rows < 1:
-                raise ValueError(f"Malformed stroke {stroke}.")
-            if item.brush != SET:
+        for write in writes:
+            item.kind, item.scattered, item.start, item.stop, item.channel, item.width = write[:6]
+            item.value, item.rows, item.mean, item.scale = write[6:]
+            if item.kind > SCALE or item.rows < 1:
+                raise ValueError(f"Malformed write {write}.")
+            if item.kind != SET:
                 self.mixing[side] = max(self.mixing[side], <int>(IN_SINGLE if single else IN_DOUBLE))
             self.touch(item.start, 1)
             self.touch(item.stop, 1)
             self.touch(item.channel, item.width if item.scattered else 1)
             self.touch(item.mean, 1)
             self.touch(item.scale, 1)
-            self.touch(item.value, 1 if item.brush == NOISE else <int64_t>item.rows * item.width)
+            self.touch(item.value, 1 if item.kind == NOISE else <int64_t>item.rows * item.width)
             item.top, item.bottom = self.known(item.start), self.known(item.stop)
             item.left = -1 if item.scattered else self.known(item.channel)
-            self.strokes = <Stroke *>grown(self.strokes, self.stroke_count, 1, sizeof(Stroke))
-            self.strokes[self.stroke_count] = item
-            self.stroke_count += 1
+            self.writes = <Write *>grown(self.writes, self.write_count, 1, sizeof(Write))
+            self.writes[self.write_count] = item
+            self.write_count += 1
             keys |= {item.start, item.stop, -1 if item.scattered else item.channel}
         keys = [key for key in keys if key >= 0]
-        layer.key_count = len(keys) if len(keys) <= MOST_KEYS else -1
-        for i in range(layer.key_count):
-            layer.keys[i] = keys[i]
-        return layer
+        array.key_count = len(keys) if len(keys) <= MOST_KEYS else -1
+        for i in range(array.key_count):
+            array.keys[i] = keys[i]
+        return array
 
     def add_leaf(self, int32_t length, ob, gt, list stores not None, outputs, int32_t unchecked):
         """Append a leaf and return its number.
 
-        `ob` and `gt` are each (list of strokes, is float32), and `outputs` is (operand, count).
+        `ob` and `gt` are each (list of writes, is float32), and `outputs` is (operand, count).
         """
         cdef Leaf leaf
         cdef Store store
@@ -208,8 +208,8 @@ cdef class Code:
         leaf.length, leaf.unchecked, leaf.due = length, unchecked, 0
         leaf.outputs, leaf.output_count = outputs
         self.touch(leaf.outputs, leaf.output_count)
-        leaf.layers[0] = self.add_layer(0, list(ob[0]), ob[1])
-        leaf.layers[1] = self.add_layer(1, list(gt[0]), gt[1])
+        leaf.arrays[0] = self.add_array(0, list(ob[0]), ob[1])
+        leaf.arrays[1] = self.add_array(1, list(gt[0]), gt[1])
         leaf.first_store, leaf.store_count = self.store_count, len(stores)
         for store.slot, store.value in stores:
             if store.slot < 0:
@@ -225,7 +225,7 @@ cdef class Code:
         return self.leaf_count - 1
 
     def set_checks(self, Py_ssize_t leaf, int32_t unchecked, int64_t due):
-        """Say which trials of this leaf are to be compared with the per-trial loop."""
+        """Say which trials of this leaf are to be compared with the Python loop."""
         if not 0 <= leaf < self.leaf_count:
             raise IndexError(f"There is no leaf {leaf}.")
         self.leaves[leaf].unchecked, self.leaves[leaf].due = unchecked, due

@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,12 +10,15 @@ class Helper:
     def serve(self) -> NoReturn: ...
 
 def fill(
-    machine: Machine,
     helpers: tuple[Helper, ...],
-    carry: UnfinishedTrials,
+    machine: Machine,
+    unfinished: UnfinishedTrials,
     columns: Any,
     which: np.ndarray,
     ob: np.ndarray,
     gt: np.ndarray,
     cut: bool,
 ) -> int: ...
+def share(
+    helpers: tuple[Helper, ...], function: Callable[[int, int], None], count: int, size: int
+) -> None: ...

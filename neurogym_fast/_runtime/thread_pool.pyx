@@ -1,7 +1,7 @@
 # cython: cdivision=True, auto_pickle=False
-"""Fills a batch on several threads.
+"""The threads that help the caller's, with a batch or with the parts of any other work.
 
-Helpers never take the GIL: passing it back and forth would cost as much as filling a hundred columns.
+To fill a batch they never take the GIL: passing it back and forth would cost as much as a hundred columns.
 """
 
 cimport cython
@@ -20,9 +20,9 @@ from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free, malloc
 
-from neurogym_fast._runtime.unfinished_trials cimport UnfinishedTrials
 from neurogym_fast._runtime.machine cimport Machine
 from neurogym_fast._runtime.render.narrow_rows cimport TILE_COLUMNS
+from neurogym_fast._runtime.unfinished_trials cimport UnfinishedTrials
 
 cdef enum:
     STINTS_PER_SHARE = 16
@@ -40,6 +40,8 @@ cdef struct Work:
     Range *shares           # what is left for each member, in grains
     int64_t members, columns, grain
     int64_t most            # grains at a time
+    PyObject *function      # it takes a range. With NULL, each member's machine fills those columns
+    PyObject *errors        # a list of what the function has raised
 
 
 cdef void acquire(PyThread_type_lock lock) noexcept nogil:
@@ -69,11 +71,25 @@ cdef Range claim(Work *work, int64_t member) noexcept nogil:
     return Range(first * work.grain, min((first + size) * work.grain, work.columns))
 
 
+cdef void call_function(Work *work, Range stint) noexcept with gil:
+    try:
+        (<object>work.function)(stint.first, stint.stop)
+    except BaseException as error:  # after an error or Ctrl-C, the other threads stop too
+        (<list>work.errors).append(error)
+        acquire(work.guard)
+        for i in range(work.members):
+            work.shares[i].stop = work.shares[i].first
+        PyThread_release_lock(work.guard)
+
+
 cdef int64_t drain(Work *work, int64_t member, Machine machine) noexcept nogil:
     cdef int64_t stopped = 0
     cdef Range stint = claim(work, member)
     while stint.first < stint.stop:
-        stopped += machine.fill_columns(stint.first, stint.stop)
+        if work.function == NULL:
+            stopped += machine.fill_columns(stint.first, stint.stop)
+        else:
+            call_function(work, stint)
         stint = claim(work, member)
     return stopped
 
@@ -121,20 +137,35 @@ cdef class Helper:
         return self.stopped
 
 
-def fill(Machine machine not None, tuple helpers not None, UnfinishedTrials carry not None, columns, which, ob, gt,
-         bint cut):
+def fill(tuple helpers not None, Machine machine not None, UnfinishedTrials unfinished not None, columns,
+         which, ob, gt, bint cut):
     """Do `machine.fill` together with some helpers."""
-    cdef Helper helper
     cdef Work work
-    cdef int64_t i, grains, stopped
-    if len(set(helpers)) < len(helpers) or None in helpers:
-        raise ValueError("Each helper must be another.")
-    work.columns, work.members = machine.load_batch(carry, columns, which, ob, gt, cut), len(helpers) + 1
+    cdef int64_t members = len(helpers) + 1
+    work.function, work.columns = NULL, machine.load_batch(unfinished, columns, which, ob, gt, cut)
     for helper in helpers:
-        helper.machine.load_batch(carry, columns, which, ob, gt, cut)
-    work.grain = TILE_COLUMNS if work.columns >= 4 * work.members * TILE_COLUMNS else 1
-    grains = (work.columns + work.grain - 1) // work.grain
-    work.most = max(1, grains // work.members // STINTS_PER_SHARE)
+        (<Helper?>helper).machine.load_batch(unfinished, columns, which, ob, gt, cut)
+    work.grain = TILE_COLUMNS if work.columns >= 4 * members * TILE_COLUMNS else 1
+    work.most = max(1, (work.columns + work.grain - 1) // work.grain // members // STINTS_PER_SHARE)
+    return run(&work, helpers, machine)
+
+
+def share(tuple helpers not None, function, int64_t count, int64_t size):
+    """Call `function(first, stop)` for ranges of `size` that cover `range(count)`, here and on helpers."""
+    cdef Work work
+    cdef list errors = []
+    work.function, work.errors = <PyObject *>function, <PyObject *>errors
+    work.columns, work.grain, work.most = max(count, 0), max(size, 1), 1
+    run(&work, tuple([<Helper?>helper for helper in helpers]), None)
+    if errors:
+        raise errors.pop(0)
+
+
+cdef int64_t run(Work *work, tuple helpers, Machine machine) except -1:
+    cdef int64_t i, stopped, grains = (work.columns + work.grain - 1) // work.grain
+    if len(set(helpers)) < len(helpers):
+        raise ValueError("Each helper must be another.")
+    work.members = len(helpers) + 1
     work.guard, work.shares = PyThread_allocate_lock(), <Range *>malloc(work.members * sizeof(Range))
     cdef PyObject **team = PySequence_Fast_ITEMS(helpers)
     try:
@@ -144,8 +175,8 @@ def fill(Machine machine not None, tuple helpers not None, UnfinishedTrials carr
             for i in range(work.members):
                 work.shares[i] = Range(grains * i // work.members, grains * (i + 1) // work.members)
             for i in range(work.members - 1):
-                (<Helper>team[i]).call(&work, i + 1)
-            stopped = drain(&work, 0, machine)
+                (<Helper>team[i]).call(work, i + 1)
+            stopped = drain(work, 0, machine)
             for i in range(work.members - 1):
                 stopped += (<Helper>team[i]).dismiss()
     finally:

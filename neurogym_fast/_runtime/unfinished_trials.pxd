@@ -9,7 +9,7 @@ cdef struct Span:
 
 
 cdef struct Recipe:
-    # What one leaf depends on in the state, followed by what painting it needs of the registers.
+    # What one leaf depends on in the state, followed by what rendering it needs of the registers.
     int32_t first, in_state, in_registers  # its spans
     int32_t size                           # their values, or 0 if evaluating again is as quick
 

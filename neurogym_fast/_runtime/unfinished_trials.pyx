@@ -2,7 +2,7 @@
 """Saves evaluating a trial again when it continues into the next batch.
 
 Evaluation depends only on the plan, the place in the random numbers and the state that it loads. All of
-those are compared before a result is used, so nothing needs to tell a Carry of a change.
+those are compared before a result is used, so nothing needs to tell this cache of a change.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
@@ -10,7 +10,7 @@ from libc.stdlib cimport free, malloc
 from libc.string cimport memcmp, memcpy
 
 from neurogym_fast._runtime.growing cimport grown
-from neurogym_fast._runtime.program cimport LOAD, NOISE, Stroke
+from neurogym_fast._runtime.program cimport LOAD, NOISE, Write
 
 cdef enum:
     MOST_VALUES = 1 << 21  # for all columns together
@@ -76,25 +76,25 @@ cdef class UnfinishedTrials:
         self.leaf_count, self.span_count, self.columns = self.leaf_count + 1, self.span_count + len(both), 0
 
     cdef list operands_of(self, const Leaf *leaf):
-        """Return (first, count) of the registers that painting the leaf and keeping its state read."""
-        cdef const Stroke *stroke
+        """Return (first, count) of the registers that rendering the leaf and keeping its state read."""
+        cdef const Write *write
         cdef list found = [(leaf.length, 1)]
         cdef int64_t i, side
         for i in range(leaf.store_count):
             found.append((self.code.stores[leaf.first_store + i].value, 1))
         for side in range(2):
-            for i in range(leaf.layers[side].count):
-                stroke = self.code.strokes + leaf.layers[side].first + i
-                found += [(stroke.start, 1), (stroke.stop, 1), (stroke.mean, 1), (stroke.scale, 1)]
-                found.append((stroke.channel, stroke.width if stroke.scattered else 1))
-                found.append((stroke.value, 1 if stroke.brush == NOISE else stroke.rows * stroke.width))
+            for i in range(leaf.arrays[side].count):
+                write = self.code.writes + leaf.arrays[side].first + i
+                found += [(write.start, 1), (write.stop, 1), (write.mean, 1), (write.scale, 1)]
+                found.append((write.channel, write.width if write.scattered else 1))
+                found.append((write.value, 1 if write.kind == NOISE else write.rows * write.width))
         return [extent for extent in found if extent[0] > 0]  # register 0 is unused
 
     cdef int prepare(self, int64_t columns) except -1:
         """Make room for this many columns."""
         cdef int64_t i, most = 0
         if self.leaf_count != self.code.leaf_count:
-            raise ValueError("The carry does not know all leaves of its code.")
+            raise ValueError("The cache does not know all leaves of its code.")
         if columns == self.columns:
             return 0
         for i in range(self.leaf_count):
@@ -125,7 +125,7 @@ cdef class UnfinishedTrials:
             values += span[i].count
 
     cdef bint recall(self, Processor *cpu, const double *state, int64_t column) noexcept nogil:
-        """Do what `evaluate` would, as far as painting and storing need it. Return false if it must run."""
+        """Do what `evaluate` would, as far as rendering and storing need it. Return false if it must run."""
         cdef const Head *head = <Head *>(self.rows + column * self.width)
         if self.width == 0 or head.leaf == 0 or head.trial != cpu.position.trial:
             return False

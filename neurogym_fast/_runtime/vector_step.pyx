@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""`step` for many envs at once. Each env is a column of the machine, and has a seat that holds its trial."""
+"""`step` for many envs at once. Each env is a column of the machine, and has a slot that holds its trial."""
 
 cimport cython
 cimport numpy as cnp
@@ -9,12 +9,12 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
-from neurogym_fast._runtime.interpreter cimport DONE, FAULT, NO_MEMORY, Status, at
-from neurogym_fast._runtime.machine cimport FIELDS, Machine, target_of
-from neurogym_fast._runtime.program cimport Code
-from neurogym_fast._task.rules cimport Scene, StepRule
-from neurogym_fast._runtime.render.write_layout cimport Scratch, reserve
 from neurogym_fast._random.keyed_stream cimport Position, read_normals
+from neurogym_fast._runtime.interpreter cimport DONE, NO_MEMORY, Status, at
+from neurogym_fast._runtime.machine cimport Machine, target_of
+from neurogym_fast._runtime.program cimport Code
+from neurogym_fast._runtime.render.write_layout cimport Scratch, reserve
+from neurogym_fast._task.rules cimport Scene, StepRule
 
 import numpy as np
 from gymnasium.error import ResetNeeded
@@ -35,7 +35,7 @@ cdef extern from *:
     void PREFETCH(const void *address)
 
 cdef enum:
-    AHEAD = 12  # seats between a prefetch and its use
+    AHEAD = 12  # slots between a prefetch and its use
     CACHE_LINE = 64
     FIRST_LINES = 16
 
@@ -45,7 +45,7 @@ cdef enum:
     RULE, DT, TMAX, R_TMAX, HAS_GT, PERIODS
 
 
-cdef struct Seat:
+cdef struct EnvSlot:
     int64_t index        # the present step of the trial
     int64_t length       # the rows of ob and gt; 0 while there is no trial
     char *ob
@@ -71,10 +71,10 @@ cdef struct Results:
 
 
 @cython.final
-cdef class SeatScene(Scene):
-    """Reads a rule's numbers from a seat."""
+cdef class SlotScene(Scene):
+    """Reads a rule's numbers from a slot."""
 
-    cdef Seat *seat
+    cdef EnvSlot *slot
     cdef const double *actions
     cdef int64_t action_width, label_width
     cdef bint single
@@ -83,15 +83,15 @@ cdef class SeatScene(Scene):
         return self.single
 
     cdef inline double *field(self, int field) noexcept:
-        cdef Py_ssize_t periods = len((<StepRule>self.seat.rule).periods)
-        return <double *>self.seat.numbers.data + <int>PERIODS + 2 * periods + field
+        cdef Py_ssize_t periods = len((<StepRule>self.slot.rule).periods)
+        return <double *>self.slot.numbers.data + <int>PERIODS + 2 * periods + field
 
     cdef bint inside(self, int period) except -1:
-        cdef const double *edges = <double *>self.seat.numbers.data + <int>PERIODS + 2 * period
+        cdef const double *edges = <double *>self.slot.numbers.data + <int>PERIODS + 2 * period
         return edges[0] <= self.t < edges[1]
 
     cdef bint is_last_step(self) except -1:
-        return runs_out(self.seat)
+        return runs_out(self.slot)
 
     cdef double action(self, int component) except? -1:
         if component >= self.action_width:
@@ -99,11 +99,11 @@ cdef class SeatScene(Scene):
         return self.actions[component]
 
     cdef double label(self, int component) except? -1:
-        if not self.seat.has_gt:
+        if not self.slot.has_gt:
             raise TypeError("The step rule needs a ground truth. Call set_groundtruth in each trial.")
         if component >= self.label_width:
             raise IndexError(f"The step rule needs a ground truth of more than {self.label_width} numbers.")
-        return self.seat.gt[self.seat.index * self.label_width + component]
+        return self.slot.gt[self.slot.index * self.label_width + component]
 
     cdef double read(self, int field) except? -1:
         return self.field(field)[0]
@@ -113,28 +113,28 @@ cdef class SeatScene(Scene):
         return 0
 
     cdef double performance(self) except? -1:
-        return self.seat.performance
+        return self.slot.performance
 
     cdef int score(self, double performance) except -1:
-        self.seat.performance = performance
+        self.slot.performance = performance
         return 0
 
 
-cdef inline bint runs_out(const Seat *seat) noexcept:
-    return (seat.index + 2) * seat.dt > seat.tmax
+cdef inline bint runs_out(const EnvSlot *slot) noexcept:
+    return (slot.index + 2) * slot.dt > slot.tmax
 
 
-cdef inline void prefetch(const Seat *seat, int64_t row_bytes, int64_t label_width) noexcept:
+cdef inline void prefetch(const EnvSlot *slot, int64_t row_bytes, int64_t label_width) noexcept:
     # The trials of many envs outgrow the cache, and the processor cannot guess where the next one lies.
-    cdef const char *end = seat.ob + (seat.index + 2) * row_bytes - 1
+    cdef const char *end = slot.ob + (slot.index + 2) * row_bytes - 1
     cdef int64_t line
-    PREFETCH(seat.gt + seat.index * label_width)
+    PREFETCH(slot.gt + slot.index * label_width)
     for line in range(min(row_bytes // CACHE_LINE + 1, 8)):
         PREFETCH(end - line * CACHE_LINE)
 
 
-cdef inline void copy_label(char *out, bint whole, const Seat *seat, int64_t width) noexcept:
-    cdef const double *label = seat.gt + seat.index * width
+cdef inline void copy_label(char *out, bint whole, const EnvSlot *slot, int64_t width) noexcept:
+    cdef const double *label = slot.gt + slot.index * width
     cdef int64_t i
     if whole and width == 1:
         (<int64_t *>out)[0] = <int64_t>label[0]
@@ -171,7 +171,7 @@ cdef inline cnp.ndarray empty_like(cnp.ndarray model):
 cdef class EnvSlots(Machine):
     """The trials that the envs are in.
 
-    A seat takes its next trial from the plan given to `use`. Where that is not possible, it calls
+    A slot takes its next trial from the plan given to `use`. Where that is not possible, it calls
     `help(column)`, which must end with a successful `take_planned` or with `take`.
 
     Args:
@@ -180,18 +180,17 @@ cdef class EnvSlots(Machine):
         action_space: That of all envs.
     """
 
-    cdef Seat *seats
+    cdef EnvSlot *slots
     cdef int64_t count, row_bytes
-    cdef bint planned, has_streams
-    cdef const uint32_t[:, ::1] streams
+    cdef bint planned
     cdef list rules
-    cdef SeatScene scene
+    cdef SlotScene scene
     cdef object action_space
     cdef cnp.ndarray like_ob, like_gt, like_flags, like_numbers, choices, last_steps
 
     def __init__(self, cnp.ndarray ob not None, cnp.ndarray gt not None, action_space):
-        if self.seats != NULL:
-            raise ValueError("These seats are already set up.")
+        if self.slots != NULL:
+            raise ValueError("These slots are already set up.")
         cdef int64_t count = len(ob)
         if len(gt) != count or action_space.shape[0] != count or gt.dtype not in (np.int64, np.float64):
             raise ValueError("Each env needs an observation, an action, and a label in int64 or float64.")
@@ -202,19 +201,19 @@ cdef class EnvSlots(Machine):
         self.targets[1] = target_of(np.zeros((count, 1, gt.size // count)), count, 1)
         self.targets[0].row_stride = self.row_bytes = ob.nbytes // count
         self.targets[1].row_stride = self.targets[1].width * sizeof(double)
-        self.rules, self.scene = [], SeatScene()
+        self.rules, self.scene = [], SlotScene()
         self.scene.action_width, self.scene.label_width = self.choices.size // count, self.targets[1].width
-        self.seats = <Seat *>calloc(count, sizeof(Seat))
-        if self.seats == NULL:
+        self.slots = <EnvSlot *>calloc(count, sizeof(EnvSlot))
+        if self.slots == NULL:
             raise MemoryError(f"{count} envs do not fit in memory.")
         self.count = count
 
     def __dealloc__(self):
         cdef int64_t i
         for i in range(self.count):
-            free(self.seats[i].numbers.data)
-            free(self.seats[i].rows.data)
-        free(self.seats)
+            free(self.slots[i].numbers.data)
+            free(self.slots[i].rows.data)
+        free(self.slots)
 
     def number_of(self, StepRule rule not None):
         """Return the number by which the description of a trial names this rule."""
@@ -229,98 +228,73 @@ cdef class EnvSlots(Machine):
             self.load(code, columns)
             self.planned = self.cursors.shape[0] >= self.count
 
-    def use_streams(self, const uint32_t[:, ::1] streams):
-        """Give each env a row of three words of a key and a column. With None, all share the plan's key."""
-        if streams is not None and (streams.shape[0] != self.count or streams.shape[1] != 4):
-            raise ValueError("Each env needs a stream of four words.")
-        self.streams, self.has_streams, self.planned = streams, streams is not None, False
-
-    cdef Seat *seat_of(self, int64_t column) except NULL:
+    cdef EnvSlot *slot_of(self, int64_t column) except NULL:
         if not 0 <= column < self.count:
             raise IndexError(f"There is no env {column}.")
-        return self.seats + column
+        return self.slots + column
 
-    cdef bint make_room(self, Seat *seat, int64_t length) noexcept:
+    cdef bint make_room(self, EnvSlot *slot, int64_t length) noexcept:
         cdef int64_t labels = length * self.targets[1].row_stride
-        seat.length = 0
+        slot.length = 0
         if <double>length * (self.row_bytes + self.targets[1].row_stride) > 1e15:
             return False
-        if not reserve(&seat.rows, labels + length * self.row_bytes):
+        if not reserve(&slot.rows, labels + length * self.row_bytes):
             return False
-        seat.gt, seat.ob = <double *>seat.rows.data, <char *>seat.rows.data + labels
+        slot.gt, slot.ob = <double *>slot.rows.data, <char *>slot.rows.data + labels
         return True
 
-    cdef int describe(self, Seat *seat, const double *numbers, int64_t count, int64_t length) except -1:
-        """Begin the trial whose rows the seat holds."""
+    cdef int describe(self, EnvSlot *slot, const double *numbers, int64_t count, int64_t length) except -1:
+        """Begin the trial whose rows the slot holds."""
         if count < <int>PERIODS or not 0 <= numbers[<int>RULE] < len(self.rules):
             raise ValueError("The description of a trial names no step rule.")
         cdef StepRule rule = self.rules[<Py_ssize_t>numbers[<int>RULE]]
         if count != <int>PERIODS + 2 * len(rule.periods) + len(rule.fields):
             raise ValueError("The description of a trial does not fit its step rule.")
-        if not reserve(&seat.numbers, count * sizeof(double)):
+        if not reserve(&slot.numbers, count * sizeof(double)):
             raise MemoryError("A trial does not fit in memory.")
-        memcpy(seat.numbers.data, numbers, count * sizeof(double))
-        seat.rule, seat.has_gt = <PyObject *>rule, numbers[<int>HAS_GT] != 0
-        seat.dt, seat.tmax = numbers[<int>DT], numbers[<int>TMAX]
-        seat.index, seat.length, seat.performance = 0, length, 0
-        seat.serial += 1
+        memcpy(slot.numbers.data, numbers, count * sizeof(double))
+        slot.rule, slot.has_gt = <PyObject *>rule, numbers[<int>HAS_GT] != 0
+        slot.dt, slot.tmax = numbers[<int>DT], numbers[<int>TMAX]
+        slot.index, slot.length, slot.performance = 0, length, 0
+        slot.serial += 1
         return 0
 
-    cdef void exchange(self, int64_t a, int64_t b) noexcept:
-        cdef int64_t i
-        for i in range(<int>FIELDS):
-            self.cursors[a, i], self.cursors[b, i] = self.cursors[b, i], self.cursors[a, i]
-        for i in range(self.state.shape[1]):
-            self.state[a, i], self.state[b, i] = self.state[b, i], self.state[a, i]
-
-    cdef Status begin_on_stream(self, int64_t env) noexcept:
-        # The machine draws for the column whose row it reads, so the env takes that row for a moment.
-        cdef int64_t i, column = self.streams[env, 3]
-        if column >= self.count:
-            return FAULT
-        for i in range(3):
-            self.cpu.position.key[i] = self.streams[env, i]
-        self.exchange(env, column)
-        cdef Status status = self.begin(column, False)
-        self.exchange(env, column)
-        return status
-
     cdef int from_plan(self, int64_t column) except -1:
-        cdef Seat *seat = self.seats + column
+        cdef EnvSlot *slot = self.slots + column
         cdef int64_t line
-        PREFETCH(seat.numbers.data)
-        for line in range(min(seat.rows.size // CACHE_LINE, FIRST_LINES)):  # they arrive while `begin` runs
-            PREFETCH(<char *>seat.rows.data + line * CACHE_LINE)
-        cdef Status status = self.begin_on_stream(column) if self.has_streams else self.begin(column, False)
+        PREFETCH(slot.numbers.data)
+        for line in range(min(slot.rows.size // CACHE_LINE, FIRST_LINES)):  # they arrive while `begin` runs
+            PREFETCH(<char *>slot.rows.data + line * CACHE_LINE)
+        cdef Status status = self.begin(column, False)
         if status != DONE:
             return status
-        if not self.make_room(seat, self.length):
+        if not self.make_room(slot, self.length):
             return NO_MEMORY
-        self.targets[0].data, self.targets[1].data = seat.ob, <char *>seat.gt
-        status = self.draw(0, self.length, 0, 0)
+        self.targets[0].data, self.targets[1].data = slot.ob, <char *>slot.gt
+        status = self.render_rows(0, self.length, 0, 0)
         if status == DONE:
-            self.describe(seat, at(&self.cpu, self.leaf.outputs), self.leaf.output_count, self.length)
+            self.describe(slot, at(&self.cpu, self.leaf.outputs), self.leaf.output_count, self.length)
             self.finish(column)
         return status
 
     cdef inline int next_trial(self, int64_t column, help) except -1:
-        self.seats[column].length = 0
+        self.slots[column].length = 0
         if not self.planned or self.from_plan(column) != DONE:
             help(column)
-        if self.seats[column].length == 0:
+        if self.slots[column].length == 0:
             raise ValueError(f"Env {column} was given no trial.")
         return 0
 
     def take_planned(self, int64_t column):
         """Give an env its next trial from the plan, and return the machine's status."""
-        self.seat_of(column)
+        self.slot_of(column)
         if not self.planned:
             raise ValueError("No plan is in use.")
         return self.from_plan(column)
 
     def take(self, int64_t column, ob, gt, const double[::1] numbers):
         """Give an env a trial that Python has drawn."""
-        cdef Seat *seat = self.seat_of(column)
+        cdef EnvSlot *slot = self.slot_of(column)
         cdef cnp.ndarray rows = np.ascontiguousarray(ob, self.like_ob.dtype)
         cdef cnp.ndarray labels = np.ascontiguousarray(gt[:len(ob)], float)
         cdef int64_t length = len(rows)
@@ -329,27 +303,27 @@ cdef class EnvSlots(Machine):
                 f"A trial has ob of shape {np.shape(ob)} and gt of shape {np.shape(gt)}, but the others have "
                 f"rows of shape {np.shape(self.like_ob)[1:]} and {np.shape(self.like_gt)[1:]}."
             )
-        if not self.make_room(seat, length):
+        if not self.make_room(slot, length):
             raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
-        memcpy(seat.ob, rows.data, rows.nbytes)
-        memcpy(seat.gt, labels.data, labels.nbytes)
-        self.describe(seat, &numbers[0], numbers.shape[0], length)
+        memcpy(slot.ob, rows.data, rows.nbytes)
+        memcpy(slot.gt, labels.data, labels.nbytes)
+        self.describe(slot, &numbers[0], numbers.shape[0], length)
 
     def outcome(self, int64_t column):
         """Return the performance of an env's last trial, and the fields of its rule as steps left them."""
-        cdef Seat *seat = self.seat_of(column)
-        if seat.rule == NULL:
+        cdef EnvSlot *slot = self.slot_of(column)
+        if slot.rule == NULL:
             return 0.0, []
-        self.scene.seat = seat
-        return seat.performance, [self.scene.read(i) for i in range(len((<StepRule>seat.rule).fields))]
+        self.scene.slot = slot
+        return slot.performance, [self.scene.read(i) for i in range(len((<StepRule>slot.rule).fields))]
 
     def field(self, int number):
         """Return the present value of one field of the rule, for each env."""
         cdef cnp.ndarray values = empty_like(self.like_numbers)
         cdef int64_t i
         for i in range(self.count):
-            self.scene.seat = self.seats + i
-            if self.seats[i].rule == NULL or not 0 <= number < len((<StepRule>self.seats[i].rule).fields):
+            self.scene.slot = self.slots + i
+            if self.slots[i].rule == NULL or not 0 <= number < len((<StepRule>self.slots[i].rule).fields):
                 raise IndexError(f"The rule of env {i} has no field {number}.")
             (<double *>values.data)[i] = self.scene.read(number)
         return values
@@ -360,16 +334,16 @@ cdef class EnvSlots(Machine):
 
     def step_index(self, int64_t column):
         """Return the index of the step that an env takes next."""
-        if self.seat_of(column).index >= self.seats[column].length:
+        if self.slot_of(column).index >= self.slots[column].length:
             raise ResetNeeded(f"Env {column} has no trial. Call reset().")
-        return self.seats[column].index
+        return self.slots[column].index
 
     def serials(self):
         """Return a number for each env, which goes up by one whenever it is given a trial."""
         cdef cnp.ndarray serials = np.empty(self.count, np.uint32)
         cdef int64_t i
         for i in range(self.count):
-            (<uint32_t *>serials.data)[i] = self.seats[i].serial
+            (<uint32_t *>serials.data)[i] = self.slots[i].serial
         return serials
 
     def observations(self):
@@ -378,15 +352,15 @@ cdef class EnvSlots(Machine):
         cdef int64_t i, index
         for i in range(self.count):
             index = self.step_index(i)
-            copy_row(ob.data + i * self.row_bytes, self.seats[i].ob + index * self.row_bytes, self.row_bytes)
+            copy_row(ob.data + i * self.row_bytes, self.slots[i].ob + index * self.row_bytes, self.row_bytes)
         return ob
 
     def vacate(self, columns):
         """Drop the trials of these envs."""
-        cdef Seat *seat
+        cdef EnvSlot *slot
         for column in columns:
-            seat = self.seat_of(column)
-            seat.length, seat.rule = 0, NULL
+            slot = self.slot_of(column)
+            slot.length, slot.rule = 0, NULL
 
     def restart(self, const cnp.npy_bool[::1] which, help):
         """Move these envs on to the start of a trial, unless they are there. Return their observations."""
@@ -394,10 +368,10 @@ cdef class EnvSlots(Machine):
         cdef int64_t i
         for i in range(min(self.count, which.shape[0])):
             if which[i]:
-                if self.seats[i].index or self.seats[i].length == 0:
-                    self.seats[i].performance = 0
+                if self.slots[i].index or self.slots[i].length == 0:
+                    self.slots[i].performance = 0
                     self.next_trial(i, help)
-                copy_row(ob.data + i * self.row_bytes, self.seats[i].ob, self.row_bytes)
+                copy_row(ob.data + i * self.row_bytes, self.slots[i].ob, self.row_bytes)
         return ob
 
     cdef cnp.ndarray read_actions(self, actions):
@@ -422,40 +396,40 @@ cdef class EnvSlots(Machine):
 
     cdef int step_each(self, const double *actions, const char *resting, Results out, help) except -1:
         # The caller guarantees an entry for each env in all arrays, and zeros in all of `out` but ob.
-        cdef SeatScene scene = self.scene
-        cdef Seat *seats = self.seats
-        cdef Seat *seat
+        cdef SlotScene scene = self.scene
+        cdef EnvSlot *slots = self.slots
+        cdef EnvSlot *slot
         cdef int64_t i, count = self.count, row_bytes = self.row_bytes
         cdef int64_t action_width = scene.action_width, label_width = scene.label_width
         for i in range(count):
-            seat = seats + i
+            slot = slots + i
             if i + AHEAD < count:
-                prefetch(seat + AHEAD, row_bytes, label_width)
-            if seat.index >= seat.length:
+                prefetch(slot + AHEAD, row_bytes, label_width)
+            if slot.index >= slot.length:
                 raise ResetNeeded("An error has left an env without a trial. Call reset().")
             if not resting[i]:
-                scene.seat, scene.actions = seat, actions + i * action_width
-                scene.t, scene.reward, scene.ends_trial = seat.index * seat.dt, 0, False
-                (<StepRule>seat.rule).apply(scene)
-                out.reward[i], out.labelled[i] = scene.reward, seat.has_gt
-                copy_label(out.gt + 8 * i * label_width, out.whole, seat, label_width)
-                if scene.ends_trial or runs_out(seat):
+                scene.slot, scene.actions = slot, actions + i * action_width
+                scene.t, scene.reward, scene.ends_trial = slot.index * slot.dt, 0, False
+                (<StepRule>slot.rule).apply(scene)
+                out.reward[i], out.labelled[i] = scene.reward, slot.has_gt
+                copy_label(out.gt + 8 * i * label_width, out.whole, slot, label_width)
+                if scene.ends_trial or runs_out(slot):
                     if not scene.ends_trial:
-                        out.reward[i] += (<double *>seat.numbers.data)[<int>R_TMAX]
-                    out.ended[i], out.performance[i] = True, seat.performance
-                    (<int64_t *>self.last_steps.data)[i] = seat.index
+                        out.reward[i] += (<double *>slot.numbers.data)[<int>R_TMAX]
+                    out.ended[i], out.performance[i] = True, slot.performance
+                    (<int64_t *>self.last_steps.data)[i] = slot.index
                     self.next_trial(i, help)
                 else:
-                    seat.index += 1
-                    if seat.index == seat.length:
-                        raise IndexError(f"A trial's tmax lies beyond its {seat.length} steps of ob.")
-            copy_row(out.ob + i * row_bytes, seat.ob + seat.index * row_bytes, row_bytes)
+                    slot.index += 1
+                    if slot.index == slot.length:
+                        raise IndexError(f"A trial's tmax lies beyond its {slot.length} steps of ob.")
+            copy_row(out.ob + i * row_bytes, slot.ob + slot.index * row_bytes, row_bytes)
         return 0
 
     def step(self, actions, cnp.ndarray resting, help):
         """Step all envs but the `resting` ones, which give zeros. Return Gymnasium's five values."""
-        if self.seats == NULL:
-            raise ValueError("These seats are not set up.")
+        if self.slots == NULL:
+            raise ValueError("These slots are not set up.")
         cdef cnp.ndarray choices = self.read_actions(actions)
         resting = self.like_flags if resting is None else np.ascontiguousarray(resting, bool)
         if cnp.PyArray_SIZE(resting) != self.count:

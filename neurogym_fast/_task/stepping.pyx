@@ -532,7 +532,7 @@ def pass_step(self, action):
 cdef class SteppingBase(TrialBase):
     """The compiled methods with which an agent plays a trial."""
 
-    cdef public object _uneven  # see uneven.py. Each reset finds it again, so copies need none
+    cdef public object _uneven  # see uneven_info.py. Each reset finds it again, so copies need none
 
     @property
     def ob_now(self):

@@ -13,7 +13,15 @@ from libc.math cimport fabs, floor, trunc
 from libc.string cimport memset
 
 from neurogym_fast._base cimport attributes as at
-from neurogym_fast._base.attributes cimport _PyType_Lookup, get, overridden, put, read_number, read_whole, state_of
+from neurogym_fast._base.attributes cimport (
+    _PyType_Lookup,
+    get,
+    overridden,
+    put,
+    read_number,
+    read_whole,
+    state_of,
+)
 
 from gymnasium import spaces
 

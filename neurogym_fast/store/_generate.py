@@ -16,7 +16,7 @@ import gymnasium as gym
 from neurogym_fast import __version__
 from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast._base.layers import layers_in
-from neurogym_fast._datasets.resolver import make_multitask
+from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.trial_source import TrialSource
 from neurogym_fast.store import _manifest
 from neurogym_fast.store._chunks import CHUNK_BYTES, Array, encode
@@ -146,9 +146,9 @@ def _named_env(task: Any, kwargs: dict[str, Any] | None) -> tuple[str, Any]:
         return type(task).__name__, task
     if isinstance(task, list | tuple):
         names = [full_name(each) if isinstance(each, str) else type(each).__name__ for each in task]
-        return ", ".join(names), make_multitask(task, **(kwargs or {}))
+        return ", ".join(names), as_env(task, kwargs)
     if callable(task):
-        return getattr(task, "__name__", type(task).__name__), task(**(kwargs or {}))
+        return getattr(task, "__name__", type(task).__name__), as_env(task, kwargs)
     raise TypeError(f"task must be an id, a collection, 'file.py:Class', a class or an env, not {task!r}.")
 
 

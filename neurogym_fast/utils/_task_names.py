@@ -37,7 +37,7 @@ def full_name(name: str) -> str:
 def build(name: str, kwargs: dict[str, Any]) -> Any:
     """Return the named task. A collection is one env that draws a task for each trial, with a rule input."""
     if names_a_file(name):
-        return creator_in_file(name)(**kwargs)
+        return as_env(creator_in_file(name), kwargs)
     full_name(name)  # a misspelt collection gets its own hint
     return as_env(name, kwargs)
 

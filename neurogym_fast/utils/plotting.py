@@ -15,7 +15,6 @@ from neurogym_fast._base.layers import inner_envs
 from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.config.components import PlotConfig
-from neurogym_fast.envs.registration import make
 from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
@@ -77,7 +76,7 @@ def plot_env(
         plot_config: Fonts and legends; by default `neurogym_fast.config.config.plot`.
     """
     if isinstance(env, str):
-        env, name = make(env), env if name is None else name
+        env, name = as_env(env), env if name is None else name
     timeline = timeline_of(play(env, num_steps, num_trials, def_act, model), first_env(env))
     if not plot_performance:
         timeline.performance = None
@@ -125,7 +124,7 @@ def plot_trials(
         raise ValueError(
             f"trials must be a count, or positions among the batch's {len(batch)}, not {trials!r}."
         )
-    timeline = timeline_of_trials(batch, chosen.tolist(), outputs, as_env(env, None))
+    timeline = timeline_of_trials(batch, chosen.tolist(), outputs, as_env(env))
     drawing = draw(timeline, name, legend=legend, traces=ob_traces, fig_kwargs=fig_kwargs, config=plot_config)
     return finish(drawing, fname)
 
@@ -148,7 +147,7 @@ def run_env(
         "gt", or 0 if the task has none; "perf" and "actions_end_of_trial", which are -1 except on a
         trial's last step; and "states", an LSTM's cell and hidden units side by side, or None.
     """
-    run = play(make(env) if isinstance(env, str) else env, num_steps, num_trials, def_act, model)
+    run = play(as_env(env) if isinstance(env, str) else env, num_steps, num_trials, def_act, model)
     ob = np.array(run.ob, float)
     trials = np.split(ob, np.flatnonzero(run.ends) + 1)
     ob_cum = np.concatenate([trial.cumsum(axis=0) for trial in trials])

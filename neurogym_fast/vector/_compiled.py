@@ -10,7 +10,7 @@ import numpy as np
 
 from neurogym_fast._base.layers import has_own, layers_in, tasks_in
 from neurogym_fast._compiler.tracer.symbols import is_numeric
-from neurogym_fast._datasets.seeds import global_seed, inherited_seed, mixed
+from neurogym_fast._datasets.seeds import inherited_seed, mixed
 from neurogym_fast._runtime.machine import DTYPES
 from neurogym_fast._template.inspection import same
 from neurogym_fast.vector._attributes import RUNNING, holder_of, holders_of
@@ -38,8 +38,8 @@ _BUILT_IN |= {"observation_space", "action_space", _MASKS}
 _USE_EAGER = "Pass engine='eager' to make_vec."
 
 
-class Columns:
-    """Envs that exist only as columns of the batch engine. Raises NotCompilable for those that cannot."""
+class CompiledEnvs:
+    """Envs that exist only as columns of the batch executor. Raises NotCompilable for those that cannot."""
 
     def __init__(self, env: Any, action_space: Any, is_asked_for: bool) -> None:
         if action_space.shape is None:
@@ -60,32 +60,32 @@ class Columns:
                 inner, early[0] if early else None, stand_in(task, "_step") == "label", action_space
             )
             trials.start(_PROBE_KEY)
-            for _ in range(0 if trials.looped else _PROBE_TRIALS):
+            for _ in range(0 if trials.state.looped else _PROBE_TRIALS):
                 trials.supply(0)
         except MemoryError:
             raise
         except Exception as error:  # if the fault is the task's own, stepping it will show it
             raise NotCompilable(f"Planning its trials raised {type(error).__name__}: {error}") from error
-        if trials.looped:
-            raise NotCompilable("\n".join(trials.reasons).replace("_Played", type(task).__name__))
-        trials.seats.vacate([0])
-        self._trials, self._seats, self._supply = trials, trials.seats, trials.supply
+        if trials.state.looped:
+            raise NotCompilable("\n".join(trials.state.reasons).replace("_Played", type(task).__name__))
+        trials.env_slots.vacate([0])
+        self._trials, self._env_slots, self._supply = trials, trials.env_slots, trials.supply
         self._gt_dtype = None if trials.gt_dtype in (np.int64, np.float64) else trials.gt_dtype
-        self._stages = [STAGES[type(each)](each, self._seats, action_space) for each in wrappers]
+        self._stages = [STAGES[type(each)](each, self._env_slots, action_space) for each in wrappers]
         if stand_in(task, "post_step"):
-            self._stages.insert(0, PostStep(task, self._seats, action_space))
-        # What a wrapper or a restart has shown cannot be read from the seats again, so it is kept.
+            self._stages.insert(0, PostStep(task, self._env_slots, action_space))
+        # What a wrapper or a restart has shown cannot be read from the env slots again, so it is kept.
         self._has_wrappers = bool(wrappers)
         self._shown: np.ndarray | None = None
 
     @property
     def reason(self) -> str | None:
         name = type(self.env.unwrapped).__name__
-        return "\n".join(self._trials.reasons).replace("_Played", name) or None
+        return "\n".join(self._trials.state.reasons).replace("_Played", name) or None
 
     def inherited_seed(self) -> int | None:
         """Return a seed that follows from those that the user has given to the env or `np.random`, if any."""
-        seeds = [each for each in (inherited_seed(self.env), global_seed(self._trials)) if each is not None]
+        seeds = [each for each in (inherited_seed(self.env), self._trials.global_seed()) if each is not None]
         return mixed(seeds) if seeds else None
 
     def reset(self, sources: Sequence[Source], options: Options) -> np.ndarray:
@@ -104,7 +104,7 @@ class Columns:
 
     def restart(self, which: np.ndarray, ob: np.ndarray | None, options: Options = None) -> np.ndarray:
         """Begin an episode in these envs, and return the observations of all. `ob` has the others'."""
-        first = self._seats.restart(which.view(np.uint8), self._supply)
+        first = self._env_slots.restart(which.view(np.uint8), self._supply)
         for stage in self._stages:
             first = stage.first(first, which)
         ob = first if ob is None else np.where(which.reshape(-1, *[1] * (ob.ndim - 1)), first, ob)
@@ -115,7 +115,7 @@ class Columns:
     def step(self, actions: Any, resting: np.ndarray | None) -> Step:
         """Step all envs but the `resting` ones."""
         self._trials.refresh()
-        result = self._seats.step(actions, resting, self._supply)
+        result = self._env_slots.step(actions, resting, self._supply)
         if not self._stages and self._gt_dtype is None:
             return result
         ob, reward, terminated, truncated, info = result
@@ -131,15 +131,15 @@ class Columns:
         self._trials.refresh()
         if self._shown is not None:
             return self._shown.copy()
-        ob = self._seats.observations()
+        ob = self._env_slots.observations()
         return self._stages[0].after(ob, np.zeros(0), None, {}) if self._stages else ob
 
     def has_attr(self, name: str) -> bool:
-        drawn = self._trials.groups[0].template.env.env
+        drawn = self._trials.template.env.env
         return (
             has_own(holder_of(self.env, name), name)
             or has_own(holder_of(drawn, name), name)
-            or any(path[1] == name for path in self._trials.slots.slots)
+            or any(path[1] == name for path in self._trials.state.slots.slots)
         )
 
     def get_attr(self, name: str, which: Sequence[int]) -> list[Any]:
@@ -192,9 +192,9 @@ class Columns:
         """Return the attributes that trials or steps change. Edited numbers are state too, but stay."""
         trials = self._trials
         remembered = (memory_of(task).values() for task in tasks_in(self.env))
-        written = {path[1] for plan in trials.groups[0].plans for leaf in plan.leaves for path in leaf.stored}
+        written = {path[1] for plan in trials.group.plans for leaf in plan.leaves for path in leaf.stored}
         self._edited -= written
-        return set(RUNNING).union(*remembered, {path[1] for path in trials.slots.slots} - self._edited)
+        return set(RUNNING).union(*remembered, {path[1] for path in trials.state.slots.slots} - self._edited)
 
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         holders, value = holders_of(self.env, name), next(iter(values.values()), None)

@@ -11,11 +11,11 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from neurogym_fast._base.errors import check_choice, check_count, warn
 from neurogym_fast._base.layers import first_with, tasks_in
+from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast.envs._arguments import without_idle_render_mode
-from neurogym_fast.envs.registration import make
 from neurogym_fast.vector import _infos, _limits, _seeds
 from neurogym_fast.vector._attributes import values_for
-from neurogym_fast.vector._compiled import Columns
+from neurogym_fast.vector._compiled import CompiledEnvs
 from neurogym_fast.vector._episode_ends import EpisodeEnds
 from neurogym_fast.vector._infos import IS_OLD, MODES, Info
 from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset, scratch_copy
@@ -28,7 +28,7 @@ _MANY = 10_000  # envs. Fewer are quickly built, and their first trial shows whe
 
 
 def make_vec(
-    env: str | gym.Env | Callable[..., gym.Env],
+    env: EnvSource,
     num_envs: int = 1,
     *,
     max_episode_steps: int | None = None,
@@ -41,6 +41,7 @@ def make_vec(
 
     Args:
         env: A task's id, an env with its wrappers (which is copied), or a class or function that builds one.
+            With a collection's name such as "yang19", or a list of tasks, each trial is of one of those.
         num_envs: The number of copies: at most 2**24, or 2**20 on the eager engine.
         max_episode_steps: Report `truncated` after this many steps.
         max_episode_trials: Report `truncated` after this many trials. Without a limit, most tasks never end.
@@ -55,20 +56,14 @@ def make_vec(
             raise TypeError(
                 f"env is already built, so {', '.join(kwargs)} can have no effect. Pass it to make()."
             )
-    elif not isinstance(env, str) and not callable(env):
+    elif not isinstance(env, str | list | tuple) and not callable(env):
         raise TypeError(
-            f"env must be a task's id, an env from make() or a function that builds one, not {env!r}."
+            f"env must be a task's id, an env from make(), a list of those or a function that builds one, "
+            f"not {env!r}."
         )
-    elif not isinstance(env, str):
-        kwargs = without_idle_render_mode(env, kwargs)
 
     def build() -> gym.Env:
-        if isinstance(env, gym.Env):
-            return copy_of(env)
-        built = make(env, **kwargs) if isinstance(env, str) else env(**kwargs)
-        if not isinstance(built, gym.Env):
-            raise TypeError(f"{env!r} must return an env, not {built!r}.")
-        return built
+        return as_env(copy_of(env) if isinstance(env, gym.Env | list | tuple) else env, kwargs)
 
     return TrialVectorEnv(build, num_envs, max_episode_steps, max_episode_trials, autoreset_mode, engine)
 
@@ -118,9 +113,9 @@ class TrialVectorEnv(VectorEnv):
             "autoreset_mode": MODES(mode) if MODES else mode,
         }
 
-    def _choose_players(self, first: Any, build: Callable[[], Any], engine: str) -> Columns | Singles:
+    def _choose_players(self, first: Any, build: Callable[[], Any], engine: str) -> CompiledEnvs | Singles:
         compiled = _compile(first, self.action_space, engine)
-        if isinstance(compiled, Columns):
+        if isinstance(compiled, CompiledEnvs):
             return compiled
         _limits.check_eager(self.num_envs, compiled)
         envs = [first, *(build() for _ in range(self.num_envs - 1))]
@@ -202,7 +197,7 @@ class TrialVectorEnv(VectorEnv):
             for key, value in (own or {}).items()
             if key != "no_step" or not value
         }
-        if unread and (isinstance(self._players, Columns) or has_plain_reset(self._players.env)):
+        if unread and (isinstance(self._players, CompiledEnvs) or has_plain_reset(self._players.env)):
             warn(
                 f"The option {min(map(repr, unread))} has no effect: the task has no reset of its own to "
                 "read it, and a vector env takes no step in reset. Change settings with set_attr."
@@ -312,12 +307,12 @@ def _mode_name(mode: Any) -> str:
     return _MODE_NAMES[name]
 
 
-def _compile(env: Any, action_space: Any, engine: str) -> Columns | str:
+def _compile(env: Any, action_space: Any, engine: str) -> CompiledEnvs | str:
     """Return the compiled envs, or why they are to be stepped env by env."""
     if engine == "eager":
         return 'engine="eager" was asked for.'
     try:
-        return Columns(env, action_space, engine == "compiled")
+        return CompiledEnvs(env, action_space, engine == "compiled")
     except NotCompilable as obstacle:
         if engine == "compiled":
             raise ValueError(f"engine='compiled' cannot step this env. {obstacle}") from obstacle

@@ -29,8 +29,8 @@ class Stage:
     setting: str | None = None
     each: np.ndarray | None = None
 
-    def __init__(self, layer: Any, seats: EnvSlots, action_space: Any) -> None:
-        self.layer, self.seats, self.action_space = layer, seats, action_space
+    def __init__(self, layer: Any, env_slots: EnvSlots, action_space: Any) -> None:
+        self.layer, self.env_slots, self.action_space = layer, env_slots, action_space
         self._shape, self._dtype = layer.observation_space.shape, layer.observation_space.dtype
         self._earlier: list[tuple[Any, np.ndarray]] = []  # settings before an edit, and the trials then
 
@@ -51,7 +51,7 @@ class Stage:
 
     def before_edit(self) -> None:
         """Keep the layer's present settings for the trials that are running."""
-        self._earlier.append((copy.copy(self._present()), self.seats.serials()))
+        self._earlier.append((copy.copy(self._present()), self.env_slots.serials()))
 
     def _present(self) -> Any:
         """Return the value of `setting`, or without one the layer."""
@@ -61,7 +61,7 @@ class Stage:
 
     def _by_settings(self, ended: Any = False) -> list[tuple[Any, np.ndarray]]:
         """Return each version of the settings, with the envs whose trial has it, or had if it `ended`."""
-        serials = self.seats.serials() - ended
+        serials = self.env_slots.serials() - ended
         rest, versions, kept = np.ones(len(serials), bool), [], []
         for settings, then in self._earlier:
             if (envs := rest & (serials == then)).any():
@@ -76,7 +76,7 @@ class PostStep(Stage):
     """Shows the state that a rule remembers. It moves in fixed steps, so many envs share each value."""
 
     def after(self, ob: np.ndarray, reward: np.ndarray, actions: Any, info: Info) -> np.ndarray:
-        states = self.seats.field(*self.layer.step_rule._memory())
+        states = self.env_slots.field(*self.layer.step_rule._memory())
         if not self._earlier:
             return _show_states(self.layer, ob, states)
         for layer, envs in self._by_settings():
@@ -170,7 +170,7 @@ class _ReactionTime(Stage):
         else:
             reward += self._present()
         if np.count_nonzero(ended):
-            info["tr_dur"], info["_tr_dur"] = self.seats.last_step() * ended, ended.copy()
+            info["tr_dur"], info["_tr_dur"] = self.env_slots.last_step() * ended, ended.copy()
         return ob
 
 

@@ -350,7 +350,7 @@ def test_update_reaches_each_task_of_a_schedule_that_has_the_period():
 
 def data_with_delay(delay):
     env = yang19()
-    for task in ngym._engine.layers.tasks_in(env):
+    for task in ngym._base.layers.tasks_in(env):
         task.timing.update({"delay": delay} if "delay" in task.timing else {})
     return dataset(env)()
 

@@ -165,7 +165,7 @@ def test_a_setting_for_each_of_many_columns_needs_one_plan():
         env.sigma, env.timing["stimulus"] = column / 100, 2000
     spread = data()[0][1:21, :, 1].std(axis=0)
     assert np.corrcoef(spread, np.arange(2048))[0, 1] > 0.9 and spread[0] < 1e-6
-    assert len(data._engine.groups) == 1
+    assert len(data._executor.groups) == 1
 
 
 class OldCounter(ngym.TrialWrapper):

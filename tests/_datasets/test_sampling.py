@@ -22,7 +22,7 @@ def test_the_plan_gives_the_loops_trials_periods_and_conditions(task):
     planned, looped = TrialSource(task), TrialSource(task, plan=False)
     for stream in range(2):
         assert described(planned.packed(3, stream, 70)) == described(looped.packed(3, stream, 70))
-    assert not planned.engine.looped
+    assert not planned.executor.state.looped
 
 
 @pytest.mark.parametrize("task", [Probe, Opaque, Hoarder, LateReader])
@@ -50,7 +50,7 @@ def test_a_task_that_leaves_its_plan_midway_gives_the_loops_trials():
     assert described(source.packed(0, 0, 90)) == described(
         TrialSource(LateReader(), plan=False).packed(0, 0, 90)
     )
-    assert source.engine.looped
+    assert source.executor.state.looped
 
 
 SOURCE = TrialSource(Probe())
@@ -182,7 +182,7 @@ def test_conditions_that_the_plan_gets_wrong_are_noticed(monkeypatch):
     source = TrialSource(Probe())
     with pytest.warns(UserWarning, match="conditions of Probe differed"):
         assert "level" in source.packed(0, 0, 9).info
-    assert "differed" in source.engine.reasons[0]
+    assert "differed" in source.executor.state.reasons[0]
 
 
 def test_a_later_call_sees_a_patched_class(monkeypatch):

@@ -1,1 +1,1 @@
-# Only C-level functions: see planes.pxd.
+# Only C-level functions: see narrow_rows.pxd.

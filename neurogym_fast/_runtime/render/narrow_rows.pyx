@@ -1,16 +1,16 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Paints narrow rows through a tile, without the GIL. See planes.pxd."""
+"""Renders narrow rows through a tile, without the GIL. See narrow_rows.pxd."""
 
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, uintptr_t
 from libc.string cimport memset
 
-from neurogym_fast._runtime.interpreter cimport DONE, FAULT
 from neurogym_fast._kernels.kernels cimport NGF_LANES, NGF_NARROW, ngf_bits
+from neurogym_fast._runtime.interpreter cimport DONE, FAULT
 from neurogym_fast._runtime.program cimport IN_SINGLE, INCREASE, NOISE, ONLY_SETS, SCALE, SET
 from neurogym_fast._runtime.render.wide_rows cimport find_noise
-from neurogym_fast._runtime.render.write_layout cimport Patch, place_stroke, reserve
+from neurogym_fast._runtime.render.write_layout cimport Patch, place_write, reserve
 
 cdef enum:
     LINE = 64
@@ -41,18 +41,18 @@ cdef inline bint is_label(double value) noexcept nogil:
     return fabs(value) <= 2147483647.0
 
 
-cdef inline bint paint_steady(const ngf_kernels *kernels, uint32_t *plane, int32_t start, int32_t stop,
-                              int brush, double value, bint holds_labels, bint is_blank) noexcept nogil:
+cdef inline bint render_steady(const ngf_kernels *kernels, uint32_t *plane, int32_t start, int32_t stop,
+                               int kind, double value, bint holds_labels, bint is_blank) noexcept nogil:
     cdef uint32_t bits
     if holds_labels:
         if not is_label(value):
             return False
         bits = <int32_t>value
-    elif brush == SET or (brush == INCREASE and is_blank):
-        bits = ngf_bits(<float>(value if brush == SET else 0.0 + value))
+    elif kind == SET or (kind == INCREASE and is_blank):
+        bits = ngf_bits(<float>(value if kind == SET else 0.0 + value))
     else:
-        kernels.plane_change(plane, start, stop, value if brush == SCALE else 1,
-                             -0.0 if brush == SCALE else value)
+        kernels.plane_change(plane, start, stop, value if kind == SCALE else 1,
+                             -0.0 if kind == SCALE else value)
         return True
     if stop == start + 1:
         plane[start] = bits
@@ -61,8 +61,8 @@ cdef inline bint paint_steady(const ngf_kernels *kernels, uint32_t *plane, int32
     return True
 
 
-cdef bint paint_others(const Tile *tile, Painter *painter, const Processor *cpu, const Patch *patch,
-                       int64_t top, int32_t start, int32_t stop, const Target *target) noexcept nogil:
+cdef bint render_others(const Tile *tile, Renderer *renderer, const Processor *cpu, const Patch *patch,
+                        int64_t top, int32_t start, int32_t stop, const Target *target) noexcept nogil:
     # A patch that varies or is scattered. Its row `top` goes to step `start`.
     cdef uint32_t *planes[NGF_NARROW]
     cdef const double *values = patch.values
@@ -78,15 +78,15 @@ cdef bint paint_others(const Tile *tile, Painter *painter, const Processor *cpu,
             planes[i] = tile.column + <int64_t>patch.channels[i] * tile.pitch
         else:
             return False
-    if patch.brush == NOISE:
-        if find_noise(painter, cpu, patch, top, stop - start, &noise) != DONE:
+    if patch.kind == NOISE:
+        if find_noise(renderer, cpu, patch, top, stop - start, &noise) != DONE:
             return False
-        painter.kernels.plane_noise(planes, patch.width, start, stop, noise, patch.mean[0], patch.scale[0])
+        renderer.kernels.plane_noise(planes, patch.width, start, stop, noise, patch.mean[0], patch.scale[0])
         return True
     if not patch.varies:
         for i in range(patch.width):
-            if not paint_steady(painter.kernels, planes[i], start, stop, patch.brush, values[i], holds_labels,
-                                False):
+            if not render_steady(renderer.kernels, planes[i], start, stop, patch.kind, values[i],
+                                 holds_labels, False):
                 return False
         return True
     values += (top - patch.start) * patch.width
@@ -97,36 +97,36 @@ cdef bint paint_others(const Tile *tile, Painter *painter, const Processor *cpu,
                     return False
                 planes[i][step] = <int32_t>values[i]
             values += patch.width
-    elif patch.brush != SCALE:
-        painter.kernels.plane_values(planes, patch.width, start, stop, values, patch.brush == INCREASE)
-    return patch.brush != SCALE
+    elif patch.kind != SCALE:
+        renderer.kernels.plane_values(planes, patch.width, start, stop, values, patch.kind == INCREASE)
+    return patch.kind != SCALE
 
 
-cdef Status paint_planes(Tile *tile, Painter *painter, const Processor *cpu, const Stroke *strokes,
-                         const Layer *layer, int64_t first, int64_t rows, int64_t step,
-                         const Target *target) noexcept nogil:
+cdef Status render_narrow(Tile *tile, Renderer *renderer, const Processor *cpu, const Write *writes,
+                          const Array *array, int64_t first, int64_t rows, int64_t step,
+                          const Target *target) noexcept nogil:
     cdef bint holds_labels = target.type_number != cnp.NPY_FLOAT
     cdef int64_t number, i, start, stop
     cdef int32_t blank[NGF_NARROW]  # the step from which each plane still holds zeros
     cdef Patch patch, other
     for i in range(NGF_NARROW):
         blank[i] = step
-    for number in range(layer.first, layer.first + layer.count):
-        if not place_stroke(cpu, strokes + number, target.width, &patch):
+    for number in range(array.first, array.first + array.count):
+        if not place_write(cpu, writes + number, target.width, &patch):
             return FAULT
         start, stop = step + max(patch.start - first, 0), step + min(patch.stop - first, rows)
         if start >= stop:
             continue
         if patch.varies or patch.channels != NULL:
             other = patch  # so that `patch` can stay in registers
-            if not paint_others(tile, painter, cpu, &other, start - step + first, start, stop, target):
+            if not render_others(tile, renderer, cpu, &other, start - step + first, start, stop, target):
                 return FAULT
             for i in range(NGF_NARROW):
                 blank[i] = max(blank[i], <int32_t>stop)
         else:
             for i in range(patch.left, patch.right):
-                if not paint_steady(painter.kernels, tile.column + i * tile.pitch, start, stop, patch.brush,
-                                    patch.values[i - patch.left], holds_labels, start >= blank[i]):
+                if not render_steady(renderer.kernels, tile.column + i * tile.pitch, start, stop, patch.kind,
+                                     patch.values[i - patch.left], holds_labels, start >= blank[i]):
                     return FAULT
                 blank[i] = max(blank[i], <int32_t>stop)
     return DONE

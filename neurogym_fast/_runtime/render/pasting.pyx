@@ -57,11 +57,11 @@ cdef object rest_of(source, cnp.ndarray batch, Py_ssize_t first, Py_ssize_t stop
 
 
 def fill_column(trials, cnp.ndarray ob not None, cnp.ndarray gt not None, Py_ssize_t column):
-    """Copy trials end to end until the column is full. Return what is left of the last one, if anything."""
+    """Copy (ob, gt, anything) trials end to end until the column is full. Return what is left, or None."""
     if min(ob.ndim, gt.ndim) < 2 or len(gt) < len(ob) or not 0 <= column < min(ob.shape[1], gt.shape[1]):
         raise ValueError(f"The batch has no column {column}.")
     cdef Py_ssize_t length, count, filled = 0, room = ob.shape[0]
-    for trial_ob, trial_gt in trials:
+    for trial_ob, trial_gt, about in trials:
         length = len(trial_ob)
         count = min(length, room - filled)
         try:
@@ -76,5 +76,5 @@ def fill_column(trials, cnp.ndarray ob not None, cnp.ndarray gt not None, Py_ssi
         if filled == room:
             if count == length:
                 return None
-            return rest_of(trial_ob, ob, count, length), rest_of(trial_gt, gt, count, length)
+            return rest_of(trial_ob, ob, count, length), rest_of(trial_gt, gt, count, length), about
     return None

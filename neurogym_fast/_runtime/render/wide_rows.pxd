@@ -1,9 +1,9 @@
 from libc.stdint cimport int64_t
 
-from neurogym_fast._runtime.interpreter cimport DONE, FAULT, NO_MEMORY, Processor, Status
 from neurogym_fast._kernels.kernels cimport NGF_BLOCK, NGF_LANES, NGF_NARROW, ngf_kernels
-from neurogym_fast._runtime.program cimport Layer, Stroke
-from neurogym_fast._runtime.render.write_layout cimport Book, Patch, Scratch
+from neurogym_fast._runtime.interpreter cimport DONE, FAULT, NO_MEMORY, Processor, Status
+from neurogym_fast._runtime.program cimport Array, Write
+from neurogym_fast._runtime.render.write_layout cimport LayoutCache, Patch, Scratch
 
 cdef enum:
     MARGIN = NGF_LANES * NGF_NARROW  # floats on both sides of the noise, which a kernel may read
@@ -17,29 +17,29 @@ cdef struct Target:
     int type_number    # NumPy's float32, float64, int32 or int64
 
 
-cdef struct Painter:
+cdef struct Renderer:
     const ngf_kernels *kernels
-    Scratch canvas, noise
+    Scratch buffer, noise
     int64_t first_block, block_count   # the trial's noise that `noise` holds
     int64_t length                     # the trial's steps
-    Book book
+    LayoutCache cache
 
 
-# Paint rows [first, first + rows) of a trial to `out`, where the caller guarantees room for them.
-cdef Status paint(Painter *painter, const Processor *cpu, const Stroke *strokes, const Layer *layer,
-                  int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil
-cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil
+# Render rows [first, first + rows) of a trial to `out`, where the caller guarantees room for them.
+cdef Status render(Renderer *renderer, const Processor *cpu, const Write *writes, const Array *array,
+                   int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil
+cdef bint prepare_noise(Renderer *renderer, const Processor *cpu, int64_t first, int64_t count) noexcept nogil
 
 
-cdef inline Status find_noise(Painter *painter, const Processor *cpu, const Patch *patch, int64_t top,
+cdef inline Status find_noise(Renderer *renderer, const Processor *cpu, const Patch *patch, int64_t top,
                               int64_t rows, const float **noise) noexcept nogil:
     if not 0 <= patch.values[0] < 1e15:
         return FAULT
     cdef int64_t place = <int64_t>patch.values[0] + (top - patch.start) * patch.width
-    cdef int64_t offset = place - painter.first_block * NGF_BLOCK
-    if offset < 0 or offset + rows * patch.width > painter.block_count * NGF_BLOCK:
-        if not prepare_noise(painter, cpu, place, rows * patch.width):
+    cdef int64_t offset = place - renderer.first_block * NGF_BLOCK
+    if offset < 0 or offset + rows * patch.width > renderer.block_count * NGF_BLOCK:
+        if not prepare_noise(renderer, cpu, place, rows * patch.width):
             return NO_MEMORY
-        offset = place - painter.first_block * NGF_BLOCK
-    noise[0] = <float *>painter.noise.data + MARGIN + offset
+        offset = place - renderer.first_block * NGF_BLOCK
+    noise[0] = <float *>renderer.noise.data + MARGIN + offset
     return DONE

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Turns the strokes of an evaluated trial into rows of a batch, without the GIL."""
+"""Turns the writes of an evaluated trial into rows of a batch, without the GIL."""
 
 cimport numpy as cnp
 from libc.stdint cimport int32_t
@@ -7,7 +7,14 @@ from libc.string cimport memset
 
 from neurogym_fast._runtime.interpreter cimport DONE, FAULT, NO_MEMORY
 from neurogym_fast._runtime.program cimport INCREASE, NOISE, SET
-from neurogym_fast._runtime.render.write_layout cimport Band, Patch, Sketch, draw_sketch, page_for, reserve
+from neurogym_fast._runtime.render.write_layout cimport (
+    Band,
+    Patch,
+    WriteLayout,
+    cached_layout,
+    lay_out,
+    reserve,
+)
 
 cdef enum:
     NARROW = 4  # channels that are too few for a vector loop
@@ -23,34 +30,35 @@ ctypedef fused stored:
     int64_t
 
 
-cdef bint prepare_noise(Painter *painter, const Processor *cpu, int64_t first, int64_t count) noexcept nogil:
+cdef bint prepare_noise(Renderer *renderer, const Processor *cpu, int64_t first,
+                        int64_t count) noexcept nogil:
     cdef int64_t block = first // NGF_BLOCK, stop = (first + count + NGF_BLOCK - 1) // NGF_BLOCK
-    if not reserve(&painter.noise, ((stop - block) * NGF_BLOCK + 2 * MARGIN) * sizeof(float)):
+    if not reserve(&renderer.noise, ((stop - block) * NGF_BLOCK + 2 * MARGIN) * sizeof(float)):
         return False
-    painter.kernels.normals(cpu.position.key, cpu.position.trial, block, stop - block,
-                            <float *>painter.noise.data + MARGIN)
-    painter.first_block, painter.block_count = block, stop - block
+    renderer.kernels.normals(cpu.position.key, cpu.position.trial, block, stop - block,
+                             <float *>renderer.noise.data + MARGIN)
+    renderer.first_block, renderer.block_count = block, stop - block
     return True
 
 
-cdef inline real brushed(int brush, real old, double value) noexcept nogil:
-    return <real>(old + value if brush == INCREASE else value if brush == SET else old * value)
+cdef inline real written(int kind, real old, double value) noexcept nogil:
+    return <real>(old + value if kind == INCREASE else value if kind == SET else old * value)
 
 
-cdef Status apply(Painter *painter, const Processor *cpu, const Patch *patch, real *canvas, int64_t stride,
+cdef Status apply(Renderer *renderer, const Processor *cpu, const Patch *patch, real *buffer, int64_t stride,
                   int64_t first, int64_t last) noexcept nogil:
-    # `canvas` holds rows [first, last) of the trial.
+    # `buffer` holds rows [first, last) of the trial.
     cdef int64_t top = max(patch.start, first), rows = min(patch.stop, last) - top
     cdef int64_t width = patch.width, row, i, place, advance = 0
     cdef const double *values = patch.values
     cdef const float *noise = NULL
-    cdef real *out = canvas + (top - first) * stride + patch.left
-    cdef int brush = patch.brush
+    cdef real *out = buffer + (top - first) * stride + patch.left
+    cdef int kind = patch.kind
     cdef Status status
     if rows <= 0:
         return DONE
-    if brush == NOISE:
-        status = find_noise(painter, cpu, patch, top, rows, &noise)
+    if kind == NOISE:
+        status = find_noise(renderer, cpu, patch, top, rows, &noise)
         if status != DONE:
             return status
     elif patch.varies:
@@ -58,16 +66,16 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Patch *patch, re
 
     if patch.channels == NULL:
         if real is float:
-            if brush == NOISE:
-                painter.kernels.add_noise(out, stride, rows, width, noise, patch.mean[0], patch.scale[0])
+            if kind == NOISE:
+                renderer.kernels.add_noise(out, stride, rows, width, noise, patch.mean[0], patch.scale[0])
                 return DONE
-            if brush == INCREASE:
-                painter.kernels.add(out, stride, rows, width, values, advance)
+            if kind == INCREASE:
+                renderer.kernels.add(out, stride, rows, width, values, advance)
                 return DONE
-        if brush != NOISE and width > NARROW:
+        if kind != NOISE and width > NARROW:
             for _ in range(rows):
                 for i in range(width):
-                    out[i] = brushed(brush, out[i], values[i])
+                    out[i] = written(kind, out[i], values[i])
                 out, values = out + stride, values + advance
             return DONE
     for i in range(width):
@@ -75,62 +83,62 @@ cdef Status apply(Painter *painter, const Processor *cpu, const Patch *patch, re
             return FAULT
         place = i if patch.channels == NULL else <int64_t>patch.channels[i]
         for row in range(rows):
-            if brush == NOISE:
+            if kind == NOISE:
                 out[place] += <real>patch.mean[0] + <real>noise[row * width + i] * <real>patch.scale[0]
             else:
-                out[place] = brushed(brush, out[place], values[row * advance + i])
+                out[place] = written(kind, out[place], values[row * advance + i])
             place += stride
     return DONE
 
 
-cdef inline void convert(const real *canvas, int64_t step, stored *out, int64_t rows,
+cdef inline void convert(const real *buffer, int64_t step, stored *out, int64_t rows,
                          const Target *target) noexcept nogil:
     cdef int64_t row, i, width = target.width, stride = target.row_stride // <int64_t>sizeof(stored)
     cdef stored value
     if width == 1 and step == 0:
-        value = <stored>canvas[0]
+        value = <stored>buffer[0]
         for row in range(rows):
             out[row * stride] = value
         return
     for row in range(rows):
         for i in range(width):
-            out[row * stride + i] = <stored>canvas[row * step + i]
+            out[row * stride + i] = <stored>buffer[row * step + i]
 
 
 cdef inline bint has_type(const Target *target, const real *like) noexcept nogil:
     return target.type_number == <int>(cnp.NPY_FLOAT if sizeof(like[0]) == 4 else cnp.NPY_DOUBLE)
 
 
-cdef inline void copy_rows(Painter *painter, real *out, int64_t stride, int64_t rows, int64_t width,
+cdef inline void copy_rows(Renderer *renderer, real *out, int64_t stride, int64_t rows, int64_t width,
                            const real *source, int64_t step) noexcept nogil:
     cdef int64_t words = sizeof(source[0]) // 4
-    painter.kernels.copy(<float *>out, stride * words, rows, width * words, <float *>source, step * words)
+    renderer.kernels.copy(<float *>out, stride * words, rows, width * words, <float *>source, step * words)
 
 
-cdef inline void deliver(Painter *painter, const real *canvas, int64_t step, int64_t rows,
+cdef inline void deliver(Renderer *renderer, const real *buffer, int64_t step, int64_t rows,
                          const Target *target, char *out) noexcept nogil:
-    # Copy rows that lie `step` values apart in `canvas`. With 0, one row is repeated.
-    if has_type(target, canvas):
-        copy_rows(painter, <real *>out, target.row_stride // <int64_t>sizeof(real), rows, target.width,
-                  canvas, step)
+    # Copy rows that lie `step` values apart in `buffer`. With 0, one row is repeated.
+    if has_type(target, buffer):
+        copy_rows(renderer, <real *>out, target.row_stride // <int64_t>sizeof(real), rows, target.width,
+                  buffer, step)
     elif target.type_number == cnp.NPY_INT64:
-        convert(canvas, step, <int64_t *>out, rows, target)
+        convert(buffer, step, <int64_t *>out, rows, target)
     elif target.type_number == cnp.NPY_FLOAT:
-        convert(canvas, step, <float *>out, rows, target)
+        convert(buffer, step, <float *>out, rows, target)
     elif target.type_number == cnp.NPY_DOUBLE:
-        convert(canvas, step, <double *>out, rows, target)
+        convert(buffer, step, <double *>out, rows, target)
     else:
-        convert(canvas, step, <int32_t *>out, rows, target)
+        convert(buffer, step, <int32_t *>out, rows, target)
 
 
-cdef inline Status paint_band(real *canvas, Painter *painter, const Processor *cpu, const Band *band,
-                              int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
+cdef inline Status render_band(real *buffer, Renderer *renderer, const Processor *cpu, const Band *band,
+                               int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
     # The steady patches go on one row, `base`. Rows of a time-major batch lie far apart, so those that
-    # take several passes are painted in cache, and then copied out.
+    # take several passes are rendered in cache, and then copied out.
     cdef const Patch *patch
     cdef const float *noise = NULL
     cdef int64_t i, j, width = target.width
-    cdef real *base = canvas + rows * width
+    cdef real *base = buffer + rows * width
     cdef Status status
     if width <= NARROW:
         memset(base, 0, NARROW * sizeof(real))
@@ -140,63 +148,63 @@ cdef inline Status paint_band(real *canvas, Painter *painter, const Processor *c
         patch = band.patches[i]
         if patch.channels == NULL and patch.width <= NARROW:
             for j in range(min(patch.width, NARROW)):
-                base[patch.left + j] = brushed(patch.brush, base[patch.left + j], patch.values[j])
+                base[patch.left + j] = written(patch.kind, base[patch.left + j], patch.values[j])
         else:
-            status = apply(painter, cpu, patch, base, width, first, first + 1)
+            status = apply(renderer, cpu, patch, base, width, first, first + 1)
             if status != DONE:
                 return status
     if band.count == band.steady:
-        deliver(painter, base, 0, rows, target, out)
+        deliver(renderer, base, 0, rows, target, out)
         return DONE
 
     patch = band.patches[band.steady]
     if real is float:
-        if band.count == band.steady + 1 and patch.brush == NOISE and patch.channels == NULL:
+        if band.count == band.steady + 1 and patch.kind == NOISE and patch.channels == NULL:
             if width <= 4 * NARROW and has_type(target, base) and patch.start <= first <= patch.stop - rows:
-                status = find_noise(painter, cpu, patch, first, rows, &noise)
+                status = find_noise(renderer, cpu, patch, first, rows, &noise)
                 if status == DONE:
                     if patch.width < width:
-                        deliver(painter, base, 0, rows, target, out)
-                    painter.kernels.set_noise(<float *>out + patch.left, target.row_stride // 4, rows,
-                                              patch.width, noise, patch.mean[0], patch.scale[0],
-                                              base + patch.left)
+                        deliver(renderer, base, 0, rows, target, out)
+                    renderer.kernels.set_noise(<float *>out + patch.left, target.row_stride // 4, rows,
+                                               patch.width, noise, patch.mean[0], patch.scale[0],
+                                               base + patch.left)
                 return status
-    copy_rows(painter, canvas, width, rows, width, base, 0)
+    copy_rows(renderer, buffer, width, rows, width, base, 0)
     for i in range(band.steady, band.count):
-        status = apply(painter, cpu, band.patches[i], canvas, width, first, first + rows)
+        status = apply(renderer, cpu, band.patches[i], buffer, width, first, first + rows)
         if status != DONE:
             return status
-    deliver(painter, canvas, width, rows, target, out)
+    deliver(renderer, buffer, width, rows, target, out)
     return DONE
 
 
-cdef inline Status paint_bands(real *canvas, Painter *painter, const Processor *cpu, const Band *band,
-                               int64_t first, int64_t last, const Target *target, char *out) noexcept nogil:
+cdef inline Status render_bands(real *buffer, Renderer *renderer, const Processor *cpu, const Band *band,
+                                int64_t first, int64_t last, const Target *target, char *out) noexcept nogil:
     cdef int64_t rows
     cdef Status status
     while band.stop <= first:
         band += 1
     while first < last:
         rows = min(band.stop, last) - first
-        status = paint_band(canvas, painter, cpu, band, first, rows, target, out)
+        status = render_band(buffer, renderer, cpu, band, first, rows, target, out)
         if status != DONE:
             return status
         first, band, out = first + rows, band + 1, out + rows * target.row_stride
     return DONE
 
 
-cdef Status paint(Painter *painter, const Processor *cpu, const Stroke *strokes, const Layer *layer,
-                  int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
-    cdef Sketch *sketch = page_for(&painter.book, cpu, layer)
+cdef Status render(Renderer *renderer, const Processor *cpu, const Write *writes, const Array *array,
+                   int64_t first, int64_t rows, const Target *target, char *out) noexcept nogil:
+    cdef WriteLayout *layout = cached_layout(&renderer.cache, cpu, array)
     cdef Status status
-    if sketch.era == 0:
-        status = draw_sketch(sketch, cpu, strokes + layer.first, layer.count, painter.length, target.width)
+    if layout.era == 0:
+        status = lay_out(layout, cpu, writes + array.first, array.count, renderer.length, target.width)
         if status != DONE:
             return status
-        sketch.era = painter.book.era
-    if not reserve(&painter.canvas, ((rows + 1) * target.width + NARROW) * (4 if layer.single else 8)):
+        layout.era = renderer.cache.era
+    if not reserve(&renderer.buffer, ((rows + 1) * target.width + NARROW) * (4 if array.single else 8)):
         return NO_MEMORY
-    cdef void *canvas = painter.canvas.data
-    if layer.single:
-        return paint_bands(<float *>canvas, painter, cpu, sketch.bands, first, first + rows, target, out)
-    return paint_bands(<double *>canvas, painter, cpu, sketch.bands, first, first + rows, target, out)
+    cdef void *buffer = renderer.buffer.data
+    if array.single:
+        return render_bands(<float *>buffer, renderer, cpu, layout.bands, first, first + rows, target, out)
+    return render_bands(<double *>buffer, renderer, cpu, layout.bands, first, first + rows, target, out)

@@ -1,1 +1,1 @@
-# Only C-level functions: see sketch.pxd.
+# Only C-level functions: see write_layout.pxd.

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
-"""Checks a trial's strokes and sorts them into bands, without the GIL. See sketch.pxd."""
+"""Checks a trial's writes and sorts them into bands, without the GIL. See write_layout.pxd."""
 
 from libc.stdint cimport INT64_MAX
 
@@ -11,13 +11,13 @@ cdef enum:
     VISITS_PER_ROW = 8
 
 
-cdef int64_t list_patches(const Processor *cpu, const Stroke *strokes, int64_t count, int64_t width,
+cdef int64_t list_patches(const Processor *cpu, const Write *writes, int64_t count, int64_t width,
                           Patch *patches) noexcept nogil:
-    # Return their number, or -1 for a stroke that does not fit.
+    # Return their number, or -1 for a write that does not fit.
     cdef Patch *patch = patches
     cdef int64_t i
     for i in range(count):
-        if not place_stroke(cpu, strokes + i, width, patch):
+        if not place_write(cpu, writes + i, width, patch):
             return -1
         patch += patch.start < patch.stop
     return patch - patches
@@ -46,17 +46,17 @@ cdef void fill_band(Band *band, int64_t first, const Patch *patches, int64_t cou
     band.count = band.steady + waits
 
 
-cdef Status draw_sketch(Sketch *sketch, const Processor *cpu, const Stroke *strokes, int64_t count,
-                        int64_t length, int64_t width) noexcept nogil:
+cdef Status lay_out(WriteLayout *layout, const Processor *cpu, const Write *writes, int64_t count,
+                    int64_t length, int64_t width) noexcept nogil:
     cdef bint in_bands = count <= MOST_IN_BANDS and count * count <= VISITS_PER_ROW * length
     cdef int64_t i, first = 0, most = 2 * count + 1 if in_bands else 1
-    if not reserve(&sketch.memory, count * sizeof(Patch) + most * (sizeof(Band) + count * sizeof(Patch *))):
+    if not reserve(&layout.memory, count * sizeof(Patch) + most * (sizeof(Band) + count * sizeof(Patch *))):
         return NO_MEMORY
-    cdef Patch *patches = <Patch *>sketch.memory.data
+    cdef Patch *patches = <Patch *>layout.memory.data
     cdef Band *band = <Band *>(patches + count)
     cdef const Patch **listed = <const Patch **>(band + most)
-    sketch.bands = band
-    count = list_patches(cpu, strokes, count, width, patches)
+    layout.bands = band
+    count = list_patches(cpu, writes, count, width, patches)
     if count < 0:
         return FAULT
     if not in_bands:

@@ -1,0 +1,93 @@
+"""The Python fall-back: each row's own copy of the task, and the move of state from the machine to it."""
+
+from functools import partial
+from typing import Any
+
+from neurogym_fast._batch.column_state import ColumnState, Trial
+from neurogym_fast._batch.loop import run_trial
+from neurogym_fast._batch.outputs import Describer
+from neurogym_fast._batch.plan_cache import Group, PlanCache, Spaces
+from neurogym_fast._compiler.frontend.decoder import unsupported_python
+from neurogym_fast._compiler.plan import NeedsLoop, keyword_path
+from neurogym_fast._compiler.state import encode
+from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime.machine import DTYPES
+from neurogym_fast._template.template import Copy, items_of
+
+
+def why_never_planned(groups: list[Group], generators: Generators, spaces: Spaces) -> str | None:
+    """Return why no trial can be planned, whatever `new_trial` does, or None."""
+    if reason := unsupported_python():
+        return f"Tasks run in the per-trial loop: {reason}."
+    for group in groups:
+        if reset := group.template.drawing_reset(generators):
+            return (
+                f"{reset.owner}.reset draws random numbers, so each column needs its own. Draw them in "
+                "_new_trial instead, when a counter says so."
+            )
+    if any(dtype not in DTYPES for _, dtype in spaces):
+        return "The renderer writes only float32, float64, int32 and int64. Use such spaces."
+    return None
+
+
+class Fallback:
+    """Runs trials in Python. Call `copy_of` and `run_trial` inside the generators' `diverting_global`."""
+
+    def __init__(
+        self, state: ColumnState, plans: PlanCache, generators: Generators, describer: Describer
+    ) -> None:
+        self._state, self._plans, self._generators, self._describer = state, plans, generators, describer
+        for copy in state.copies.values():
+            describer.prepare(copy)
+
+    def copy_of(self, group: Group, row: int) -> Copy:
+        """Return a row's own task."""
+        state = self._state
+        if row not in state.copies:
+            copy = state.copies[row] = group.template.clone()
+            state.slots.put(row, copy, state.slots.slots)
+            group.template.start_column(copy, self._generators, *state.position(row)[:2])
+            self._describer.prepare(copy)
+        return state.copies[row]
+
+    def run_trial(self, group: Group, row: int) -> Trial:
+        """Run a row's current trial. While other tasks are planned, schedules' state goes there and back."""
+        state, copy = self._state, self.copy_of(group, row)
+        if 0 in state.looped:
+            return self._describer.run_trial(copy, self._generators, *state.position(row), state.keywords)
+        outer = [(*at, key) for at in group.template.schedules for key, _ in items_of(copy.get(at))]
+        state.slots.put(row, copy, [path for path in outer if path in state.slots.slots])
+        before = [copy.get(path) for path in outer]
+        trial = self._describer.run_trial(copy, self._generators, *state.position(row), state.keywords)
+        for path, old in zip(outer, before, strict=True):
+            if (value := copy.get(path)) is not old:
+                self._plans.assign(path, row, *encode(value, copy), for_good=False)
+        if self._plans.of(group).guards.has_changed():
+            self.take_over(NeedsLoop(0, "One task changes a global or a class attribute that another reads."))
+        return trial
+
+    def take_over(self, failure: NeedsLoop) -> None:
+        """Run a unit in Python from now on, with the state that the machine has brought each row to."""
+        state, groups = self._state, self._plans.groups_and_probe()
+        template = groups[0].template
+        mixes = self._describer.mixes and all(group.template.units == template.units for group in groups)
+        units = template.entangled(failure.unit) if mixes else {0}
+        skip = {layer for unit in state.looped for layer in template.units[unit]}
+        with self._generators.diverting_global():
+            for group in groups:
+                for row in group.rows.tolist():
+                    copy = self.copy_of(group, row)
+                    state.slots.restore(row, copy, skip, partial(self._run_again, copy, row))
+                    self._describer.prepare(copy)
+        self.use_for(state.looped | units, [*state.reasons, str(failure)])
+
+    def use_for(self, units: set[int], reasons: list[str]) -> None:
+        """Say which units run in Python. All plans have assumed the former ones."""
+        self._state.reasons = reasons
+        self._state.looped.intersection_update(units)  # in place, since plans hold this set
+        self._state.looped.update(units)
+        self._plans.clear()
+
+    def _run_again(self, copy: Copy, row: int, trial: int, numbers: dict[str, Any]) -> None:
+        others = {key: value for key, value in self._state.keywords.items() if not keyword_path(key, value)}
+        run_trial(copy, self._generators, *self._state.position(row)[:2], trial, others | numbers)

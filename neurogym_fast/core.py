@@ -10,6 +10,7 @@ import numpy as np
 
 from neurogym_fast._base.copying import copy_env, without_hooks
 from neurogym_fast._base.errors import InvalidOperationError, Notices, check_number
+from neurogym_fast._base.iterators import make_itertools_copyable
 from neurogym_fast._base.layers import first_with, layers_in, tasks_in, wrappers_in_reset
 from neurogym_fast._base.pickling import portable
 from neurogym_fast._random.random_state import FastRandomState
@@ -34,6 +35,8 @@ __all__ = [
     "TrialWrapper",
     "env_string",
 ]
+
+make_itertools_copyable()
 
 METADATA_DEF_KEYS = ["description", "paper_name", "paper_link", "timing", "tags"]
 

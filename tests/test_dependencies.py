@@ -27,7 +27,7 @@ def libraries_in(folder):
             continue
         if path.suffix in (".pyx", ".pxd"):
             text = path.read_text(encoding="utf-8")
-            found |= set(re.findall(r"^\s*(?:from|import) (\w+)(?:[\w.]* import |[\w. ]*$)", text, re.M))
+            found |= set(re.findall(r"^\s*(?:import|from(?= \S+ import )) (\w+)", text, re.M))
         elif path.suffix in (".py", ".pyi"):
             for node in ast.walk(ast.parse(path.read_bytes())):
                 if isinstance(node, ast.Import):

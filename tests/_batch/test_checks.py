@@ -5,6 +5,7 @@ from batches import dataset
 from planning import playable
 
 import neurogym_fast as ngym
+from neurogym_fast._batch.loop import arrays_of as original
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -22,8 +23,8 @@ def loop(monkeypatch):
             Loop.fault(env)
         return original(env)
 
-    original = ngym._batch.loop.arrays_of
-    monkeypatch.setattr("neurogym_fast._batch.loop.arrays_of", arrays_of)
+    for module in ("loop", "describing"):
+        monkeypatch.setattr(f"neurogym_fast._batch.{module}.arrays_of", arrays_of)
     return Loop
 
 

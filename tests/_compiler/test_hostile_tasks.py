@@ -221,7 +221,7 @@ def test_one_unplannable_task_leaves_the_rest_of_a_schedule_planned():
 
     data = assert_looped(build, "append")
     assert len(data.engine_reason.splitlines()) == 1
-    assert data._engine.groups[0].plans[0].leaves
+    assert data._plans()[0].leaves
 
 
 def test_tasks_that_share_a_dict_see_each_others_writes():

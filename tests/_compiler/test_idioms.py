@@ -259,7 +259,7 @@ def test_writes_to_float32_inputs_round_as_in_the_loop(body):
 )
 def test_common_idiom_takes_one_path(body):
     data = assert_planned(lambda: task_from(body, "self.timing['go'] = [100, 200, 300]"))
-    assert len(data._engine.groups[0].plans[0].leaves) == 1
+    assert len(data._plans()[0].leaves) == 1
 
 
 @pytest.mark.parametrize("body", EITHER)
@@ -273,7 +273,7 @@ def test_idiom_that_may_fall_back_equals_the_loop(body):
 def test_choosing_another_gives_the_draws_of_the_loop(options):
     body = f"first = rng.randint(3); self.show(first, choose_other(rng, {options}, first), rng.rand())"
     data = assert_planned(lambda: task_from(body, module="from neurogym_fast._task.helpers import *"))
-    assert len(data._engine.groups[0].plans[0].leaves) == 1 or options.startswith("[")
+    assert len(data._plans()[0].leaves) == 1 or options.startswith("[")
 
 
 @pytest.mark.parametrize("engine", ["auto", "eager"])

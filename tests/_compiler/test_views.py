@@ -127,4 +127,4 @@ def test_copy_in_fortran_order_does_not_fix_the_length_of_a_trial():
     body = "self.ob[:, 1:3] = np.ones_like(self.ob[:, [1, 2]]); self.ob = self.ob.copy(order='F')"
     data = assert_planned(lambda: task_from(body, "self.timing['go'] = ('uniform', (0, 3000))"))
     assert np.array_equal(data()[0][..., 1:3], np.ones((90, 9, 2)))
-    assert len(data._engine.groups[0].plans[0].leaves) == 1
+    assert len(data._plans()[0].leaves) == 1

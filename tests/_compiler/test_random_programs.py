@@ -1,12 +1,23 @@
-"""Random task programs give the same batches planned as in the per-trial loop."""
+"""Random task programs give the same batches planned as in the Python loop.
 
+Each seed gives one program. For a longer run, set NGYM_FUZZ_SEED to the first seed and NGYM_FUZZ_COUNT to
+the number of programs.
+"""
+
+import os
 import re
 import warnings
+from contextlib import contextmanager
+from random import Random
 
 import numpy as np
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from planning import compare, task_from
+
+from neurogym_fast._compiler.printer import format_plan
+from neurogym_fast._compiler.tracer import debug_info
+
+FIRST_SEED = int(os.environ.get("NGYM_FUZZ_SEED", 0))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("NGYM_FUZZ_COUNT", 120)))
 
 # Each hole is filled by the kind that it names: I an integer, F a float, B a truth value, V a vector of
 # three, M a 3 by 3 matrix, R a row of the trial, C a channel, P periods, S a statement. W is a matrix and U a
@@ -109,25 +120,31 @@ def statements(random, count, indent=""):
             yield indent + fill(random.choice(FORMS["S"].split(";")).strip(), random, 2)
 
 
-def engine_for(random):
+@contextmanager
+def compared(seed):
+    """Yield the Dataset for a seed's program, once it has equalled the loop. A failure shows the program."""
+    random = Random(seed)
     body = "\n".join([START, *statements(random, random.randint(2, 6)), END])
     dtype = random.choice([np.float32, np.float64])
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)
-            return compare(lambda: task_from(body, PREPARE, MODULE, dtype=dtype), batches=2, seq_len=42)
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield compare(lambda: task_from(body, PREPARE, MODULE, dtype=dtype), batches=2, seq_len=42)
     except Exception as error:
-        error.add_note(f"With {dtype.__name__} inputs:\n{body}")
+        error.add_note(f"NGYM_FUZZ_SEED={seed} NGYM_FUZZ_COUNT=1, with {dtype.__name__} inputs:\n{body}")
         raise
 
 
 def test_random_programs_equal_the_loop_and_most_are_planned():
-    engines = []
+    planned = 0
+    for seed in SEEDS:
+        with compared(seed) as data:
+            planned += data.engine == "planned"
+    assert planned >= 0.9 * len(SEEDS) or len(SEEDS) < 100  # a few programs say nothing about the share
 
-    @settings(max_examples=120)
-    @given(st.randoms(use_true_random=True))
-    def check(random):
-        engines.append(engine_for(random).engine)
 
-    check()
-    assert engines.count("planned") >= 0.9 * len(engines) >= 100
+def test_random_programs_print_and_are_not_changed_by_debug_info():
+    for seed in SEEDS[::10]:
+        with debug_info.wanted(), compared(seed) as data:
+            if data.engine == "planned":
+                (plan,) = data._plans()
+                assert format_plan(plan).count("return ob, gt") == len(plan.leaves)

@@ -134,7 +134,7 @@ def explain(options: Namespace) -> int:
             dataset()
             drawn = int(np.sum(engine.cursors[:, TRIAL] - first))
     for plan in dataset._plans():
-        if plan.emitter.paths and 0 not in plan.looped:
+        if options.ir and plan.emitter.paths and 0 not in plan.looped:  # 0 is the outermost layer
             print(format_plan(plan), end="\n\n")
     if dataset.engine == "planned":
         print(f"{name} plans: all {drawn:,} trials came from the compiled plan.")

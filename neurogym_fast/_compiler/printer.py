@@ -10,7 +10,7 @@ import numpy as np
 
 from neurogym_fast._compiler import ir
 from neurogym_fast._compiler.plan import Plan
-from neurogym_fast._compiler.state import KEYWORDS, Tag
+from neurogym_fast._compiler.state import KEYWORDS, Slot, Tag
 from neurogym_fast._compiler.tracer.debug_info import text_of
 from neurogym_fast._runtime.program import Check, Op, WriteKind
 from neurogym_fast._template.template import Path, Template
@@ -18,9 +18,9 @@ from neurogym_fast._template.template import Path, Template
 _MOST_VALUES = 8  # of a constant that is printed in full
 _SOURCE_COLUMN = 56
 
+_COMPARISONS = {Op.LESS: "<", Op.LESS_EQUAL: "<=", Op.EQUAL: "==", Op.NOT_EQUAL: "!="}
 _INFIX = {Op.ADD: "+", Op.SUBTRACT: "-", Op.MULTIPLY: "*", Op.DIVIDE: "/", Op.FLOOR_DIVIDE: "//"}
-_INFIX |= {Op.MODULO: "%", Op.POWER: "**", Op.AND: "&", Op.OR: "|", Op.XOR: "^"}
-_INFIX |= {Op.LESS: "<", Op.LESS_EQUAL: "<=", Op.EQUAL: "==", Op.NOT_EQUAL: "!="}
+_INFIX |= {Op.MODULO: "%", Op.POWER: "**", Op.AND: "&", Op.OR: "|", Op.XOR: "^"} | _COMPARISONS
 _DRAWS = {op: f"draw_{op.name.lower()}" for op in Op if Op.UNIT <= op <= Op.OTHER}
 _DRAWS |= {Op.POLAR: "draw_normal", Op.TRUNCATED: "draw_truncated_exponential", Op.NORMALS: "noise"}
 _FUNCTIONS = _DRAWS | {Op.SINGLE: "float32", Op.SELECT: "where", Op.RESERVE: "reserve_noise"}
@@ -31,20 +31,21 @@ Line = tuple[str, ir.Source | None]
 
 def format_plan(plan: Plan) -> str:
     """Return the tree of a plan's paths. It must have been traced inside `debug_info.wanted()`."""
-    places, legend = _state_names(plan)
-    lines: list[Line] = [(text, None) for text in legend]
+    slots = {slot: _path_name(plan.template, path) for path, slot in plan.state.slots.items()}
+    lines: list[Line] = []
     seen: dict[tuple[float, ...], dict[int, str]] = {}  # the names in each block, by the way to it
     for path in sorted(plan.emitter.paths, key=_way_of):
-        printer, way = _PathPrinter(plan.template, places, path[-1].end), _way_of(path)
+        printer, way = _PathPrinter(plan.template, slots, path[-1].end), _way_of(path)
         for depth, block in enumerate(path):
             is_new = way[:depth] not in seen
             own = list(printer.block(block, seen.setdefault(way[:depth], {})))
             own = own if is_new else []
             if isinstance(block.end, ir.Branch) and way[: depth + 1] not in seen:
-                test = f"{printer.operand(block.end.on)} == {_number(block.end.value)}"
-                own.append((f"{'if' if is_new else 'elif'} {test}:", block.end.source))
+                own.append((f"{'if' if is_new else 'elif'} {printer.test(block.end)}:", block.end.source))
             lines += [("    " * depth + text, source) for text, source in own]
-    return "\n".join(_with_sources(lines))
+    text = "\n".join(_with_sources(lines))
+    legend = [_legend(plan.template, name, slot) for slot, name in slots.items() if f"tag({name})" in text]
+    return "\n".join([*legend, text])
 
 
 def _way_of(path: list[ir.Block]) -> tuple[float, ...]:
@@ -78,24 +79,12 @@ def _path_name(template: Template, path: Path) -> str:
 def _tag_name(template: Template, tag: Tag) -> str:
     if tag[0] == "layer":
         return _layer_name(template, tag[1])
-    return tag[1].__name__ if tag[0] == "number" else tag[1] if tag[0] == "constant" else tag[0]
+    return tag[1].__name__ if tag[0] == "number" else tag[1] if tag[0] == "constant" else f"<{tag[0]}>"
 
 
-def _state_names(plan: Plan) -> tuple[dict[int, str], list[str]]:
-    """Return the name of each place in the state, and a line for each slot that can have several tags."""
-    places, legend, template = {}, [], plan.template
-    for path, slot in plan.state.slots.items():
-        name = places[slot.place] = _path_name(template, path)
-        if slot.tag_place is not None:
-            places[slot.tag_place] = f"tag({name})"
-            tags = ", ".join(f"{i} is {_tag_name(template, tag)}" for i, tag in enumerate(slot.tags))
-            legend.append(f"# tag({name}): {tags}")
-    for record in plan.state.records.values():
-        places[record.trial_place] = "rerun.trial"
-        for path, (tag, place) in record.loaded.items():
-            if tag[0] == "number":
-                places[place] = f"rerun.{_path_name(template, path).removeprefix('self.')}"
-    return places, legend
+def _legend(template: Template, name: str, slot: Slot) -> str:
+    tags = [f"{i} is {_tag_name(template, tag)}" for i, tag in enumerate(slot.tags)]
+    return f"# tag({name}): {', '.join(tags)}"
 
 
 def _number(value: float) -> str:
@@ -115,11 +104,14 @@ def _constant(constant: ir.Constant, rows: int) -> str:
 class _PathPrinter:
     """Prints the blocks of one path, from the first on."""
 
-    def __init__(self, template: Template, places: dict[int, str], end: ir.Branch | ir.Leaf | None) -> None:
-        self.template, self.places = template, places
+    def __init__(self, template: Template, slots: dict[Slot, str], end: ir.Branch | ir.Leaf | None) -> None:
+        self.template, self.slots = template, {slot.place: slot for slot in slots}
+        self.places = {slot.place: name for slot, name in slots.items()}
+        self.places |= {s.tag_place: f"tag({name})" for s, name in slots.items() if s.tag_place is not None}
         self.names = end.names if isinstance(end, ir.Leaf) and end.names else ir.Names([], {})
         self._owners: dict[int, tuple[str, ir.Registers]] = {}  # the result that each register is part of
-        self._taken: set[str] = {"ob", "gt"}
+        self._taken = {"ob", "gt"}
+        self._comparisons: list[ir.Registers] = []
         self._numbers = itertools.count(1)
 
     def block(self, block: ir.Block, names: dict[int, str]) -> Iterator[Line]:
@@ -130,6 +122,12 @@ class _PathPrinter:
             yield "run_in_python()", None
         elif isinstance(block.end, ir.Leaf):
             yield from self._leaf(block.end)
+
+    def test(self, branch: ir.Branch) -> str:
+        on = self.operand(branch.on)
+        if branch.on in self._comparisons:
+            return on if branch.value else f"not {on}"
+        return f"{on} == {_number(branch.value)}"
 
     def operand(self, operand: ir.Operand, rows: int = 1) -> str:
         if isinstance(operand, ir.Constant):
@@ -161,7 +159,10 @@ class _PathPrinter:
             return f"{self.operand(each.out)}[{self.operand(each.args[1])}] = {self.operand(each.args[0])}"
         out = each.out.part(0, 1) if each.op == Op.REDUCE else each.out
         kind = {Check.WHOLE: "int", Check.FINITE: "finite"}.get(Check(each.check), "")
-        kind += f"[{out.size}]" * (out.size != 1)
+        if out.size != 1:
+            kind = f"{kind or 'float'}[{out.size}]"
+        if each.op in _COMPARISONS:
+            self._comparisons.append(out)
         expression = self._expression(each)
         return f"{self._define(out, names)}{kind and ': '}{kind} = {expression}"
 
@@ -173,6 +174,8 @@ class _PathPrinter:
         op = Op(extra if each.op == Op.MAP else each.op)
         if op in _INFIX:
             return f" {_INFIX[op]} ".join(args)
+        if op == Op.GATHER and each.args[0].size == 1:
+            return f"repeat({args[0]}, {each.n})"
         if op in (Op.ROW, Op.GATHER):
             return f"{self.operand(each.args[0], extra if op == Op.ROW else 1)}[{args[1]}]"
         if op in (Op.LOAD, Op.COPY):
@@ -190,15 +193,37 @@ class _PathPrinter:
             for write in array.writes:
                 index = [self._rows(write, leaf.length), self._channels(write, array, space)]
                 index = index[:1] if index[1] == ":" else index
-                value = self.operand(write.value, write.rows)
-                if write.noise:
-                    value = "{} + {} * noise({})".format(*map(self.operand, write.noise), value)
-                yield f"{name}[{', '.join(index)}] {_ASSIGNMENTS[write.kind]} {value}", write.source
-        for store in leaf.stores:
-            yield f"{self.places[store.place]} = {self.operand(store.value)}", store.source
+                text = f"{name}[{', '.join(index)}] {_ASSIGNMENTS[write.kind]} {self._value(write)}"
+                yield text, write.source
+        yield from self._stores(leaf.stores)
         numbers = f", {self.operand(leaf.numbers)}" if leaf.numbers else ""
         unit = f"  # {_layer_name(self.template, leaf.unit)}" if len(self.template.units) > 1 else ""
         yield f"return ob, gt{numbers}{unit}", None
+
+    def _stores(self, stores: list[ir.Store]) -> Iterator[Line]:
+        """Print a value and its tag as one assignment, unless the tag differs between trials."""
+        values: dict[int | None, ir.Operand] = {store.place: store.value for store in stores}
+        for store in stores:
+            if (slot := self.slots.get(store.place)) is None:
+                continue
+            name, value, number = (
+                self.places[slot.place],
+                self.operand(store.value),
+                values.get(slot.tag_place),
+            )
+            if isinstance(number, ir.Registers):
+                yield f"{name}, tag({name}) = {value}, {self.operand(number)}", store.source
+                continue
+            tag = slot.tags[int(number.values[0]) if number else 0]
+            yield f"{name} = {value if tag[0] == 'number' else _tag_name(self.template, tag)}", store.source
+        saved = [self.operand(store.value) for store in stores if store.place not in self.places]
+        yield f"save_for_rerun({', '.join(saved)})", None
+
+    def _value(self, write: ir.Write) -> str:
+        if write.noise:
+            return "{} + {} * noise({})".format(*map(self.operand, (*write.noise, write.value)))
+        is_uniform = isinstance(write.value, ir.Constant) and len(set(write.value.values.tolist())) == 1
+        return self.operand(write.value.part(0, 1) if is_uniform else write.value, write.rows)
 
     def _rows(self, write: ir.Write, length: ir.Operand) -> str:
         for period, bounds in self.names.periods.items():

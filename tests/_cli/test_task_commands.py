@@ -66,6 +66,14 @@ def test_explain_finds_the_line_on_a_rare_path(command):
     assert status == 1 and "does not plan" in out and "mine.py, line 14" in out
 
 
+def test_explain_prints_the_program_only_on_request_and_only_if_there_is_one(command):
+    status, out, _ = command("explain mine.py:Plain --ir")
+    program, verdict = out.split("\n\n")
+    assert status == 0 and "# gonogo.py:" in program and program.endswith("return ob, gt")
+    assert command("explain mine.py:Plain")[1] == verdict
+    assert command("explain mine.py:RarelyLogs --ir") == command("explain mine.py:RarelyLogs")
+
+
 def test_a_file_written_for_neurogym_runs_unchanged(tmp_path):
     (tmp_path / "mine.py").write_text(TASKS)
     result = run("explain mine.py:Plain", tmp_path)

@@ -26,7 +26,8 @@ def names_of(t: Trace, debug: DebugInfo, trial: TracedTrial) -> ir.Names:
     found = [(name, _operand(t, value)) for name, value in named]
     for name, value in named:
         if type(value) is Table and len(value.keys) == 1:
-            found.append((f"{name}_index", value.keys[0].node.operand))
+            is_key = all(type(entry) is int and entry == i for i, entry in enumerate(value.entries))
+            found.append((name if is_key else f"{name}_index", value.keys[0].node.operand))
     return ir.Names(
         [(name, place) for name, place in found if type(place) is ir.Registers and type(name) is str],
         {

@@ -13,7 +13,7 @@ from neurogym_fast._compiler.ir import Source
 from neurogym_fast._template.template import Path
 
 if TYPE_CHECKING:
-    from neurogym_fast._compiler.frontend.bytecode import Frame
+    from neurogym_fast._compiler.frontend.interpreter import Frame
 
 is_wanted = ContextVar("is_wanted", default=False)
 """Whether traces record debug info, and plans keep their IR. Only printing needs them, and they cost time."""

@@ -5,7 +5,6 @@ import sys
 import traceback
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
 from neurogym_fast._cli.parser import parse
 
@@ -33,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
             return 2
 
 
-def _show_warning(message: Any, *args: Any, **kwargs: Any) -> None:
+def _show_warning(message: Warning | str, *args: object, **kwargs: object) -> None:
     print(f"warning: {message}", file=sys.stderr)
 
 

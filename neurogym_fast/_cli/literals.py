@@ -43,7 +43,7 @@ def unquoted(text: str) -> Any:
             raise ValueError(f"{text} has a backslash that must be doubled") from None
 
 
-def _built(node: Any, atoms: dict[str, str]) -> Any:
+def _built(node: ast.expr | None, atoms: dict[str, str]) -> Any:
     if isinstance(node, ast.Name):
         return _atom(atoms[node.id])
     if isinstance(node, ast.List | ast.Tuple | ast.Set):

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from neurogym_fast import __version__
 from neurogym_fast._cli import store_commands, task_commands
@@ -24,7 +24,9 @@ def parse(words: list[str]) -> argparse.Namespace:
     parser.add_argument("--version", action="version", version=f"neurogym-fast {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    def command(name: str, run: Callable[..., Any], takes_task: bool = True) -> argparse.ArgumentParser:
+    def command(
+        name: str, run: Callable[[argparse.Namespace], int | None], takes_task: bool = True
+    ) -> argparse.ArgumentParser:
         epilog = _ARGUMENTS if takes_task else None
         sub = commands.add_parser(
             name, help=run.__doc__, description=run.__doc__, epilog=epilog, allow_abbrev=False

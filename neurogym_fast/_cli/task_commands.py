@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from gymnasium import Env
 from gymnasium.envs.registration import load_env_creator
 
 from neurogym_fast._base.layers import first_with
@@ -49,7 +50,7 @@ def file_stem(name: str) -> str:
     return unreserved(re.sub(r"[^\w.-]", "_", name.rpartition(":")[2]))
 
 
-def _env(options: Namespace) -> Any:
+def _env(options: Namespace) -> Env:
     accept_neurogym_imports(options.task)
     return build(options.task, options.arguments)
 

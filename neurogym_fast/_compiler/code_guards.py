@@ -1,11 +1,10 @@
-"""Watching all that some code can read outside its arguments, where it runs without being traced."""
+"""Guards on all that some code can read besides its arguments, where it runs without being traced."""
 
 import enum
 import sys
 from collections.abc import Iterable
 from functools import lru_cache, partial
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType, SimpleNamespace
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +17,7 @@ from neurogym_fast._base.origins import (
     is_users_function,
 )
 from neurogym_fast._compiler.guards import Guards
+from neurogym_fast._compiler.tracer.values import Value
 from neurogym_fast._task.rules import StepRule
 from neurogym_fast._template.inspection import nested_code
 
@@ -26,8 +26,8 @@ _COMPILED = {"cython_function_or_method", "_ArrayFunctionDispatcher", "_tupleget
 _COMPILED |= {f"{kind}_descriptor" for kind in ("method", "classmethod", "wrapper", "getset", "member")}
 
 
-def watch_reach(watch: Guards, roots: Iterable[Any], *, only_ours: bool) -> bool:
-    """Watch these objects and all that they hold or name. Return whether all of it can be watched.
+def guard_reachable(guards: Guards, roots: Iterable[Value], *, only_ours: bool) -> bool:
+    """Guard these objects and all that they hold or name. Return whether all of it can be guarded.
 
     Args:
         only_ours: Give up at users' code, which may read a file or a clock.
@@ -41,21 +41,21 @@ def watch_reach(watch: Guards, roots: Iterable[Any], *, only_ours: bool) -> bool
             return False
         if only_ours and type(value) is FunctionType and is_users_function(value):
             return False
-        if (parts := _watch_one(watch, value)) is None:
+        if (parts := _guard_one(guards, value)) is None:
             return False
         waiting += parts
     return True
 
 
-def _watch_one(watch: Guards, value: Any) -> Iterable[Any] | None:
-    """Watch one object, and return its parts. None if it is of an unknown kind."""
-    kind: Any = type(value)
+def _guard_one(guards: Guards, value: Value) -> Iterable[Value] | None:
+    """Guard one object, and return its parts. None if it is of an unknown kind."""
+    kind: Value = type(value)
     if kind is FunctionType:
-        return _watch_function(watch, value)
+        return _guard_function(guards, value)
     if isinstance(value, type):
-        return _watch_class(watch, value)
+        return _guard_class(guards, value)
     if kind in (dict, list, set, tuple, frozenset) or (kind is np.ndarray and not value.dtype.hasobject):
-        watch.add(value)
+        guards.add(value)
         return () if kind is np.ndarray else [*value, *value.values()] if kind is dict else value
     if kind in (staticmethod, classmethod):
         return [value.__func__]
@@ -65,7 +65,7 @@ def _watch_one(watch: Guards, value: Any) -> Iterable[Any] | None:
         return [value.__self__]
     if kind is partial:
         for name in ("func", "args", "keywords"):
-            watch.add_field(value, name)
+            guards.add_field(value, name)
         return [value.func, value.args, value.keywords]
     if isinstance(value, ModuleType | StepRule | np.number | np.bool_ | np.dtype | np.ufunc):
         return () if is_stable_class(kind) else None
@@ -75,17 +75,17 @@ def _watch_one(watch: Guards, value: Any) -> Iterable[Any] | None:
     is_open = kind is SimpleNamespace or isinstance(value, enum.Enum) or kind.__new__ is object.__new__
     if has_slots or not is_open or not kind.__dictoffset__:
         return None
-    watch.add_field(value, "__dict__")
-    watch.add_field(value, "__class__")
+    guards.add_field(value, "__dict__")
+    guards.add_field(value, "__class__")
     return [kind, vars(value)]
 
 
-def _watch_class(watch: Guards, cls: type) -> Iterable[Any]:
+def _guard_class(guards: Guards, cls: type) -> Iterable[Value]:
     if not cls.__flags__ & HEAP_TYPE or (is_library(cls.__module__) and not is_stable(cls.__module__)):
         return ()
-    watch.add(cls)
+    guards.add(cls)
     if module := sys.modules.get(cls.__module__):
-        watch.add_entry(vars(module), cls.__name__)
+        guards.add_entry(vars(module), cls.__name__)
     is_read = not is_stable_class(cls)
     members = [
         item
@@ -95,13 +95,13 @@ def _watch_class(watch: Guards, cls: type) -> Iterable[Any]:
     return [*cls.__bases__, *members]
 
 
-def _watch_function(watch: Guards, function: FunctionType) -> Iterable[Any]:
+def _guard_function(guards: Guards, function: FunctionType) -> Iterable[Value]:
     if is_library(function.__globals__.get("__name__")):
         return [vars(function).get("__wrapped__")]
-    watch.add_function(function)
+    guards.add_function(function)
     parts = [function.__defaults__, function.__kwdefaults__, vars(function) or None]
     for cell in function.__closure__ or ():
-        watch.add(cell)
+        guards.add(cell)
         try:
             parts.append(cell.cell_contents)
         except ValueError:
@@ -111,14 +111,14 @@ def _watch_function(watch: Guards, function: FunctionType) -> Iterable[Any]:
     scopes = [function.__globals__, *(vars(each) for each in modules if _is_open_module(each))]
     for scope in scopes:
         for name in names:
-            watch.add_entry(scope, name)
+            guards.add_entry(scope, name)
             parts.append(found := scope.get(name))
             if _is_open_module(found) and not any(vars(found) is other for other in scopes):
                 scopes.append(vars(found))
     return parts
 
 
-def _is_open_module(value: Any) -> bool:
+def _is_open_module(value: Value) -> bool:
     return isinstance(value, ModuleType) and not is_library(value.__name__)
 
 

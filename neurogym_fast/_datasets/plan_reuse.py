@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._base.layers import tasks_in
-from neurogym_fast._compiler.code_guards import watch_reach
+from neurogym_fast._compiler.code_guards import guard_reachable
 from neurogym_fast._compiler.guards import Guards
 from neurogym_fast._datasets.resolver import as_env, is_collection
 from neurogym_fast._datasets.trial_source import TrialSource
@@ -136,4 +136,4 @@ def _watch_on(original: Copy, recipe: Recipe | None) -> Guards | None:
         watch.add(vars(spec))
         watch.add(spec.kwargs)
         roots += [getattr(sys.modules[module], name), spec.additional_wrappers, *spec.kwargs.values()]
-    return watch if watch_reach(watch, roots, only_ours=True) else None
+    return watch if guard_reachable(watch, roots, only_ours=True) else None

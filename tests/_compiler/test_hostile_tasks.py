@@ -1,4 +1,4 @@
-"""Tasks with state, side effects and rare turns give what the per-trial loop gives, planned or not."""
+"""Tasks with state, side effects and rare turns give what the Python loop gives, planned or not."""
 
 import random
 import warnings
@@ -12,7 +12,7 @@ from neurogym_fast.envs.native.gonogo import GoNogo
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
 
-OUTSIDE = "log, level, table, levels = [], 1, np.ones(2), {'a': [1]}"
+GLOBALS = "log, level, table, levels = [], 1, np.ones(2), {'a': [1]}"
 
 
 def schedule(*envs):
@@ -54,7 +54,7 @@ def test_state_that_a_plan_cannot_keep_falls_back_at_its_line(body, reason):
     self.history, self.array, self.cycle, self.tick = [], np.zeros(2), itertools.cycle([1, 2]), counter()
     """
     module = f"""
-    {OUTSIDE}
+    {GLOBALS}
     def counter():
         n = 0
         def tick():
@@ -125,7 +125,7 @@ def test_late_fall_back_finds_what_earlier_trials_left(rare):
         engines.append(data.engine)
 
     def build():
-        return task_from(body, prepare, OUTSIDE)
+        return task_from(body, prepare, GLOBALS)
 
     assert_looped(build, r"line \d+", batches=6, between=note, restart="batch")
     assert engines[7] == "planned"
@@ -165,7 +165,7 @@ def test_side_effect_happens_once_per_trial(condition, alone, capsys):
 )
 def test_change_outside_the_task_applies_from_the_next_batch(change, monkeypatch):
     module = f"""
-    {OUTSIDE}
+    {GLOBALS}
     import types
     settings, captured, helper = types.SimpleNamespace(gain=1), (lambda x: lambda: x)(1), lambda x=1: x
     """
@@ -228,7 +228,7 @@ def test_tasks_that_share_a_dict_see_each_others_writes():
     def build():
         first = task_from("self.shared['n'] += 1; self.show(self.shared['n'])", "self.shared = {'n': 0}")
         body = "self.show(self.shared['n']); rng.rand() < 0.01 and log.append(0)"
-        second = task_from(body, module=OUTSIDE)
+        second = task_from(body, module=GLOBALS)
         second.shared = first.shared
         return schedule(first, second)
 
@@ -245,7 +245,7 @@ def test_users_own_np_random_sequence_does_not_move(body):
     expected = np.random.randn(4)
     np.random.seed(3)
     first = np.random.randn()
-    compare(lambda: task_from(body, module=OUTSIDE))
+    compare(lambda: task_from(body, module=GLOBALS))
     assert [first, *np.random.randn(3)] == list(expected)
 
 
@@ -279,7 +279,7 @@ def test_source_that_cannot_follow_the_seed_gets_one_warning(draw, source):
 
 @pytest.mark.parametrize("name", ["late", "Task.late"])
 def test_generator_that_appears_later_gets_the_warning_at_the_users_line(name):
-    env = task_from(f"log.append({name} and {name}.random())", module=f"{OUTSIDE}\nlate = None")
+    env = task_from(f"log.append({name} and {name}.random())", module=f"{GLOBALS}\nlate = None")
     type(env).late = None
     data = ngym.Dataset(env, batch_size=2, seq_len=8, seed=0)
     data(), data()

@@ -77,7 +77,7 @@ _NAMES = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul
 _OPERATORS = {s: getattr(operator, name) for s, name in zip(_SYMBOLS.split(), _NAMES.split(), strict=True)}
 _BINARY: dict[str, _Steps] = {f"{s}=": [(Op.IN_PLACE, function)] for s, function in _OPERATORS.items()}
 _BINARY |= {s: [(Op.BINARY, function)] for s, function in _OPERATORS.items()} | {"[]": [(Op.GET_ITEM, None)]}
-_CONVERSIONS: list[_Steps] = [[], *([(Op.TEXT, (function, 1))] for function in (str, repr, ascii))]
+_CONVERSIONS: list[_Steps] = [[], [(Op.TEXT, (str, 1))], [(Op.TEXT, (repr, 1))], [(Op.TEXT, (ascii, 1))]]
 _FUNCTION_PARTS: dict[int, _Steps] = {  # by their flags, from the top of the stack down
     16: _SWAP + _POP,  # the function that computes the annotations
     8: [(Op.FUNCTION_PART, "closure")],

@@ -1,6 +1,6 @@
 """Runs decoded Python functions. What each operation means for the values is up to a `Trace`.
 
-It catches no exceptions: one that the task's code might have caught sends the task to the per-trial loop.
+It catches no exceptions: one that the task's code might have caught sends the task to the Python loop.
 """
 
 from __future__ import annotations
@@ -11,20 +11,17 @@ from collections.abc import Callable, Generator
 from functools import lru_cache
 from itertools import accumulate
 from types import CellType, CodeType, FunctionType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from neurogym_fast._compiler.frontend.decoder import decode, unsupported_python
 from neurogym_fast._compiler.frontend.instructions import EMPTY, Op
 from neurogym_fast._compiler.tracer.graph import Unplannable
-from neurogym_fast._compiler.tracer.values import Hidden, Iter
+from neurogym_fast._compiler.tracer.values import Arguments, Hidden, Iter, Keywords, Value
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.tracer.trace import Trace
 
-Value = Any  # anything that a task's code can hold, or the tracer's stand-in for it
 Stack = list[Value]
-Arguments = tuple[Value, ...]
-Keywords = dict[str, Value]
 # It is given the frame, the stack and the argument, and returns None, a target, _RETURN or _YIELD.
 Handler = Callable[["Frame", Stack, Value], int | None]
 
@@ -62,7 +59,7 @@ class _Linked:
 
     def __init__(self, code: CodeType) -> None:
         self.instructions, self.variables, self.handles_errors = decode(code)
-        self.steps = [(_HANDLERS[op], argument) for op, argument, _ in self.instructions]
+        self.steps: list[tuple[Handler, Value]] = [(_HANDLERS[op], arg) for op, arg, _ in self.instructions]
         self.counts = list(accumulate([op not in _UNCOUNTED for op, _, _ in self.instructions], initial=0))
         self.stored = frozenset([str(name) for op, name, _ in self.instructions if op is Op.SET_ATTRIBUTE])
 
@@ -76,7 +73,7 @@ class Frame:
         self.t, self.function, self.code = t, function, function.__code__
         self.linked = _Linked(self.code)
         t.heap.enter(function, self.linked.stored)
-        self.variables = _bind(t, function, args, kwargs)
+        self.variables: list[Value] = _bind(t, function, args, kwargs)
         closure = function.__closure__ or ()
         self.variables += [EMPTY] * (self.linked.variables - len(self.variables) - len(closure))
         self.variables += closure
@@ -204,7 +201,15 @@ def _import(f: Frame, stack: Stack, name: str) -> None:
     level, names = _pop(stack, 2)
     if level or name not in sys.modules:
         raise Unplannable("it imports a module. Import it at the top of the file")
-    stack.append(f.t.heap.read_outside(sys.modules, name if names else name.partition(".")[0], False))
+    stack.append(f.t.heap.read_name(sys.modules, name if names else name.partition(".")[0], False))
+
+
+def _get_attribute(f: Frame, stack: Stack, name: str) -> None:
+    stack[-1] = f.t.get_attribute(stack[-1], name)
+
+
+def _set_attribute(f: Frame, stack: Stack, name: str) -> None:
+    f.t.set_attribute(stack.pop(), name, stack.pop())
 
 
 def _dict(f: Frame, stack: Stack, count: int) -> None:
@@ -310,8 +315,8 @@ _HANDLERS: dict[Op, Handler] = {
     Op.STORE_CELL: lambda f, stack, number: f.t.heap.write_cell(f.variables[number], stack.pop()),
     Op.GLOBAL: lambda f, stack, name: stack.append(f.t.heap.read_global(f.function, name)),
     Op.IMPORT: _import,
-    Op.GET_ATTRIBUTE: lambda f, stack, name: stack.append(f.t.get_attribute(stack.pop(), name)),
-    Op.SET_ATTRIBUTE: lambda f, stack, name: f.t.set_attribute(stack.pop(), name, stack.pop()),
+    Op.GET_ATTRIBUTE: _get_attribute,
+    Op.SET_ATTRIBUTE: _set_attribute,
     Op.GET_ITEM: lambda f, stack, _: stack.append(f.t.get_item(stack.pop(-2), stack.pop())),
     Op.SET_ITEM: lambda f, stack, _: f.t.set_item(stack.pop(-2), stack.pop(), stack.pop()),
     Op.DELETE_ITEM: lambda f, stack, _: f.t.delete_item(stack.pop(-2), stack.pop()),

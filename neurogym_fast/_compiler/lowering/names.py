@@ -11,6 +11,7 @@ from neurogym_fast._compiler.tracer.new_trial import TracedTrial
 from neurogym_fast._compiler.tracer.trace import Trace
 from neurogym_fast._compiler.tracer.values import NUMBERS, Reg, Table, Value, is_numeric, possible
 
+_EMPTY_CELL: Value = CellType()  # it is less than any other, whatever that holds
 _SUFFIXES = {"_duration": "ms", "end_ind": "stop", "start_ind": "start"}
 
 
@@ -44,7 +45,7 @@ def _variables(debug: DebugInfo) -> Iterator[tuple[str, Value]]:
         if not frame.code.co_name.startswith("<"):  # some versions inline comprehensions
             names = dict.fromkeys(frame.code.co_varnames + frame.code.co_cellvars)
             for name, value in sorted(zip(names, frame.variables, strict=False)):
-                is_filled = type(value) is CellType and value > CellType()  # an empty cell is the least
+                is_filled = type(value) is CellType and value > _EMPTY_CELL
                 yield name, value.cell_contents if is_filled else value
 
 
@@ -52,7 +53,7 @@ def _operand(t: Trace, value: Value) -> ir.Operand | None:
     """Return where the path has a value, or None if it does not compute it."""
     value = t.content(value) if type(value) is np.ndarray else t.settled(value)
     if type(value) is Reg:
-        return value.node and value.node.operand
+        return value.node.operand if value.node else None
     if all(type(entry) in NUMBERS and is_numeric(entry) for entry in possible(value)):
         return t.node(value).operand
     return None

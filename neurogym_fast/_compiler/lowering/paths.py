@@ -20,7 +20,7 @@ def lower_trial(
     length = t.node(trial.ob.length)
 
     schedule = Schedule(t.graph)
-    packed = numbers and schedule.operand(numbers)
+    packed = schedule.operand(numbers) if numbers else None
     ob, gt = (
         ir.Array(array.shape[1:], array.dtype, [write.scheduled(schedule) for write in writes])
         for array, writes in arrays

@@ -2,7 +2,6 @@
 
 import operator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,7 @@ from neurogym_fast._compiler.tracer.values import (
     Reg,
     Sym,
     Table,
+    Value,
     concrete,
     find,
     is_numeric,
@@ -24,17 +24,21 @@ from neurogym_fast._compiler.tracer.values import (
 from neurogym_fast._runtime.program import Op
 
 
-def as_key(s: Symbols, position: Any, length: int) -> Any:
+def _parts(index: Value) -> tuple[Value, ...]:
+    return index if type(index) is tuple else (index,)
+
+
+def as_key(s: Symbols, position: Value, length: int) -> Value:
     """Return an integer Reg that indexes `length` items as a table. Other values stay as they are."""
     if type(position) is not Reg or not isinstance(position.value, (int, np.integer)) or length > LARGE_TABLE:
         return position
     if type(position.value) is bool:
-        return s.table(position.node, position.value, [False, True])
+        return s.table(s.node(position), position.value, [False, True])
     position = numeric.index(s, Op.WRAP, position, length)
-    return s.table(position.node, position.value, range(length))
+    return s.table(s.node(position), position.value, range(length))
 
 
-def select(s: Symbols, array: Any, index: Any) -> Any:
+def select(s: Symbols, array: Value, index: Value) -> Value:
     """Return `array[index]` for lifted values."""
     shape = shape_of(array)
     if shape and not isinstance(array, Reg):
@@ -45,21 +49,19 @@ def select(s: Symbols, array: Any, index: Any) -> Any:
     return s.apply(operator.getitem, array, index, lower=partial(_lower_select, s))
 
 
-def _lower_select(s: Symbols, result: Any, array: Any, index: Any) -> Any:
+def _lower_select(s: Symbols, result: Value, array: Value, index: Value) -> Value:
     positions = _positions(s, shape_of(array), index)
     return None if positions is None else s.take(array, positions)
 
 
-def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
+def _positions(s: Symbols, shape: tuple[int, ...], index: Value) -> Value:
     """Return the flat positions that a lifted index selects, or None if their number can differ."""
-    items = [numeric.operand(s, item) for item in (index if type(index) is tuple else (index,))]
+    items = [numeric.operand(s, item) for item in _parts(index)]
     grid = np.arange(np.prod(shape, dtype=int)).reshape(shape)
     if not find(Sym, items):
         return grid[tuple(items)]
     real = [item for item in items if item is not None and item is not ...]
-    if any(
-        find(Sym, item) if type(item) is slice else numeric.dtype_of(item).kind not in "iu" for item in real
-    ):
+    if any(find(Sym, i) if type(i) is slice else numeric.dtype_of(i).kind not in "iu" for i in real):
         return None
     if len(shape) == len(items) == 1:
         return numeric.index(s, Op.WRAP, items[0], shape[0])
@@ -82,13 +84,11 @@ def _positions(s: Symbols, shape: tuple[int, ...], index: Any) -> Any:
     return positions
 
 
-def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
+def getitem(s: Symbols, array: np.ndarray, index: Value) -> Value:
     index = s.typed_index(s.lift(index))
     result = array[concrete(index)]
     is_view = type(result) is np.ndarray and root_of(result) is root_of(array)
-    is_cut = any(
-        type(item) is slice and find(Sym, item) for item in (index if type(index) is tuple else (index,))
-    )
+    is_cut = any(type(item) is slice and find(Sym, item) for item in _parts(index))
     if is_view and (
         not find(Sym, index) or (is_cut and s.heap.is_writable(array)) or not s.heap.may_copy(array)
     ):
@@ -97,7 +97,7 @@ def getitem(s: Symbols, array: np.ndarray, index: Any) -> Any:
     return s.stand_in(picked, result) if is_view else s.wrap(picked)
 
 
-def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
+def check_overlap(s: Symbols, array: Value, index: Value, value: Value) -> None:
     """Refuse `array[index] = value` where NumPy reads elements that it has just written.
 
     It copies an overlapping source first, except under a mask and along a single axis.
@@ -112,7 +112,7 @@ def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
     if type(source) is not np.ndarray or root_of(source) is not root or not source.ndim:
         return
     index = s.typed_index(s.lift(index))
-    for item in index if type(index) is tuple else (index,):
+    for item in _parts(index):
         if type(concrete(item)) is slice:
             s.force(item.step if type(item) is slice else item)
     target = whole[concrete(index)]
@@ -128,7 +128,7 @@ def check_overlap(s: Symbols, array: Any, index: Any, value: Any) -> None:
         raise Unplannable("it assigns a part of an array to a part that overlaps it. Assign a copy()")
 
 
-def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
+def setitem(s: Symbols, array: np.ndarray, index: Value, value: Value) -> None:
     if not s.heap.is_writable(array):
         failure = Aliased if s.heap.copied_in else Unplannable
         raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
@@ -139,17 +139,10 @@ def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
         return
     array.copy()[concrete(index)] = concrete(value)  # raises what NumPy raises
     value = numeric.cast(s, value, root.dtype)
-    if (
-        isinstance(index, Sym)
-        and numeric.dtype_of(s.typed(index)).kind == "b"
-        and np.size(concrete(value)) == 1
-    ):
-        mask = s.take(
-            index,
-            np.arange(np.size(index.value)).reshape(
-                np.shape(index.value) + (1,) * (array.ndim - np.ndim(index.value))
-            ),
-        )
+    is_mask = isinstance(index, Sym) and numeric.dtype_of(s.typed(index)).kind == "b"
+    if is_mask and np.size(concrete(value)) == 1:
+        shape = np.shape(index.value) + (1,) * (array.ndim - np.ndim(index.value))
+        mask = s.take(index, np.arange(np.size(index.value)).reshape(shape))
         value = s.apply(
             np.where, mask, s.take(value, 0), s.lift(array), lower=partial(numeric.lower_where, s)
         )
@@ -158,15 +151,15 @@ def setitem(s: Symbols, array: np.ndarray, index: Any, value: Any) -> None:
     s.store(root, changed(s, content, positions, value))
 
 
-def changed(s: Symbols, content: Any, positions: Any, value: Any) -> Any:
+def changed(s: Symbols, content: Value, positions: Value, value: Value) -> Value:
     """Return a copy of a lifted array with `value`, of its dtype, at flat `positions`."""
 
-    def change(content: np.ndarray, positions: Any, value: np.ndarray) -> np.ndarray:
+    def change(content: np.ndarray, positions: Value, value: np.ndarray) -> np.ndarray:
         copy = content.copy()
         copy.reshape(-1)[positions] = value if np.ndim(positions) else value.reshape(())
         return copy
 
-    def lower(result: np.ndarray, content: Any, positions: Any, value: Any) -> Reg | None:
+    def lower(result: np.ndarray, content: Value, positions: Value, value: Value) -> Reg | None:
         if not all(s.lowerable(item) for item in (content, positions, value)):
             return None
         values = numeric.broadcast(s, value, shape_of(positions))
@@ -175,7 +168,7 @@ def changed(s: Symbols, content: Any, positions: Any, value: Any) -> Any:
     return s.apply(change, content, positions, value, lower=lower)
 
 
-def pick(s: Symbols, container: Any, key: Any) -> Any:
+def pick(s: Symbols, container: Value, key: Value) -> Value:
     """Return the item of a list, tuple or dict at a drawn key, or NotImplemented if that takes a branch."""
     items = s.heap.whole(container)
     key = key if isinstance(items, dict) else as_key(s, key, len(items))
@@ -189,10 +182,8 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
     except Unplannable:
         return NotImplemented
     if not find(Sym, lifted):
-        if any(
-            new is not old and isinstance(old, (list, dict, tuple))
-            for new, old in zip(lifted, candidates, strict=True)
-        ):
+        pairs = zip(lifted, candidates, strict=True)
+        if any(new is not old and isinstance(old, (list, dict, tuple)) for new, old in pairs):
             return NotImplemented
         if not s.heap.may_copy(candidates):
             return NotImplemented
@@ -204,16 +195,14 @@ def pick(s: Symbols, container: Any, key: Any) -> Any:
         return NotImplemented
     if not s.heap.may_copy(candidates):
         return NotImplemented
-    numbers = (
-        dict(zip(items, range(len(items)), strict=True)) if isinstance(items, dict) else range(len(items))
-    )
+    numbers = {key: i for i, key in enumerate(items)} if isinstance(items, dict) else range(len(items))
     number = s.apply(numbers.__getitem__, key)
     rows = s.graph.join([s.node(item) for item in lifted])
     node = s.graph.node(Op.ROW, rows, s.node(number), n=np.size(values[0]), extra=len(values))
     return _picked(s, Reg(values[concrete(number)], node), items[concrete(key)])
 
 
-def _picked(s: Symbols, value: Any, own: Any) -> Any:
+def _picked(s: Symbols, value: Value, own: Value) -> Value:
     """Return a lifted item for the task to hold. `own` is the one that the traced trial has picked."""
     if type(concrete(value)) is not np.ndarray:
         return value

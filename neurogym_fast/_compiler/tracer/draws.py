@@ -1,28 +1,34 @@
 """Random draws in a trace. The traced trial's values come from the real generator."""
 
+from __future__ import annotations
+
 import math
 import operator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.random import RandomState
 
 from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import arrays, functions, models, numeric
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE
-from neurogym_fast._compiler.tracer.values import Reg, Sym, concrete, find
+from neurogym_fast._compiler.tracer.values import Form, Function, Reg, Sym, Value, concrete, find
 from neurogym_fast._compiler.tracer.write_recorder import Noise, View
 from neurogym_fast._random.random_state import truncated_exponential
 from neurogym_fast._random.stand_ins import GLOBAL_RNG, StreamRandomState
 from neurogym_fast._runtime.program import Check, Op
 from neurogym_fast._task import helpers
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.trace import Trace
 
-def is_generator(value: Any) -> bool:
+
+def is_generator(value: Value) -> bool:
     return value is GLOBAL_RNG or type(value) is StreamRandomState
 
 
-def method(t: Any, rng: Any, name: str) -> Any:
+def method(t: Trace, rng: RandomState, name: str) -> Function:
     """Return the traced form of a generator's method."""
     if rng is not GLOBAL_RNG and not t.generators.is_on_stream(rng):
         raise Unplannable(
@@ -36,7 +42,7 @@ def method(t: Any, rng: Any, name: str) -> Any:
     return _FORMS[name]
 
 
-def _effect(t: Any, op: int, value: Any, *args: Any, extra: int = 0) -> Node:
+def _effect(t: Trace, op: int, value: Value, *args: Value, extra: int = 0) -> Node:
     if not all(t.lowerable(arg) for arg in args) or (
         op != Op.WEIGHTED and any(np.ndim(concrete(a)) for a in args)
     ):
@@ -48,7 +54,7 @@ def _effect(t: Any, op: int, value: Any, *args: Any, extra: int = 0) -> Node:
     return node
 
 
-def _among(t: Any, node: Node, value: Any, count: Any) -> Any:
+def _among(t: Trace, node: Node, value: Value, count: Value) -> Value:
     """Return a draw from range(count) as a lifted value, which remembers that it has few values."""
     if isinstance(count, Sym) or count > LARGE_TABLE:
         return Reg(value, node)
@@ -57,15 +63,15 @@ def _among(t: Any, node: Node, value: Any, count: Any) -> Any:
     return t.table(node, value, range(count))
 
 
-def _standard(op: int, name: str) -> Any:
-    def form(t: Any, rng: Any, size: Any = None) -> Any:
+def _standard(op: int, name: str) -> Form:
+    def form(t: Trace, rng: RandomState, size: Value = None) -> Value:
         value = getattr(rng, name)(t.fixed(size))
         return t.wrap(Reg(value, _effect(t, op, value)))
 
     return form
 
 
-def _standard_normal(t: Any, rng: Any, size: Any = None) -> Any:
+def _standard_normal(t: Trace, rng: RandomState, size: Value = None) -> Value:
     if rng is GLOBAL_RNG:
         return _standard(Op.POLAR, "standard_normal")(t, rng, size)
     value = rng.standard_normal(t.fixed(size))
@@ -74,7 +80,7 @@ def _standard_normal(t: Any, rng: Any, size: Any = None) -> Any:
     return t.wrap(Reg(value, node))
 
 
-def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
+def _below(t: Trace, rng: RandomState, count: Value, size: Value) -> Value:
     if np.ndim(concrete(count)) or concrete(count) >= 2**32 - 1:
         raise Unplannable("it draws integers with several bounds, or from a range above 2**32")
     value = rng.randint(concrete(count), size=size)
@@ -82,7 +88,9 @@ def _below(t: Any, rng: Any, count: Any, size: Any) -> Any:
     return _among(t, _effect(t, Op.UP_TO, value, top), value, count)
 
 
-def _randint(t: Any, rng: Any, low: Any, high: Any = None, size: Any = None, dtype: Any = int) -> Any:
+def _randint(
+    t: Trace, rng: RandomState, low: Value, high: Value = None, size: Value = None, dtype: Value = int
+) -> Value:
     if dtype is not int and (size is None or dtype is not np.int64):
         raise Unplannable("it passes a dtype to randint")
     low, high = (t.lift(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
@@ -90,7 +98,7 @@ def _randint(t: Any, rng: Any, low: Any, high: Any = None, size: Any = None, dty
     return t.wrap(drawn if type(low) is int and low == 0 else numeric.calculate(t, operator.add, drawn, low))
 
 
-def _population(t: Any, a: Any) -> tuple[Any, Any]:
+def _population(t: Trace, a: Value) -> tuple[Value, Value]:
     """Return the lifted array to draw from, or None for a count; and the number of items."""
     a = t.lift(a)
     if not functions.shape(t, t.wrap(a)):
@@ -99,21 +107,23 @@ def _population(t: Any, a: Any) -> tuple[Any, Any]:
     return a, len(concrete(a))
 
 
-def _items(t: Any, population: Any, drawn: Any) -> Any:
+def _items(t: Trace, population: Value, drawn: Value) -> Value:
     return t.wrap(drawn if population is None else arrays.select(t, population, drawn))
 
 
-def _order(t: Any, rng: Any, count: int) -> Any:
+def _order(t: Trace, rng: RandomState, count: int) -> Value:
     value = rng.permutation(count)
     return _among(t, _effect(t, Op.PERMUTATION, value), value, count)
 
 
-def _permutation(t: Any, rng: Any, x: Any) -> Any:
+def _permutation(t: Trace, rng: RandomState, x: Value) -> Value:
     population, count = _population(t, x)
     return _items(t, population, _order(t, rng, t.force(count)))
 
 
-def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: Any = None) -> Any:
+def _choice(
+    t: Trace, rng: RandomState, a: Value, size: Value = None, replace: Value = True, p: Value = None
+) -> Value:
     population, count = _population(t, a)
     size, replace = t.fixed((size, replace))
     if np.ndim(concrete(population)) > 1 or not concrete(count) > 0:
@@ -134,11 +144,11 @@ def _choice(t: Any, rng: Any, a: Any, size: Any = None, replace: Any = True, p: 
     if size is None:
         drawn = t.lift(t.call(int, (drawn,), {}))
     elif type(drawn) is Reg and order.lookup is not None:
-        drawn.lookup = drawn.node, order.lookup[1]
+        drawn.lookup = t.node(drawn), order.lookup[1]
     return _items(t, population, drawn)
 
 
-def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
+def _choose_other(t: Trace, rng: RandomState, options: Value, excluded: Value) -> Value:
     items, other = t.lift((options, excluded))
     is_fixed = (
         type(items) is np.ndarray and items.ndim == 1 and items.dtype == np.int64 and t.lowerable(items)
@@ -152,8 +162,8 @@ def _choose_other(t: Any, rng: Any, options: Any, excluded: Any) -> Any:
     return _items(t, items, _among(t, node, place, len(items)))
 
 
-def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
-    def form(t: Any, rng: Any, *args: Any, **kwargs: Any) -> Any:
+def _counting(op: int, name: str, names: tuple[str, ...]) -> Form:
+    def form(t: Trace, rng: RandomState, *args: Value, **kwargs: Value) -> Value:
         given = {"lam": 1.0, "size": None} | dict(zip((*names, "size"), args, strict=False)) | kwargs
         parameters = t.lift([given[name] for name in names])
         value = getattr(rng, name)(*concrete(parameters), t.fixed(given["size"]))
@@ -166,7 +176,7 @@ def _counting(op: int, name: str, names: tuple[str, ...]) -> Any:
     return form
 
 
-def _truncated_exponential(t: Any, rng: Any, *parameters: Any) -> Any:
+def _truncated_exponential(t: Trace, rng: RandomState, *parameters: Value) -> Value:
     if not t.generators.is_on_stream(rng):
         raise Unplannable("its truncated exponential has a generator outside the task. Pass self.rng")
     mean, low, high = lifted = t.lift(parameters)
@@ -179,7 +189,7 @@ def _truncated_exponential(t: Any, rng: Any, *parameters: Any) -> Any:
     return Reg(value, _effect(t, Op.TRUNCATED, value, *lifted))
 
 
-def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
+def _noise(t: Trace, rng: RandomState, like: Value, mu: Value, sigma: Value) -> Value:
     """`helpers.noise`, as something that a write can add."""
     plain = all(isinstance(functions.sample(t, value), helpers.NUMBER) for value in (mu, sigma))
     is_recorded = isinstance(like, View) and not like.one_row and like.value.dtype in (np.float32, np.float64)
@@ -192,7 +202,7 @@ def _noise(t: Any, rng: Any, like: Any, mu: Any, sigma: Any) -> Any:
 
 
 _unit = _standard(Op.UNIT, "random_sample")
-_NATIVE = {
+_NATIVE: dict[str, Form] = {
     "random_sample": _unit,
     "random": _unit,
     "standard_exponential": _standard(Op.EXPONENTIAL, "standard_exponential"),

@@ -1,13 +1,15 @@
 """The built-in and NumPy functions that a trace may call. Anything not listed here stops it."""
 
+from __future__ import annotations
+
 import copy
 import itertools
 import math
 import operator
-from collections.abc import MappingView
+from collections.abc import Callable, MappingView
 from functools import partial, reduce
 from types import MethodType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -36,8 +38,12 @@ from neurogym_fast._compiler.tracer.values import (
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._runtime.program import Op
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.trace import Trace
+    from neurogym_fast._compiler.tracer.values import Arguments, Form, Function, Keywords, Value
 
-def _numpy(names: str) -> list[Any]:
+
+def _numpy(names: str) -> list[Function]:
     return [operator.attrgetter(name)(np) for name in names.split()]
 
 
@@ -74,14 +80,14 @@ _OUT_PLACES = {
 _PURE_IDS = {id(function) for function in _PURE}
 _REARRANGING_IDS = {id(function) for function in _REARRANGING}
 
-SPECIAL: dict[int, Any] = {}
-"""The tracer's own form of a function, by the function's id. It takes the trace first."""
+SPECIAL: dict[int, Form] = {}
+"""The tracer's own form of a function, by the function's id."""
 
 
-def _special(*originals: Any, named: bool = False) -> Any:
+def _special(*originals: Function, named: bool = False) -> Callable[[Form], Form]:
     """Register a form. With `named`, it is given the original after the trace."""
 
-    def register(form: Any) -> Any:
+    def register(form: Form) -> Form:
         for original in originals:
             SPECIAL[id(original)] = (
                 (lambda t, *a, _original=original, **k: form(t, _original, *a, **k)) if named else form
@@ -91,18 +97,18 @@ def _special(*originals: Any, named: bool = False) -> Any:
     return register
 
 
-def is_pure(function: Any) -> bool:
+def is_pure(function: Value) -> bool:
     return id(function) in _PURE_IDS or (
         type(function) is np.ufunc and "O" not in "".join(function.types[:1])
     )
 
 
-def _refuse_out(function: Any, args: tuple[Any, ...]) -> None:
+def _refuse_out(function: Function, args: Arguments) -> None:
     if len(args) > (function.nin if type(function) is np.ufunc else _OUT_PLACES.get(id(function), len(args))):
         raise Unplannable("it passes `out` to a NumPy function by position. Assign the result instead")
 
 
-def call_with_out(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_with_out(t: Trace, function: Function, args: Arguments, kwargs: Keywords) -> Value:
     """Call a NumPy function that is given the keyword `out`."""
     others = dict(kwargs)
     out = others.pop("out")
@@ -128,7 +134,7 @@ def call_with_out(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str
     return out
 
 
-def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out: Any) -> None:
+def _check_overlap(t: Trace, function: Function, args: Arguments, kwargs: Keywords, out: Value) -> None:
     held, root = (args, kwargs), root_of(concrete(out))
     sources = [array for array in find(np.ndarray, concrete(held)) if root_of(array) is root]
     if not sources:
@@ -137,7 +143,7 @@ def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out
         each.as_array()
 
     def write(target: np.ndarray, *views: np.ndarray) -> None:
-        def replaced(item: Any) -> Any:
+        def replaced(item: Value) -> Value:
             found = [view for source, view in zip(sources, views, strict=True) if source is item]
             return found[0] if found else map_inside(replaced, item)
 
@@ -148,7 +154,7 @@ def _check_overlap(t: Any, function: Any, args: Any, kwargs: dict[str, Any], out
         raise Unplannable("it passes an `out` that overlaps an input. Assign the result instead")
 
 
-def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call_pure(t: Trace, function: Function, args: Arguments, kwargs: Keywords) -> Value:
     _refuse_out(function, args)
     if id(function) in _REARRANGING_IDS and args:
         return rearrange(t, function, *args, **kwargs)
@@ -159,7 +165,7 @@ def call_pure(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, An
     return t.compute(function, *args, lower=lower if is_arithmetic else None, **kwargs)
 
 
-def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> Any:
+def rearrange(t: Trace, function: Function, data: Value, *args: Value, **kwargs: Value) -> Value:
     if function in (np.concatenate, np.hstack) and kwargs.keys() <= {"axis"}:
         joined = _join_channels(t, function, data, *args, **kwargs)
         if joined is not None:
@@ -176,7 +182,7 @@ def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> An
     layout = {name: value for name, value in kwargs.items() if name != "dtype"}
     places = args[:0] if function in (np.array, np.asarray, np.asanyarray) else args
 
-    def lower(result: Any, data: Any, *others: Any) -> Any:
+    def lower(result: Value, data: Value, *others: Value) -> Value:
         if find(Sym, others):
             return None
         return numeric.lower_rearrangement(
@@ -186,7 +192,7 @@ def rearrange(t: Any, function: Any, data: Any, *args: Any, **kwargs: Any) -> An
     return t.compute(function, data, *args, lower=lower, **kwargs)
 
 
-def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | None:
+def _join_channels(t: Trace, function: Function, parts: Value, axis: Value = 0) -> View | None:
     """Put recorded arrays side by side without fixing their length."""
     if type(parts) not in (list, tuple) or not any(isinstance(part, View) for part in parts):
         return None
@@ -203,7 +209,7 @@ def _join_channels(t: Any, function: Any, parts: Any, axis: Any = 0) -> View | N
     return joined
 
 
-def duplicate(t: Any, array: Any, function: Any) -> Any:
+def duplicate(t: Trace, array: Value, function: Function) -> Value:
     """Call a function that copies an array, to some dtype and memory order."""
     if isinstance(array, View) and array.is_live and not array.one_row:
         own = function(array.value)
@@ -214,13 +220,13 @@ def duplicate(t: Any, array: Any, function: Any) -> Any:
     return t.compute(function, array, lower=partial(numeric.lower_cast, t))
 
 
-def sample(t: Any, value: Any) -> Any:
+def sample(t: Trace, value: Value) -> Value:
     """Return an object with the type and shape that `value` has on this whole path."""
     return t.typed(value).value if isinstance(value, (Sym, Lazy)) else value
 
 
 @_special(np.shape)
-def shape(t: Any, value: Any) -> tuple[Any, ...]:
+def shape(t: Trace, value: Value) -> tuple[Value, ...]:
     if isinstance(value, View):
         return value.shape
     if type(value) is np.ndarray or type(value) is Reg:
@@ -228,16 +234,19 @@ def shape(t: Any, value: Any) -> tuple[Any, ...]:
     value = t.lift(value) if type(value) is Table else value
     if isinstance(sample(t, value), (list, tuple)) and not isinstance(value, Sym):
         value = t.heap.whole(value)
-        return (
-            (len(value), *shape(t, value[0]))
-            if value and len({shape(t, v) for v in value}) == 1
-            else t.compute(np.shape, value)
-        )
+        is_regular = value and len({shape(t, item) for item in value}) == 1
+        return (len(value), *shape(t, value[0])) if is_regular else t.compute(np.shape, value)
     return t.fixed(t.compute(np.shape, value))
 
 
+@_special(np.size)
+def _size(t: Trace, a: Value, axis: Value = None) -> Value:
+    sizes = shape(t, a)
+    return reduce(partial(t.operate, operator.mul), sizes, 1) if axis is None else sizes[t.fixed(axis)]
+
+
 @_special(len)
-def length(t: Any, value: Any) -> Any:
+def length(t: Trace, value: Value) -> Value:
     if isinstance(value, View):
         return len(value.value) if value.one_row else value.rows
     if isinstance(value, Sym):
@@ -251,17 +260,17 @@ def length(t: Any, value: Any) -> Any:
 
 
 @_special(bool, int, float, *NUMPY_NUMBERS, named=True)
-def _convert(t: Any, kind: Any, *args: Any) -> Any:
+def _convert(t: Trace, kind: type, *args: Value) -> Value:
     if kind is bool and args and not isinstance(args[0], (Sym, Lazy, np.ndarray)):
         return t.is_true(args[0])
     return t.compute(kind, *args, lower=partial(numeric.lower_cast, t))
 
 
 @_special(round, np.round, np.around, named=True)
-def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
+def _round(t: Trace, function: Function, value: Value, *args: Value, **kwargs: Value) -> Value:
     _refuse_out(function, (value, *args))
 
-    def lower(result: Any, value: Any, digits: Any = None) -> Any:
+    def lower(result: Value, value: Value, digits: Value = None) -> Value:
         if type(value) is Reg and digits is None and type(value.value) in (int, np.int64):
             return Reg(result, value.node)
         if digits is None and function is round:
@@ -274,10 +283,11 @@ def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
             factor = 10.0**digits
             whole = numeric.calculate(t, np.rint, numeric.calculate(t, operator.mul, value, factor))
             return numeric.calculate(t, operator.truediv, whole, factor) if 0 < digits < 10 else None
-        if not 0 <= (digits or 0) < 10 or (type(value.value) is float and not value.node.continuous):
+        node = t.node(value)
+        if not 0 <= (digits or 0) < 10 or (type(value.value) is float and not node.continuous):
             return None
         scale = t.node(10 ** (digits or 0))
-        scaled = numeric.elementwise(t, Op.MULTIPLY, value.node, scale)
+        scaled = numeric.elementwise(t, Op.MULTIPLY, node, scale)
         whole = numeric.elementwise(t, Op.ROUND, scaled)
         if function is round and type(value.value) is float:
             # Python rounds the exact product, which differs only where the rounded one is a tie.
@@ -285,7 +295,7 @@ def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
             is_tie = abs(math.remainder(value.value * 10**digits, 1)) == 0.5
             t.graph.branch(numeric.elementwise(t, Op.EQUAL, rest, t.node(0.5)), is_tie)
             if is_tie:
-                t.graph.branch(value.node, value.value)
+                t.graph.branch(node, value.value)
                 return result
         return Reg(result, numeric.elementwise(t, Op.DIVIDE, whole, scale))
 
@@ -293,7 +303,7 @@ def _round(t: Any, function: Any, value: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 @_special(min, max, named=True)
-def _extreme(t: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
+def _extreme(t: Trace, function: Function, *args: Value, **kwargs: Value) -> Value:
     items = list(t.iterate(args[0])) if len(args) == 1 else list(args)
     if kwargs or not items:
         return t.call(models.extreme, (items, function is max), kwargs)
@@ -307,7 +317,7 @@ def _extreme(t: Any, function: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 @_special(sum)
-def _sum(t: Any, items: Any, start: Any = 0) -> Any:
+def _sum(t: Trace, items: Value, start: Value = 0) -> Value:
     items = list(t.iterate(items))
     if not find(Sym, t.lift([items, start])):
         return t.compute(sum, items, start)
@@ -318,18 +328,19 @@ def _sum(t: Any, items: Any, start: Any = 0) -> Any:
     return t.call(models.compensated_sum, (items, start, decoder.SUM_COMPENSATES_INTEGERS), {})
 
 
-_REDUCTIONS = {np.sum: np.add, np.prod: np.multiply, np.any: np.maximum, np.all: np.minimum}
-_REDUCTIONS |= {np.max: np.maximum, np.amax: np.maximum, np.min: np.minimum, np.amin: np.minimum}
+_REDUCTIONS: dict[Function, np.ufunc] = {np.sum: np.add, np.prod: np.multiply}
+_REDUCTIONS |= {np.any: np.maximum, np.max: np.maximum, np.amax: np.maximum}
+_REDUCTIONS |= {np.all: np.minimum, np.min: np.minimum, np.amin: np.minimum}
 
 
 @_special(*_REDUCTIONS, named=True)
-def _reduce(t: Any, function: Any, array: Any, axis: Any = None, **kwargs: Any) -> Any:
+def _reduce(t: Trace, function: Function, array: Value, axis: Value = None, **kwargs: Value) -> Value:
     kwargs = t.fixed(kwargs)
     lower = partial(_lower_reduce, t, function) if kwargs.keys() <= {"keepdims"} else None
     return t.compute(function, array, axis, lower=lower, **kwargs)
 
 
-def _lower_reduce(t: Any, function: Any, result: Any, array: Any, axis: Any, *_: Any) -> Any:
+def _lower_reduce(t: Trace, function: Function, result: Value, array: Value, axis: Value, *_: Value) -> Value:
     """The runtime sums in C order, so find an order of axes in which that has NumPy's rounding errors."""
     lower, own = partial(numeric.lower_reduction, t, _REDUCTIONS[function]), concrete(t.typed(array))
     is_strided = type(own) is np.ndarray and own.ndim > 1 and not own.flags.c_contiguous
@@ -353,17 +364,17 @@ def _lower_reduce(t: Any, function: Any, result: Any, array: Any, axis: Any, *_:
     return None
 
 
-def _with_bounds(args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+def _with_bounds(args: Arguments, kwargs: Keywords) -> dict[str, Value]:
     """Return the keywords of `clip` under the names that all versions of NumPy take."""
     renamed = {f"a_{name}" if name in ("min", "max") else name: value for name, value in kwargs.items()}
     return dict.fromkeys(("a_min", "a_max")[max(len(args) - 1, 0) :]) | renamed
 
 
-def _by_model(function: Any, model: Any, direct: Any = None) -> None:
+def _by_model(function: Function, model: Function, direct: Form | None = None) -> None:
     """Let NumPy compute `function` on few-valued arguments. Else try `direct`, then interpret `model`."""
 
-    def form(t: Any, *args: Any, **kwargs: Any) -> Any:
-        def lower(result: Any, *lifted: Any) -> Any:
+    def form(t: Trace, *args: Value, **kwargs: Value) -> Value:
+        def lower(result: Value, *lifted: Value) -> Value:
             if direct and args and (lowered := direct(t, result, lifted[0])) is not None:
                 return lowered
             modelled = t.lift(t.call(model, args, kwargs))
@@ -390,7 +401,7 @@ _by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
 
 
 @_special(np.zeros, np.ones, np.empty, np.full, named=True)
-def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any:
+def _filled(t: Trace, function: Function, shape: Value, *args: Value, **kwargs: Value) -> Value:
     sizes = list(t.iterate(shape)) if np.ndim(concrete(t.typed(shape))) else [shape]
     first, trailing = t.lift(sizes[:1]), tuple(t.fixed(sizes[1:]))
     names = ("fill_value", "dtype", "order")[function is not np.full :]
@@ -409,7 +420,7 @@ def _filled(t: Any, function: Any, shape: Any, *args: Any, **kwargs: Any) -> Any
 
 
 @_special(np.zeros_like, np.ones_like, np.empty_like, np.full_like, named=True)
-def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) -> Any:
+def _filled_like(t: Trace, function: Function, like: Value, *args: Value, **kwargs: Value) -> Value:
     function = np.zeros_like if function is np.empty_like else function
     names = ("fill_value", "dtype", "order", "subok", "shape")[function is not np.full_like :]
     given = dict(zip(names, args, strict=False)) | kwargs
@@ -429,15 +440,26 @@ def _filled_like(t: Any, function: Any, like: Any, *args: Any, **kwargs: Any) ->
 
 
 @_special(np.linspace)
-def _linspace(t: Any, start: Any, stop: Any, num: Any = 50, endpoint: Any = True, **kwargs: Any) -> Any:
+def _linspace(
+    t: Trace, start: Value, stop: Value, num: Value = 50, endpoint: Value = True, **kwargs: Value
+) -> Value:
     num, endpoint = t.fixed((num, endpoint))
     if kwargs or num < 2 or shape(t, start) or shape(t, stop) or not find(Reg, t.lift([start, stop])):
         return t.compute(np.linspace, start, stop, num, endpoint, **kwargs)
     return t.call(models.linspace, (start, stop, num, endpoint), {})
 
 
+@_special(np.roll)
+def _roll(t: Trace, a: Value, shift: Value, axis: Value = None) -> Value:
+    if not isinstance(shift, Sym) or len(shape(t, a)) != 1:
+        return rearrange(t, np.roll, a, shift, axis)
+    count = t.fixed(length(t, a))
+    places = t.operate(operator.mod, t.operate(operator.sub, np.arange(count), shift), count)
+    return t.get_item(rearrange(t, np.array, a), places)
+
+
 @_special(sorted)
-def _sorted(t: Any, items: Any, key: Any = None, reverse: Any = False) -> Any:
+def _sorted(t: Trace, items: Value, key: Value = None, reverse: Value = False) -> Value:
     items = list(t.iterate(items))
     if key is None and not find(Reg, t.lift(items)):
         return t.compute(sorted, items, reverse=reverse)
@@ -445,19 +467,19 @@ def _sorted(t: Any, items: Any, key: Any = None, reverse: Any = False) -> Any:
 
 
 @_special(dict)
-def _dict(t: Any, source: Any = (), /, **kwargs: Any) -> dict[Any, Any]:
+def _dict(t: Trace, source: Value = (), /, **kwargs: Value) -> dict[Value, Value]:
     return {**t.as_dict(source), **kwargs}
 
 
 @_special(next)
-def _next(t: Any, iterator: Any, *default: Any) -> Any:
+def _next(t: Trace, iterator: Value, *default: Value) -> Value:
     if type(iterator) is not Iter:
         raise Unplannable("it advances an iterator that outlives the trial. Keep a counter on self instead")
     return next(iterator, *default)
 
 
 @_special(zip, itertools.product, itertools.chain, named=True)
-def _combine(t: Any, function: Any, *iterables: Any, **kwargs: Any) -> Iter:
+def _combine(t: Trace, function: Function, *iterables: Value, **kwargs: Value) -> Iter:
     return Iter(function(*map(t.iterate, iterables), **t.fixed(kwargs)))
 
 
@@ -469,20 +491,20 @@ def _combine(t: Any, function: Any, *iterables: Any, **kwargs: Any) -> Iter:
     itertools.permutations,
     named=True,
 )
-def _derive(t: Any, function: Any, iterable: Any, *args: Any, **kwargs: Any) -> Iter:
+def _derive(t: Trace, function: Function, iterable: Value, *args: Value, **kwargs: Value) -> Iter:
     return Iter(function(t.iterate(iterable), *t.fixed(args), **t.fixed(kwargs)))
 
 
 @_special(copy.copy, copy.deepcopy, named=True)
-def _copy(t: Any, function: Any, value: Any) -> Any:
-    copies: dict[int, tuple[Any, Any]] = {}  # what a deep copy meets twice, it copies once
+def _copy(t: Trace, function: Function, value: Value) -> Value:
+    copies: dict[int, tuple[Value, Value]] = {}  # what a deep copy meets twice, it copies once
 
-    def once(item: Any) -> Any:
+    def once(item: Value) -> Value:
         if id(item) not in copies:
             copies[id(item)] = item, copied(item)
         return copies[id(item)][1]
 
-    def copied(item: Any) -> Any:
+    def copied(item: Value) -> Value:
         item = t.force(item) if type(item) is Table and type(sample(t, item)) not in ATOMS else item
         if isinstance(item, (np.ndarray, View)):
             return duplicate(t, item, function)
@@ -497,14 +519,14 @@ def _copy(t: Any, function: Any, value: Any) -> Any:
     return copied(value)
 
 
-def _reversed(t: Any, items: Any) -> Iter:
+def _reversed(t: Trace, items: Value) -> Iter:
     if isinstance(items, (np.ndarray, View)):  # each element is read when its turn comes
         return Iter(t.get_item(items, i) for i in reversed(range(t.fixed(length(t, items)))))
     return Iter(reversed(list(t.iterate(items))))
 
 
-def _example(t: Any, value: Any) -> Any:
-    """Return an object of the type that `value` has outside a trace."""
+def _example(t: Trace, value: Value) -> Value:
+    """Return an object of the type that `value` has in plain Python."""
     value = sample(t, value)
     if type(value) is Bound:
         return MethodType(value.function, value.instance)
@@ -513,55 +535,34 @@ def _example(t: Any, value: Any) -> Any:
     return value
 
 
-def _call_operator(t: Any, function: Any, *args: Any) -> Any:
-    return t.operate(function, *args)
-
-
 _OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor neg lt le gt ge eq ne"
-_special(*(getattr(operator, name) for name in _OPERATORS.split()), named=True)(_call_operator)
+_special(*(getattr(operator, name) for name in _OPERATORS.split()), named=True)(lambda t, *a: t.operate(*a))
 
 
-def _forms(table: dict[Any, Any]) -> None:
-    SPECIAL.update({id(original): form for original, form in table.items()})
-
-
-_forms(
-    {
-        abs: lambda t, value: t.operate(abs, value),
-        pow: lambda t, base, exponent: t.operate(operator.pow, base, exponent),
-        divmod: lambda t, a, b: (t.operate(operator.floordiv, a, b), t.operate(operator.mod, a, b)),
-        isinstance: lambda t, value, classes: isinstance(_example(t, value), t.force(classes)),
-        issubclass: lambda t, cls, classes: issubclass(cls, classes),
-        type: lambda t, value: type(_example(t, value)),
-        list: lambda t, items=(): list(t.iterate(items)),
-        tuple: lambda t, items=(): tuple(t.iterate(items)),
-        set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
-        iter: lambda t, items: t.iterate(items),
-        reversed: _reversed,
-        any: lambda t, items: any(t.is_true(item) for item in t.iterate(items)),
-        all: lambda t, items: all(t.is_true(item) for item in t.iterate(items)),
-        map: lambda t, f, *each: Iter(t.call(f, row, {}) for row in _combine(t, zip, *each)),
-        filter: lambda t, f, items: Iter(
-            x for x in t.iterate(items) if t.is_true(t.call(bool if f is None else f, (x,), {}))
-        ),
-        reduce: lambda t, *args: t.call(models.fold, args, {}),
-        partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
-        np.ndim: lambda t, value: len(shape(t, value)),
-        np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
-        np.size: lambda t, a, axis=None: (
-            t.call(models.product, (shape(t, a),), {}) if axis is None else shape(t, a)[t.fixed(axis)]
-        ),
-        np.where: lambda t, *args: t.compute(np.where, *args, lower=partial(numeric.lower_where, t)),
-        np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
-        np.roll: lambda t, a, shift, axis=None: _roll(t, a, shift, axis),
-        Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
-    }
-)
-
-
-def _roll(t: Any, array: Any, shift: Any, axis: Any) -> Any:
-    if not isinstance(shift, Sym) or len(shape(t, array)) != 1:
-        return rearrange(t, np.roll, array, shift, axis)
-    count = t.fixed(length(t, array))
-    places = t.operate(operator.mod, t.operate(operator.sub, np.arange(count), shift), count)
-    return t.get_item(rearrange(t, np.array, array), places)
+_FORMS: dict[Function, Form] = {
+    abs: lambda t, value: t.operate(abs, value),
+    pow: lambda t, base, exponent: t.operate(operator.pow, base, exponent),
+    divmod: lambda t, a, b: (t.operate(operator.floordiv, a, b), t.operate(operator.mod, a, b)),
+    isinstance: lambda t, value, classes: isinstance(_example(t, value), t.force(classes)),
+    issubclass: lambda t, cls, classes: issubclass(cls, classes),
+    type: lambda t, value: type(_example(t, value)),
+    list: lambda t, items=(): list(t.iterate(items)),
+    tuple: lambda t, items=(): tuple(t.iterate(items)),
+    set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
+    iter: lambda t, items: t.iterate(items),
+    reversed: _reversed,
+    any: lambda t, items: any(t.is_true(item) for item in t.iterate(items)),
+    all: lambda t, items: all(t.is_true(item) for item in t.iterate(items)),
+    map: lambda t, f, *each: Iter(t.call(f, row, {}) for row in _combine(t, zip, *each)),
+    filter: lambda t, f, items: Iter(
+        x for x in t.iterate(items) if t.is_true(t.call(bool if f is None else f, (x,), {}))
+    ),
+    reduce: lambda t, *args: t.call(models.fold, args, {}),
+    partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
+    np.ndim: lambda t, value: len(shape(t, value)),
+    np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
+    np.where: lambda t, *args: t.compute(np.where, *args, lower=partial(numeric.lower_where, t)),
+    np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
+    Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
+}
+SPECIAL |= {id(original): form for original, form in _FORMS.items()}

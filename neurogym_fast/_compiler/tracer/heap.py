@@ -1,19 +1,21 @@
 """What a trace reads from and writes to objects that outlive the trial.
 
 Writes go to an overlay. A read gives a constant, which the plan then assumes, unless some trial writes
-there: then it loads a slot of the column's state. Things outside the task (globals, class attributes,
-captured variables) may only be read, and are watched for changes between batches.
+there: then it loads a slot of the column's state. External objects (globals, class attributes,
+captured variables) may only be read, and are guarded against changes between batches.
 """
 
+from __future__ import annotations
+
 import builtins
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from types import CellType, FunctionType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurogym_fast._base.origins import is_stable, is_users, is_users_function
-from neurogym_fast._compiler.code_guards import watch_reach
+from neurogym_fast._compiler.code_guards import guard_reachable
 from neurogym_fast._compiler.frontend.decoder import MARKER_TYPES
 from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._compiler.tracer.graph import Constants, Graph, Unplannable
@@ -21,6 +23,9 @@ from neurogym_fast._compiler.tracer.layouts import root_of
 from neurogym_fast._compiler.tracer.values import ATOMS, CONTAINER_METHODS, Reg, Value, check_container, find
 from neurogym_fast._runtime.program import Op
 from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
+
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.plan import Plan
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
@@ -63,19 +68,19 @@ class Heap:
         copied_in: The units in which a copy stands in for a drawn part of the trial's own arrays.
     """
 
-    def __init__(self, plan: Any, graph: Graph, row: int) -> None:
+    def __init__(self, plan: Plan, graph: Graph, row: int) -> None:
         self.plan, self.graph, self.row = plan, graph, row
         self.state, self.paths, self.cache = plan.state, plan.template.paths, plan.cache
         self.assumed: set[Path] = set()
         self.loaded: dict[Path, Tag] = {}
-        self.written: dict[Path, Any] = {}
-        self._read: dict[Path, Any] = {}  # the constants
-        self._views: dict[int, tuple[dict[Any, Any], str]] = {}
-        self._written_in: dict[Path, list[Any]] = {}
+        self.written: dict[Path, Value] = {}
+        self._read: dict[Path, Value] = {}  # the constants
+        self._views: dict[int, tuple[dict[Value, Value], str]] = {}
+        self._written_in: dict[Path, list[Hashable]] = {}
         self.unit = 0
         self.copied_in: set[int] = set()
-        self._new: dict[int, Any] = {}
-        self._frozen: dict[int, Any] = {}
+        self._new: dict[int, object] = {}
+        self._frozen: dict[int, object] = {}
 
     def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
         """Note a call of a function, which assigns to these attributes."""
@@ -86,29 +91,29 @@ class Heap:
                 self.plan.guards.add_function(function)
                 self.adopt(function.__kwdefaults__)
 
-    def new(self, value: Any) -> Any:
+    def new(self, value: Value) -> Value:
         """Note an instance, function or cell that this trial made. Lists, dicts and arrays need no note."""
         self._new[id(value)] = value
         return value
 
-    def is_new(self, value: Any) -> bool:
+    def is_new(self, value: Value) -> bool:
         if isinstance(value, _CONTAINERS):
             return id(value) not in self.paths and id(value) not in self.cache.external
         return id(value) in self._new
 
-    def is_period_table(self, value: Any) -> bool:
+    def is_period_table(self, value: Value) -> bool:
         """Whether this is `start_t` or its like, which also hold the periods of earlier trials."""
         path = self.paths.get(id(value), ())
         return len(path) == 2 and path[1] in PERIOD_TABLES
 
-    def is_writable(self, value: Any) -> bool:
+    def is_writable(self, value: Value) -> bool:
         if type(value) is np.ndarray:
             if not value.flags.writeable or not self.is_new(value):
                 return False
             value = root_of(value)
         return self.is_new(value) and id(value) not in self._frozen
 
-    def may_copy(self, arrays: Any) -> bool:
+    def may_copy(self, arrays: Value) -> bool:
         """Whether a read-only copy may stand in for a drawn view of these arrays, which saves a branch."""
         roots = list(map(root_of, find(np.ndarray, arrays)))
         if any(map(self.is_writable, roots)):
@@ -119,9 +124,9 @@ class Heap:
         self._frozen.update(zip(map(id, roots), roots, strict=True))  # a snapshot of them is in use
         return True
 
-    def adopt(self, value: Any) -> Any:
+    def adopt(self, value: Value) -> Value:
         """Note that `value` comes from outside the trial."""
-        kind: Any = type(value)
+        kind: Value = type(value)
         if kind in MARKER_TYPES:
             raise Unplannable(MARKER_TYPES[kind])
         if kind not in _EXACT and is_users(kind):
@@ -145,8 +150,8 @@ class Heap:
                 for name in _PROTOCOLS:
                     self.plan.guards.add_entry(base, name)
 
-    def guard_hooks(self, cls: type, instances: Iterable[Any] = ()) -> None:
-        """Watch what native code can run when it is given an enum's member or a named tuple."""
+    def guard_hooks(self, cls: type, instances: Iterable[Value] = ()) -> None:
+        """Guard what native code can run when it is given an enum's member or a named tuple."""
         if (cls, "hooks") in self.cache.guarded:
             return
         bases = [base for base in cls.__mro__ if is_users(base)]
@@ -158,7 +163,7 @@ class Heap:
         for hook in hooks:
             self.plan.guards.add_function(hook)
         runs_own_code = any(is_users_function(hook) and hook.__name__ != "__init__" for hook in hooks)
-        if runs_own_code and not watch_reach(self.plan.guards, [cls, *instances], only_ours=False):
+        if runs_own_code and not guard_reachable(self.plan.guards, [cls, *instances], only_ours=False):
             raise Unplannable(
                 f"the special methods of {cls.__name__} can reach objects whose changes the planner cannot "
                 "see. Use numbers or text"
@@ -171,36 +176,36 @@ class Heap:
         for item in array.ravel().tolist() if array.dtype.hasobject else ():
             self.adopt(item)
 
-    def read_outside(self, owner: Any, name: str, stable: bool) -> Any:
+    def read_name(self, owner: type | Mapping[str, Value], name: str, stable: bool) -> Value:
         """Read a name from a class or from a dict of names."""
         value = (owner.__dict__ if isinstance(owner, type) else owner).get(name, MISSING)
         if not stable:
             self.plan.guards.add_entry(owner, name)
         return self.adopt(value)
 
-    def read_global(self, function: FunctionType, name: str) -> Any:
+    def read_global(self, function: FunctionType, name: str) -> Value:
         namespace = function.__globals__
         key = (id(namespace), name)
         if key not in self.cache.globals:
             stable = is_stable(namespace.get("__name__"))
-            if (value := self.read_outside(namespace, name, stable)) is MISSING:
+            if (value := self.read_name(namespace, name, stable)) is MISSING:
                 getattr(builtins, name)  # raises
-                value = self.read_outside(vars(builtins), name, stable)
+                value = self.read_name(vars(builtins), name, stable)
             self.cache.globals[key] = value
         return self.cache.globals[key]
 
-    def read_cell(self, cell: CellType) -> Any:
+    def read_cell(self, cell: CellType) -> Value:
         if id(cell) in self._new:
             return cell.cell_contents
         self.plan.guards.add(cell)
         return self.adopt(cell.cell_contents)
 
-    def write_cell(self, cell: CellType, value: Any) -> None:
+    def write_cell(self, cell: CellType, value: Value) -> None:
         if id(cell) not in self._new:
             raise Unplannable("it assigns to a captured variable. Keep the value on self")
         cell.cell_contents = value
 
-    def read(self, container: Any, key: Any) -> Any:
+    def read(self, container: Value, key: Value) -> Value:
         """Return an attribute of an instance, or an item of a dict or list; or MISSING."""
         owner = self.paths.get(id(container))
         if owner is None:
@@ -208,7 +213,7 @@ class Heap:
                 return get_from(container, key)
             self.plan.guards.add_field(container, "__dict__")
             self.plan.guards.add_field(container, "__class__")
-            return self.read_outside(getattr(container, "__dict__", {}), key, False)
+            return self.read_name(getattr(container, "__dict__", {}), key, False)
         path = (*owner, key)
         if path in self.written:
             return self.written[path]
@@ -224,7 +229,7 @@ class Heap:
             self.plan.add_slot(path)  # saves tracing this path again when the write comes
             return self.load(path)
         self.assumed.add(path)
-        kind: Any = type(value)
+        kind: Value = type(value)
         if kind is np.ndarray:
             self._mark_external(value)
         elif kind not in _EXACT and is_users(kind):
@@ -240,7 +245,7 @@ class Heap:
             "Between trials, keep only numbers, text or None"
         )
 
-    def load(self, path: Path) -> Any:
+    def load(self, path: Path) -> Value:
         slot = self.state.slots[path]
         tag, number = self.state.read(slot, self.row)
         if tag == LOST:
@@ -255,7 +260,7 @@ class Heap:
         value = decode(tag, number, self.plan.template)
         return Reg(value, self.graph.node(Op.LOAD, extra=slot.place)) if tag[0] == "number" else value
 
-    def write(self, container: Any, key: Any, value: Any) -> None:
+    def write(self, container: Value, key: Value, value: Value) -> None:
         owner = self.paths.get(id(container))
         if owner is not None:
             self.written[*owner, key] = value
@@ -265,9 +270,10 @@ class Heap:
         elif not self.is_writable(container):
             raise Unplannable("it changes an object outside the task, such as a class or a global")
         else:
-            (container if isinstance(container, (dict, list)) else vars(container))[key] = value
+            items: Value = container if isinstance(container, (dict, list)) else vars(container)
+            items[key] = value
 
-    def whole(self, container: Any) -> Any:
+    def whole(self, container: Value) -> Value:
         """Return a list or dict with its present items: itself, or a snapshot if trials write to it."""
         check_container(type(container))  # type: ignore[arg-type]
         owner = self.paths.get(id(container))
@@ -296,31 +302,27 @@ class Heap:
                 "it goes through a dict whose order of keys depends on earlier trials. Add them in __init__"
             )
 
-    def view(self, mapping: dict[Any, Any], name: str) -> Any:
+    def view(self, mapping: dict[Value, Value], name: str) -> Value:
         """Return the "keys", "values" or "items" of a dict."""
         view = self.new(getattr(self.whole(mapping), name)())
         if id(mapping) in self.paths:
             self._views[id(view)] = mapping, name
         return view
 
-    def items(self, container: Any) -> Iterator[Any]:
+    def items(self, container: Value) -> Iterator[Value]:
         """Iterate as Python does, which sees what is written on the way."""
         if id(container) in self._views:
             mapping, name = self._views[id(container)]
             keys = list(self.whole(mapping))
             values = (self.read(mapping, key) for key in keys)
-            return (
-                iter(keys)
-                if name == "keys"
-                else values
-                if name == "values"
-                else zip(keys, values, strict=True)
-            )
+            if name == "items":
+                return zip(keys, values, strict=True)
+            return iter(keys) if name == "keys" else values
         whole = self.whole(container)
         if whole is container or not isinstance(container, list):
             return iter(whole)
         return (self.read(container, i) for i in range(len(container)))
 
-    def freeze_shallow(self, snapshot: Any) -> Any:
+    def freeze_shallow(self, snapshot: Value) -> Value:
         self._frozen[id(snapshot)] = snapshot
         return snapshot

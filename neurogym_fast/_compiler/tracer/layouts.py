@@ -5,11 +5,13 @@ sums. So each array in a trace has the layout that it has in Python, and NumPy's
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 
 from neurogym_fast._compiler.tracer.graph import Unplannable
+from neurogym_fast._compiler.tracer.values import Value
+
+Axes = int | tuple[int, ...] | None
 
 _PROBES = 64
 
@@ -21,18 +23,12 @@ def root_of(array: np.ndarray) -> np.ndarray:
     return array
 
 
-def read_only(array: Any) -> Any:
-    if isinstance(array, np.ndarray):
-        array.flags.writeable = False
-    return array
-
-
 def memory_order(array: np.ndarray) -> list[int]:
     """Return the axes from the longest stride to the shortest."""
     return sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
 
 
-def laid_out(values: Any, like: np.ndarray) -> np.ndarray:
+def laid_out(values: Value, like: np.ndarray) -> np.ndarray:
     """Return a copy of `values` with the order of axes, the directions, gaps and repeats of `like`."""
     values = np.asarray(values)
     if like.flags.c_contiguous or like.flags.f_contiguous:
@@ -82,11 +78,14 @@ def positions_in(array: np.ndarray, root: np.ndarray) -> np.ndarray:
     if not root.flags.c_contiguous:
         places = np.ravel(_addresses(root, root))
         order = np.argsort(places)
-        return read_only(np.asarray(order[np.searchsorted(places, _addresses(array, root), sorter=order)]))
-    flat = np.arange(root.size, dtype=np.int64)
-    strides = [stride // root.itemsize * 8 for stride in array.strides]
-    offset = _offset(array, root) // root.itemsize * 8
-    return read_only(np.ndarray(array.shape, np.int64, flat, offset, strides).copy())
+        positions = np.asarray(order[np.searchsorted(places, _addresses(array, root), sorter=order)])
+    else:
+        flat = np.arange(root.size, dtype=np.int64)
+        strides = [stride // root.itemsize * 8 for stride in array.strides]
+        offset = _offset(array, root) // root.itemsize * 8
+        positions = np.ndarray(array.shape, np.int64, flat, offset, strides).copy()
+    positions.flags.writeable = False
+    return positions
 
 
 def has_repeats(array: np.ndarray) -> bool:
@@ -95,7 +94,7 @@ def has_repeats(array: np.ndarray) -> bool:
     return array.size > 0 and any(count > 1 and not stride for count, stride in axes)
 
 
-def sums_alike(view: np.ndarray, axis: Any, order: list[int], moved: Any, places: np.ndarray) -> bool:
+def sums_alike(view: np.ndarray, axis: Axes, order: list[int], moved: Axes, places: np.ndarray) -> bool:
     """Whether a sum over `axis` rounds as does one over `moved` in a copy with its axes in this order.
 
     `places` tells where each element of the first sum is in the second.
@@ -109,7 +108,7 @@ def sums_alike(view: np.ndarray, axis: Any, order: list[int], moved: Any, places
     return True
 
 
-def reads_before_writing(write: Callable[..., Any], target: np.ndarray, *sources: np.ndarray) -> bool:
+def reads_before_writing(write: Callable[..., object], target: np.ndarray, *sources: np.ndarray) -> bool:
     """Whether `write(target, *sources)` acts as if the sources, which are in its memory, were copies."""
     rng, root = np.random.default_rng(0), root_of(target)
     if root.dtype.kind not in "biufc":

@@ -1,8 +1,10 @@
 """The attributes and methods of numbers, text, lists, dicts and arrays."""
 
+from __future__ import annotations
+
 import operator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -21,6 +23,10 @@ from neurogym_fast._compiler.tracer.values import (
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._template.template import MISSING
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.trace import Trace
+    from neurogym_fast._compiler.tracer.values import Arguments, Form, Keywords, Value
+
 _AS_FUNCTION = {"sum", "prod", "any", "all", "max", "min", "mean", "std", "var", "clip", "cumsum", "cumprod"}
 _AS_FUNCTION |= {"round", "argmax", "argmin", "argsort", "nonzero", "dot", "ravel", "squeeze", "swapaxes"}
 _AS_FUNCTION |= {"repeat", "take", "searchsorted"}
@@ -28,7 +34,7 @@ _READS = {"copy", "index", "count", "union", "intersection", "difference", "issu
 _STRUCTURAL = {"append", "clear", "reverse", "popitem"}
 
 
-def attribute(t: Any, data: Any, name: str) -> Any:
+def attribute(t: Trace, data: Value, name: str) -> Value:
     value = getattr(functions.sample(t, data), name)
     if callable(value) and not isinstance(value, type):
         return Method(data, name)
@@ -44,10 +50,10 @@ def attribute(t: Any, data: Any, name: str) -> Any:
 class Method(Hidden):
     """A method of plain data, with its object."""
 
-    def __init__(self, data: Any, name: str) -> None:
+    def __init__(self, data: Value, name: str) -> None:
         self.data, self.name = data, name
 
-    def call(self, t: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    def call(self, t: Trace, args: Arguments, kwargs: Keywords) -> Value:
         data, name = self.data, self.name
         own = functions.sample(t, data)
         if isinstance(own, (np.ndarray, np.number, np.bool_)) and name != "is_integer":
@@ -72,7 +78,7 @@ class Method(Hidden):
         return _change(t, data, name, args, kwargs)
 
 
-def _change(t: Any, data: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _change(t: Trace, data: Value, name: str, args: Arguments, kwargs: Keywords) -> Value:
     if name == "sort":
         data[:] = list(t.iterate(t.call(sorted, (data,), kwargs)))
         return None
@@ -89,25 +95,25 @@ def _change(t: Any, data: Any, name: str, args: tuple[Any, ...], kwargs: dict[st
     return getattr(data, name)(*args)
 
 
-def _get(t: Any, mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
+def _get(t: Trace, mapping: dict[Value, Value], key: Value, default: Value = None) -> Value:
     if isinstance(key, Sym):
         return t.get_item(mapping, key) if t.is_true(t.contains(mapping, key)) else default
     value = t.heap.read(mapping, t.fixed(key))
     return default if value is MISSING else value
 
 
-def _setdefault(t: Any, mapping: dict[Any, Any], key: Any, default: Any = None) -> Any:
+def _setdefault(t: Trace, mapping: dict[Value, Value], key: Value, default: Value = None) -> Value:
     if not t.is_true(t.contains(mapping, key)):
         t.set_item(mapping, key, default)
     return t.get_item(mapping, key)
 
 
-def _update(t: Any, mapping: dict[Any, Any], other: Any = (), /, **kwargs: Any) -> None:
+def _update(t: Trace, mapping: dict[Value, Value], other: Value = (), /, **kwargs: Value) -> None:
     for key, value in {**t.as_dict(other), **kwargs}.items():
         t.set_item(mapping, key, value)
 
 
-_DICT_METHODS: dict[str, Any] = {
+_DICT_METHODS: dict[str, Form] = {
     "get": _get,
     "setdefault": _setdefault,
     "update": _update,
@@ -119,7 +125,7 @@ _DICT_METHODS: dict[str, Any] = {
 }
 
 
-def _copy(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _copy(t: Trace, array: Value, name: str, args: Arguments, kwargs: Keywords) -> Value:
     method = operator.methodcaller(name, *args, **kwargs)
     if name == "flatten":
         return t.compute(method, array, lower=partial(numeric.lower_rearrangement, t, method))
@@ -129,7 +135,7 @@ def _copy(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str
     return functions.duplicate(t, array, method)
 
 
-def _array_method(t: Any, array: Any, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _array_method(t: Trace, array: Value, name: str, args: Arguments, kwargs: Keywords) -> Value:
     if name in _AS_FUNCTION:
         return t.call(getattr(np, name), (array, *args), kwargs)
     if name in ("reshape", "transpose"):

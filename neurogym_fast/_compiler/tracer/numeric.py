@@ -7,9 +7,9 @@ computes in doubles and then casts to that type, which keeps the meaning of `Tru
 import math
 import operator
 from functools import partial, reduce
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from neurogym_fast._compiler.ir import Ufunc
 from neurogym_fast._compiler.tracer.graph import CONSTANT, Node, Unplannable, has_loop
@@ -17,10 +17,13 @@ from neurogym_fast._compiler.tracer.layouts import laid_out
 from neurogym_fast._compiler.tracer.symbols import Symbols
 from neurogym_fast._compiler.tracer.values import (
     EXACT,
+    Arguments,
+    Function,
     Lazy,
     Reg,
     Sym,
     Table,
+    Value,
     concrete,
     find,
     is_numeric,
@@ -29,7 +32,7 @@ from neurogym_fast._compiler.tracer.values import (
 from neurogym_fast._runtime.program import Check, Op
 
 # Each operator, the ufunc that it is on arrays, and the runtime's operation.
-_OPERATORS = [
+_OPERATORS: list[tuple[Function, np.ufunc, Op]] = [
     (operator.add, np.add, Op.ADD),
     (operator.sub, np.subtract, Op.SUBTRACT),
     (operator.mul, np.multiply, Op.MULTIPLY),
@@ -52,9 +55,9 @@ _OPERATORS = [
     (max, np.maximum, Op.MAXIMUM),
 ]
 _UFUNC = {function: ufunc for function, ufunc, _ in _OPERATORS}
-_OP: dict[Any, int] = {f: op for function, ufunc, op in _OPERATORS for f in (function, ufunc)}
+_OP = {f: op for function, ufunc, op in _OPERATORS for f in (function, ufunc)}
 _SWAPPED = (operator.gt, operator.ge, np.greater, np.greater_equal)
-_LOGICAL: dict[Any, int] = {np.logical_and: Op.AND, np.logical_or: Op.OR, np.logical_xor: Op.XOR}
+_LOGICAL: dict[Function, Op] = {np.logical_and: Op.AND, np.logical_or: Op.OR, np.logical_xor: Op.XOR}
 _MATH = {
     math.sqrt: Op.SQRT,
     math.exp: Op.EXP,
@@ -78,30 +81,27 @@ ROUNDED_ALIKE = {*_UFUNC.values(), *_FEW_VALUED, *_LOGICAL, np.sqrt, np.square, 
 # On this many doubles, the runtime is done with these before NumPy's loop has begun. The bits are the same.
 _SIMPLE, _SHORT = (np.add, np.subtract, np.multiply, np.absolute, np.negative), 32
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
+_COMPARISONS = (Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.NOT_EQUAL)
 # On scalars of these types, these operators need no casts and cannot raise.
 _DOUBLES = (int, float, np.int64, np.float64)
-_QUICK = {
-    f: _OP[f] for f in map(vars(operator).get, ("add", "sub", "mul", "lt", "le", "gt", "ge", "eq", "ne"))
-}
+_QUICK = {f: op for f, _, op in _OPERATORS if op in (Op.ADD, Op.SUBTRACT, Op.MULTIPLY, *_COMPARISONS)}
 
 
-def calculate(s: Symbols, function: Any, *args: Any) -> Any:
+def calculate(s: Symbols, function: Function, *args: Value) -> Value:
     """Apply an operator, a ufunc or a function of `math` to lifted values."""
     op = _QUICK.get(function)
     if op is not None and (type(args[0]) is Reg or type(args[1]) is Reg):
         a, b = [arg.value if type(arg) is Reg else arg for arg in args]
         if type(a) in _DOUBLES and type(b) in _DOUBLES and abs(a) < EXACT and abs(b) < EXACT:
-            result, nodes = (
-                function(a, b),
-                [s.node(arg) for arg in (args[::-1] if function in _SWAPPED else args)],
-            )
+            result = function(a, b)
+            nodes = [s.node(arg) for arg in (args[::-1] if function in _SWAPPED else args)]
             if type(result) is not int or abs(result) < EXACT:
                 check = Check.WHOLE if type(result) in (int, np.int64) else Check.ANY
                 return Reg(result, s.graph.node(op, *nodes, check=check))
     return s.apply(function, *args, lower=partial(lower, s, function))
 
 
-def refuse_reversed(s: Symbols, args: tuple[Any, ...]) -> None:
+def refuse_reversed(s: Symbols, args: Arguments) -> None:
     """NumPy's vector code for exp, power and the like skips reversed arrays, which changes the last bit."""
     for arg in args:
         own = arg.value if isinstance(arg, Lazy) else arg
@@ -109,31 +109,30 @@ def refuse_reversed(s: Symbols, args: tuple[Any, ...]) -> None:
             raise Unplannable("it applies exp, a power or the like to a reversed array. Reverse the result")
 
 
-def dtype_of(value: Any) -> np.dtype:
+def dtype_of(value: Value) -> np.dtype:
     return np.asarray(concrete(value)).dtype
 
 
-def as_array(s: Symbols, value: Any, dtype: Any = None) -> Any:
+def as_array(s: Symbols, value: Value, dtype: DTypeLike | None = None) -> Value:
     """Return `np.array(value, dtype)` for a lifted value."""
     return s.apply(partial(np.array, dtype=dtype), value, lower=partial(lower_rearrangement, s, np.array))
 
 
-def operand(s: Symbols, value: Any) -> Any:
+def operand(s: Symbols, value: Value) -> Value:
     """Return a lifted value as NumPy reads an operand: sequences become arrays."""
     return as_array(s, value) if isinstance(concrete(s.typed(value)), (list, tuple, range)) else value
 
 
-def broadcast(s: Symbols, value: Any, shape: tuple[int, ...], node: Node | None = None) -> Node:
+def broadcast(s: Symbols, value: Value, shape: tuple[int, ...], node: Node | None = None) -> Node:
     """Return the node for `value` (or for `node`, which has its shape) repeated to fill `shape`."""
     own = shape_of(value)
     node = node or s.node(value)
     if node.n == math.prod(shape):
         return node
+    own = own[max(len(own) - len(shape), 0) :]
     if node.op == CONSTANT and node is s.node(value) and not isinstance(value, Sym):
-        return s.node(np.broadcast_to(np.reshape(value, own[max(len(own) - len(shape), 0) :]), shape))
-    return s.select(
-        node, np.broadcast_to(np.arange(node.n).reshape(own[max(len(own) - len(shape), 0) :]), shape)
-    )
+        return s.node(np.broadcast_to(np.reshape(value, own), shape))
+    return s.select(node, np.broadcast_to(np.arange(node.n).reshape(own), shape))
 
 
 def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> Node:
@@ -145,7 +144,7 @@ def elementwise(s: Symbols, op: int, *nodes: Node, check: int = Check.ANY) -> No
     return s.graph.node(Op.MAP, *nodes, n=n, extra=op, check=check, steps=steps)
 
 
-def _through_numpy(s: Symbols, ufunc: Any, nodes: list[Node], n: int, dtype: np.dtype) -> Node | None:
+def _through_numpy(s: Symbols, ufunc: np.ufunc, nodes: list[Node], n: int, dtype: np.dtype) -> Node | None:
     loop = Ufunc(ufunc, dtype == np.float32)
     steps = sum((node.n != 1 or n == 1) << i for i, node in enumerate(nodes))
     if ufunc is np.power and n == 1:
@@ -179,7 +178,7 @@ def _within_range(s: Symbols, node: Node, dtype: np.dtype) -> Node:
     return node
 
 
-def lower_cast(s: Symbols, result: Any, value: Any, *_: Any) -> Reg | None:
+def lower_cast(s: Symbols, result: Value, value: Value, *_: Value) -> Reg | None:
     value = operand(s, value)
     if not (is_numeric(result) and s.lowerable(value)) or np.size(result) != np.size(concrete(value)):
         return None
@@ -187,18 +186,18 @@ def lower_cast(s: Symbols, result: Any, value: Any, *_: Any) -> Reg | None:
     return None if node is None else Reg(result, node)
 
 
-def cast(s: Symbols, value: Any, dtype: Any) -> Any:
+def cast(s: Symbols, value: Value, dtype: DTypeLike) -> Value:
     """Return a lifted value as an array of `dtype`, converted as by assignment."""
     return s.apply(partial(_assigned, dtype), value, lower=partial(lower_cast, s))
 
 
-def _assigned(dtype: Any, value: Any) -> np.ndarray:
+def _assigned(dtype: DTypeLike, value: Value) -> np.ndarray:
     array = np.empty(shape_of(value), dtype)
     array[...] = value
     return array
 
 
-def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
+def lower(s: Symbols, function: Function, result: Value, *args: Value) -> Value:
     """Return the Reg for `function(*args)`, whose value in the traced trial is `result`, or None."""
     if function is operator.matmul or getattr(function, "signature", None):
         return None  # the bits of a matrix product depend on the BLAS library
@@ -214,13 +213,10 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
         return None
     nodes = [s.node(arg) for arg in args]
     if common == np.float32 and dtype != np.float64 and function not in _MATH:
-        nodes = [
-            cast_node(s, node, dtype_of(v), common) or node for node, v in zip(nodes, values, strict=True)
-        ]
-    nodes = [
-        node if node.n == 1 else broadcast(s, arg, shape, node) for node, arg in zip(nodes, args, strict=True)
-    ]
+        nodes = [cast_node(s, x, dtype_of(v), common) or x for x, v in zip(nodes, values, strict=True)]
+    nodes = [x if x.n == 1 else broadcast(s, arg, shape, x) for x, arg in zip(nodes, args, strict=True)]
 
+    node: Node | None
     if function is math.log and len(args) == 2:
         return calculate(s, operator.truediv, *(calculate(s, math.log, arg) for arg in args))
     if function in _MATH:
@@ -260,11 +256,13 @@ def lower(s: Symbols, function: Any, result: Any, *args: Any) -> Any:
     return None if node is None else Reg(result, node)
 
 
-def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[Node], result: Any) -> Any:
+def _float_ufunc(
+    s: Symbols, function: Function, args: Arguments, nodes: list[Node], result: Value
+) -> Node | None:
     """Call NumPy's own loop, which gives its bits on this processor."""
     if function is operator.pow and type(result) is np.float32:
         return None  # scalars use the C library's powf, whose bits the loop need not have
-    ufunc = np.copysign if function is math.copysign else _UFUNC.get(function, function)
+    ufunc: Value = np.copysign if function is math.copysign else _UFUNC.get(function, function)
     if ufunc is np.remainder and dtype_of(result) == np.float64:
         return elementwise(s, Op.MODULO, *nodes)  # exact, so the runtime's quicker way has the same bits
     if ufunc in _SIMPLE and dtype_of(result) == np.float64 and 0 < np.size(result) <= _SHORT:
@@ -278,7 +276,9 @@ def _float_ufunc(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[N
     return _through_numpy(s, ufunc, nodes, np.size(result), dtype_of(result))
 
 
-def _own_arithmetic(s: Symbols, function: Any, args: tuple[Any, ...], nodes: list[Node], result: Any) -> Any:
+def _own_arithmetic(
+    s: Symbols, function: Function, args: Arguments, nodes: list[Node], result: Value
+) -> Value:
     op, dtype = _OP[function], dtype_of(result)
     if op == Op.POWER and all(dtype_of(arg).kind != "f" for arg in args):
         if isinstance(result, (np.ndarray, np.generic)):
@@ -296,10 +296,10 @@ def _own_arithmetic(s: Symbols, function: Any, args: tuple[Any, ...], nodes: lis
     return _within_range(s, node, dtype) if dtype.kind in "iu" else node
 
 
-def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
+def index(s: Symbols, op: int, position: Value, length: Value) -> Value:
     """Return a lifted index (WRAP) or slice bound (CLAMP) as a position from the start."""
 
-    def normal(position: Any, length: int) -> Any:
+    def normal(position: Value, length: int) -> Value:
         if op == Op.CLAMP:
             return slice(position, None).indices(length)[0]
         if type(position) is int and -length <= position < length:
@@ -308,7 +308,7 @@ def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
             raise IndexError(f"index {position} is out of range for {length} items")
         return position % length if np.ndim(position) else int(position) % length
 
-    def lower_index(result: Any, position: Any, length: Any) -> Any:
+    def lower_index(result: Value, position: Value, length: Value) -> Value:
         if not (s.lowerable(position) and s.lowerable(length)):
             return None
         lookup = position.lookup if type(position) is Reg and not isinstance(length, Sym) else None
@@ -322,7 +322,7 @@ def index(s: Symbols, op: int, position: Any, length: Any) -> Any:
     return s.apply(normal, position, length, lower=lower_index)
 
 
-def lower_where(s: Symbols, result: Any, *args: Any) -> Reg | None:
+def lower_where(s: Symbols, result: Value, *args: Value) -> Reg | None:
     args = tuple(operand(s, arg) for arg in args)
     if len(args) != 3 or not is_numeric(result) or not all(s.lowerable(arg) for arg in args):
         return None
@@ -331,7 +331,7 @@ def lower_where(s: Symbols, result: Any, *args: Any) -> Reg | None:
     return Reg(result, s.graph.node(Op.SELECT, *nodes, n=result.size))
 
 
-def _pairwise_sum(s: Symbols, array: Any, places: np.ndarray) -> Any:
+def _pairwise_sum(s: Symbols, array: Value, places: np.ndarray) -> Value:
     """Sum elements in NumPy's order: by halves down to 128, and those in eight interleaved sums."""
     add, count = partial(calculate, s, operator.add), len(places)
     if count > 128:
@@ -346,7 +346,9 @@ def _pairwise_sum(s: Symbols, array: Any, places: np.ndarray) -> Any:
     return reduce(add, terms)
 
 
-def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any = None, *_: Any) -> Reg | None:
+def lower_reduction(
+    s: Symbols, ufunc: np.ufunc, result: Value, array: Value, axis: Value = None, *_: Value
+) -> Reg | None:
     """Reduce a whole array, or its first or last axis, in NumPy's own order."""
     array = operand(s, array)
     if find(Sym, axis) or not s.lowerable(array) or not np.size(concrete(array)):
@@ -377,20 +379,22 @@ def lower_reduction(s: Symbols, ufunc: Any, result: Any, array: Any, axis: Any =
     return Reg(result, graph.join(parts))
 
 
-def lower_cumsum(s: Symbols, result: np.ndarray, array: Any) -> Reg | None:
+def lower_cumsum(s: Symbols, result: np.ndarray, array: Value) -> Reg | None:
     """Lower the running sum of one row of doubles."""
     if type(array) is not Reg or result.ndim != 1 or not result.dtype == dtype_of(array) == np.float64:
         return None
-    return Reg(result, s.graph.node(Op.RUNNING_SUM, array.node, n=result.size))
+    return Reg(result, s.graph.node(Op.RUNNING_SUM, s.node(array), n=result.size))
 
 
-def lower_rearrangement(s: Symbols, function: Any, result: Any, data: Any, *others: Any) -> Any:
+def lower_rearrangement(
+    s: Symbols, function: Function, result: Value, data: Value, *others: Value
+) -> Reg | None:
     """Lower a function that only moves the elements of `data`, by running it on their positions."""
     if find(Sym, others) or not is_numeric(result):
         return None
-    nodes: list[Any] = []
+    nodes: list[Node | None] = []
 
-    def number(item: Any) -> Any:
+    def number(item: Value) -> Value:
         if type(item) in (list, tuple):
             return [number(inner) for inner in item]
         item = operand(s, item) if type(item) in (Table, range) else item
@@ -402,4 +406,4 @@ def lower_rearrangement(s: Symbols, function: Any, result: Any, data: Any, *othe
     positions = function(number(data), *others)
     if None in nodes or not nodes or np.shape(positions) != np.shape(result):
         return None
-    return Reg(result, s.select(s.graph.join(nodes), positions))
+    return Reg(result, s.select(s.graph.join([*filter(None, nodes)]), positions))

@@ -1,11 +1,13 @@
 """Python's rules for attributes and calls, followed without running code that could have an effect."""
 
+from __future__ import annotations
+
 import enum
 import functools
 import sys
 from collections import OrderedDict, defaultdict
 from types import FunctionType, GetSetDescriptorType, MethodType, ModuleType, SimpleNamespace
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -19,13 +21,17 @@ from neurogym_fast._task import helpers
 from neurogym_fast._task.trial import TrialBase
 from neurogym_fast._template.template import MISSING
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.trace import Trace
+    from neurogym_fast._compiler.tracer.values import Arguments, Form, Keywords, Value
+
 _TWINS = {id(method): getattr(helpers, name) for name, method in vars(TrialBase).items() if name[:2] != "__"}
 _DATA = ATOMS | {list, tuple, dict, set, frozenset, slice, np.ndarray}
 _DESCRIPTORS = (type(dict.get), type(dict.__len__))
 _DESCRIBED = (list, dict, str, np.ndarray, OrderedDict, defaultdict)
 
 
-def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> Any:
+def class_attribute(t: Trace, cls: type, name: str, after: type | None = None) -> Value:
     try:
         return t.cache.class_attributes[cls, name, after]
     except KeyError:
@@ -34,18 +40,18 @@ def class_attribute(t: Any, cls: type, name: str, after: type | None = None) -> 
     return found
 
 
-def _search_bases(t: Any, cls: type, name: str, after: type | None) -> Any:
+def _search_bases(t: Trace, cls: type, name: str, after: type | None) -> Value:
     bases = cls.__mro__ if after is None else cls.__mro__[cls.__mro__.index(after) + 1 :]
     for base in bases:
         stable = is_stable_class(base)
         if not stable or name in base.__dict__:
-            value = t.heap.read_outside(base, name, stable)
+            value = t.heap.read_name(base, name, stable)
             if value is not MISSING:
                 return value
     return MISSING
 
 
-def get_attribute(t: Any, instance: Any, name: str) -> Any:
+def get_attribute(t: Trace, instance: Value, name: str) -> Value:
     if type(instance) in t.cache.ordinary and id(instance) in t.heap.paths and type(instance) not in _DATA:
         return _instance_attribute(t, instance, name)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
@@ -56,7 +62,7 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
         return methods.attribute(t, instance, name)
     if isinstance(instance, ModuleType):
         stable = is_stable(instance.__name__)
-        value = t.heap.read_outside(vars(instance), name, stable)
+        value = t.heap.read_name(vars(instance), name, stable)
         return t.heap.adopt(getattr(instance, name)) if value is MISSING and stable else _found(value, name)
     if isinstance(instance, type):
         is_enums = issubclass(instance, enum.Enum) and _is_enums_own(t, instance, name)
@@ -64,7 +70,7 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
             return t.heap.adopt(getattr(instance, name))
         return _bind(t, _found(class_attribute(t, instance, name), name), None, instance)
     if type(instance) is super:
-        own: Any = instance
+        own: Value = instance
         value = class_attribute(t, own.__self_class__, name, after=own.__thisclass__)
         return _bind(t, _found(value, name), own.__self__, own.__self_class__)
     if draws.is_generator(instance):
@@ -82,13 +88,13 @@ def get_attribute(t: Any, instance: Any, name: str) -> Any:
     return _instance_attribute(t, instance, name)
 
 
-def _is_enums_own(t: Any, cls: Any, name: str) -> bool:
+def _is_enums_own(t: Trace, cls: Value, name: str) -> bool:
     """Whether an attribute of an enum or of a member comes from the library, and not from the user."""
     class_attribute(t, cls, name)  # notes that it is read
     return name in cls.__members__ or not any(name in vars(base) for base in cls.__mro__ if is_users(base))
 
 
-def _container_attribute(t: Any, instance: Any, name: str) -> Any:
+def _container_attribute(t: Trace, instance: Value, name: str) -> Value:
     """Read an attribute of a subclass of list or dict. The heap knows only its items."""
     cls, own = type(instance), getattr(instance, "__dict__", {})
     if own is instance and (value := t.heap.read(instance, name)) is not MISSING:
@@ -103,13 +109,13 @@ def _container_attribute(t: Any, instance: Any, name: str) -> Any:
     return _bind(t, shared, instance, cls)
 
 
-def _found(value: Any, name: str) -> Any:
+def _found(value: Value, name: str) -> Value:
     if value is MISSING:
         raise AttributeError(name)
     return value
 
 
-def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
+def _instance_attribute(t: Trace, instance: Value, name: str) -> Value:
     cls = type(instance)
     t.visit(instance, name)
     if cls not in t.cache.ordinary:
@@ -130,7 +136,7 @@ def _instance_attribute(t: Any, instance: Any, name: str) -> Any:
     return call(t, fallback, (instance, name), {})
 
 
-def _bind(t: Any, value: Any, instance: Any, cls: type) -> Any:
+def _bind(t: Trace, value: Value, instance: Value, cls: type) -> Value:
     """Apply the descriptor protocol to a class attribute."""
     kind = type(value)
     if not hasattr(kind, "__get__") or (kind is functools.partial and not decoder.PARTIAL_IS_METHOD):
@@ -152,7 +158,7 @@ def _bind(t: Any, value: Any, instance: Any, cls: type) -> Any:
     raise Unplannable(f"it reads {getattr(value, '__name__', 'an attribute')!r}, which is computed natively")
 
 
-def set_attribute(t: Any, instance: Any, name: str, value: Any) -> None:
+def set_attribute(t: Trace, instance: Value, name: str, value: Value) -> None:
     instance = t.force(instance) if type(instance) is Table else instance
     if type(instance) in _DATA or isinstance(instance, (Sym, Lazy, type, ModuleType)):
         raise Unplannable(f"it sets {name!r} on a class, a module or an array. Keep the value on self")
@@ -164,7 +170,7 @@ def set_attribute(t: Any, instance: Any, name: str, value: Any) -> None:
         _store(t, instance, name, value)
 
 
-def _store(t: Any, instance: Any, name: str, value: Any) -> None:
+def _store(t: Trace, instance: Value, name: str, value: Value) -> None:
     shared = class_attribute(t, type(instance), name)
     if type(shared) is property:
         call(t, shared.fset, (instance, value), {})
@@ -176,7 +182,7 @@ def _store(t: Any, instance: Any, name: str, value: Any) -> None:
         t.heap.write(instance, name, value)
 
 
-def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
+def _getattr(t: Trace, instance: Value, name: Value, default: Value = MISSING) -> Value:
     try:
         return get_attribute(t, instance, t.fixed(name))
     except AttributeError:
@@ -185,7 +191,7 @@ def _getattr(t: Any, instance: Any, name: Any, default: Any = MISSING) -> Any:
         return default
 
 
-def _hasattr(t: Any, instance: Any, name: Any) -> bool:
+def _hasattr(t: Trace, instance: Value, name: Value) -> bool:
     is_data = isinstance(instance, (Sym, Lazy)) and type(t.typed(instance).value) in _DATA
     if is_data or draws.is_generator(instance):
         return hasattr(concrete(instance), t.fixed(name))
@@ -193,7 +199,7 @@ def _hasattr(t: Any, instance: Any, name: Any) -> bool:
     return _getattr(t, instance, name, absent) is not absent
 
 
-_REFLECTION: dict[int, Any] = {
+_REFLECTION: dict[int, Form] = {
     id(getattr): _getattr,
     id(hasattr): _hasattr,
     id(setattr): lambda t, instance, name, value: set_attribute(t, instance, t.fixed(name), value),
@@ -206,10 +212,10 @@ _REFLECTION: dict[int, Any] = {
     ),
 }
 
-_SPECIAL: dict[int, Any] = _REFLECTION | functions.SPECIAL | draws.SPECIAL | task_helpers.SPECIAL
+_SPECIAL = _REFLECTION | functions.SPECIAL | draws.SPECIAL | task_helpers.SPECIAL
 
 
-def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
     function = t.force(function) if type(function) is Table else function
     kind = type(function)
     if kind is Bound:
@@ -235,11 +241,8 @@ def call(t: Any, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
     if owner is not None and draws.is_generator(owner):
         return call(t, get_attribute(t, owner, function.__name__), args, kwargs)
-    if (
-        kind is MethodType
-        and type(function.__func__) is FunctionType
-        or id(getattr(function, "__func__", 0)) in _TWINS
-    ):
+    is_method = kind is MethodType and type(function.__func__) is FunctionType
+    if is_method or id(getattr(function, "__func__", 0)) in _TWINS:
         return call(t, function.__func__, (t.heap.adopt(owner), *args), kwargs)
     if kind in _DESCRIPTORS and function.__objclass__ in _DESCRIBED and args:
         return methods.Method(args[0], function.__name__).call(t, args[1:], kwargs)
@@ -266,14 +269,11 @@ def _is_readable(function: FunctionType) -> bool:
     if package == "neurogym_fast":
         return True
     is_library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
-    return (
-        not is_library
-        or "site-packages" not in (file := function.__code__.co_filename)
-        and not file.startswith((sys.base_prefix, "<frozen"))
-    )
+    file = function.__code__.co_filename
+    return not (is_library and ("site-packages" in file or file.startswith((sys.base_prefix, "<frozen"))))
 
 
-def _instantiate(t: Any, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+def _instantiate(t: Trace, cls: Value, args: Arguments, kwargs: Keywords) -> Value:
     t.heap.guard_protocols(cls)
     if cls is SimpleNamespace or (
         issubclass(cls, tuple) and cls.__base__ is tuple and hasattr(cls, "_fields")
@@ -287,7 +287,7 @@ def _instantiate(t: Any, cls: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
     return instance
 
 
-def _unknown(function: Any) -> Unplannable:
+def _unknown(function: Value) -> Unplannable:
     name = getattr(function, "__qualname__", None) or getattr(function, "__name__", type(function).__name__)
     if isinstance(function, type) and issubclass(function, BaseException):
         return Unplannable(f"it raises {name}")

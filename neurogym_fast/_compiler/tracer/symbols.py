@@ -6,10 +6,12 @@ depends on draws has the traced trial's values in its memory, and a Sym noted be
 The values of a Sym are laid out as the array is, so NumPy lays out each result as it would in Python.
 """
 
+from __future__ import annotations
+
 import enum
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
@@ -18,12 +20,15 @@ from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable
 from neurogym_fast._compiler.tracer.layouts import laid_out, positions_in, root_of, same_views
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
+    Arguments,
+    Function,
     Iter,
     Key,
     Lazy,
     Reg,
     Sym,
     Table,
+    Value,
     check_container,
     concrete,
     find,
@@ -35,33 +40,36 @@ from neurogym_fast._compiler.tracer.values import (
 )
 from neurogym_fast._runtime.program import Op
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.heap import Heap
+
 SMALL_TABLE = 64  # up to this many entries, a table is preferred to the runtime's own arithmetic
 LARGE_TABLE = 1024  # up to this many, it is preferred to a branch
 ARRAYS = (np.ndarray, Lazy)
 _SCALARS = ATOMS | {Reg}
 _FLAT = _SCALARS | {np.ndarray}
 
-Lowering = Callable[..., Any]
+Lowering = Function
 """Takes the traced trial's result and the arguments, and returns the result as a Sym, or else None."""
 
 
-def _take(array: Any, positions: Any) -> Any:
+def _take(array: Value, positions: Value) -> Value:
     return np.reshape(array, -1)[positions]
 
 
-def _cost_of_branching(sym: Any) -> float:
-    if type(sym) is Table:
+def _cost_of_branching(sym: Reg | Table) -> float:
+    if isinstance(sym, Table):
         return len(sym.entries)
     return math.inf if sym.node is not None and sym.node.continuous else 0
 
 
-def _lies_in(result: Any, source: Any) -> bool:
+def _lies_in(result: Value, source: Value) -> bool:
     """Whether some array in `result` is in the memory of one in `source`."""
     roots = {id(root_of(array)) for array in find(np.ndarray, result)}
     return bool(roots) and any(id(root_of(array)) in roots for array in find(np.ndarray, source))
 
 
-def laid_out_as(value: Any, like: np.ndarray) -> Any:
+def laid_out_as(value: Value, like: np.ndarray) -> Value:
     """Return a lifted array, whose entries all have one layout, with the layout of `like`."""
     own = value.value if isinstance(value, Sym) else value
     if type(own) is np.ndarray and (
@@ -80,20 +88,22 @@ class _IsView(BaseException):  # so that it is not taken for an error of the fun
 class Symbols:
     """The part of a trace that computes."""
 
-    def __init__(self, graph: Graph, heap: Any) -> None:
-        self.graph, self.heap = graph, heap
+    def __init__(self, graph: Graph, heap: Heap) -> None:
+        self.graph: Graph = graph
+        self.heap: Heap = heap
         self._contents: dict[int, tuple[np.ndarray, Sym]] = {}
         self._keys: dict[tuple[Node, int], Key] = {}
 
-    def table(self, node: Node, index: Any, entries: Sequence[Any]) -> Any:
+    def table(self, node: Node, index: Value, entries: Sequence[Value]) -> Value:
         """Return `entries[node]`, for a node that is known to lie in range."""
         key = self._keys.setdefault((node, len(entries)), Key(node, len(entries), int(index)))
         return self._collapsed(Table((key,), list(entries)))
 
-    def settled(self, value: Any) -> Any:
+    def settled(self, value: Value) -> Value:
         """Return a Sym without what the branches so far have fixed: a plain value, if that is all."""
         if type(value) is Reg:
-            return value.value if (value.node or value.lookup[0]).known else value
+            node = value.node or (value.lookup and value.lookup[0])
+            return value.value if node and node.known else value
         if type(value) is not Table:
             return value
         for key in value.keys:
@@ -103,14 +113,14 @@ class Symbols:
         return value if value.keys else value.value
 
     @staticmethod
-    def _collapsed(table: Table) -> Any:
+    def _collapsed(table: Table) -> Value:
         own = identity(table.value)
         for entry in table.entries:
             if identity(entry) != own:
                 return table
         return table.value
 
-    def lift(self, value: Any) -> Any:
+    def lift(self, value: Value) -> Value:
         """Return plain data in which everything that differs between trials is a Sym."""
         kind = type(value)
         if kind in ATOMS:
@@ -144,7 +154,7 @@ class Symbols:
             "lists, dicts or arrays"
         )
 
-    def _is_constant(self, entry: Any) -> bool:
+    def _is_constant(self, entry: Value) -> bool:
         """Whether a table's entry holds no draws, and no array that may still change."""
         if self.lift(entry) is not entry or find(Sym, entry):
             return False
@@ -152,7 +162,7 @@ class Symbols:
         # `typed` does not see the order of axes inside a list.
         return not any(self.heap.is_writable(a) or (a.ndim > 1 and not a.flags.c_contiguous) for a in arrays)
 
-    def _unwrap(self, array: np.ndarray) -> Any:
+    def _unwrap(self, array: np.ndarray) -> Value:
         if array.dtype.hasobject:
             map_inside(self.lift, array.ravel().tolist())
         elif array.base is None and id(array) not in self._contents:
@@ -165,19 +175,19 @@ class Symbols:
             return self.apply(lambda values: same_views([array], values)[0], content)
         return laid_out_as(content if array is root else self.take(content, positions_in(array, root)), array)
 
-    def content(self, root: np.ndarray) -> Any:
+    def content(self, root: np.ndarray) -> Value:
         """Return the Sym for the memory of `root`, or `root` itself when it is the same in all trials."""
         entry = self._contents.get(id(root))
         content = root if entry is None else self.settled(entry[1])
         return content if isinstance(content, Sym) else root
 
-    def store(self, root: np.ndarray, content: Any) -> None:
+    def store(self, root: np.ndarray, content: Value) -> None:
         root[...] = concrete(content)
         self._contents.pop(id(root), None)
         if isinstance(content, Sym):
             self._contents[id(root)] = root, content
 
-    def wrap(self, value: Any) -> Any:
+    def wrap(self, value: Value) -> Value:
         """Return a value for the task to hold: an array-valued Sym becomes a new array."""
         if isinstance(value, Sym) and type(value.value) is np.ndarray:
             value = self.typed(value)
@@ -186,14 +196,16 @@ class Symbols:
             return array
         return value
 
-    def stand_in(self, value: Any, view: np.ndarray) -> np.ndarray:
+    def stand_in(self, value: Value, view: np.ndarray) -> np.ndarray:
         """Return a read-only array for a drawn `view` of a frozen array, whose lifted value is `value`."""
         array = as_strided(view, writeable=False)  # the same strides, but a root of its own
         if isinstance(value, Sym):
             self._contents[id(array)] = array, self.typed(value)
         return array
 
-    def compute(self, function: Any, *args: Any, lower: Lowering | None = None, **kwargs: Any) -> Any:
+    def compute(
+        self, function: Function, *args: Value, lower: Lowering | None = None, **kwargs: Value
+    ) -> Value:
         """Call a pure function on values that the task holds. A view that it returns is a real one."""
         if not kwargs and (type(function) is np.ufunc or _SCALARS.issuperset(map(type, args))):
             result = self.apply(function, *self.lift(args), lower=lower)
@@ -203,10 +215,10 @@ class Symbols:
             args = (*args, *kwargs.values())
             call = function
 
-            def function(*values: Any) -> Any:
+            def function(*values: Value) -> Value:
                 return call(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
-        def unless_view(*values: Any) -> Any:
+        def unless_view(*values: Value) -> Value:
             result = function(*values)
             if _lies_in(result, values):
                 raise _IsView(type(result) is np.ndarray)
@@ -223,7 +235,7 @@ class Symbols:
             return function(*self._in_memory(args))
         return self._held(result, lifted)
 
-    def _held(self, result: Any, sources: Any) -> Any:
+    def _held(self, result: Value, sources: Value) -> Value:
         """Return a function's result for the task to hold. It may be part of a constant in a table."""
         if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
             return result
@@ -231,7 +243,7 @@ class Symbols:
             return self.stand_in(result, own)
         return self.wrap(result)
 
-    def _unrolled(self, value: Any) -> Any:
+    def _unrolled(self, value: Value) -> Value:
         """Return what the task holds with its iterators used up, so that it can be read twice."""
         kind = type(value)
         if kind is Table and ATOMS.issuperset(map(type, value.entries)):
@@ -244,13 +256,13 @@ class Symbols:
             return self._unrolled(value.value)
         return map_inside(self._unrolled, value)
 
-    def _in_memory(self, value: Any) -> Any:
+    def _in_memory(self, value: Value) -> Value:
         """Return what the task holds with its own arrays, branching on all else."""
         if isinstance(value, Lazy):
             value = value.as_array()
         return self.force(value) if isinstance(value, Sym) else map_inside(self._in_memory, value)
 
-    def apply(self, function: Any, *args: Any, lower: Lowering | None = None) -> Any:
+    def apply(self, function: Function, *args: Value, lower: Lowering | None = None) -> Value:
         """Call a pure function on lifted values: by table, by `lower`, or else by branching on them."""
         syms = find(Sym, args)
         if not syms:
@@ -269,32 +281,32 @@ class Symbols:
         self.force(min(syms, key=_cost_of_branching))
         return self.apply(function, *self._settle_all(args), lower=lower)
 
-    def _settle_all(self, value: Any) -> Any:
+    def _settle_all(self, value: Value) -> Value:
         return self.settled(value) if isinstance(value, Sym) else map_inside(self._settle_all, value)
 
-    def _tabulate(self, function: Any, args: tuple[Any, ...], keys: tuple[Key, ...]) -> Any:
+    def _tabulate(self, function: Function, args: Arguments, keys: tuple[Key, ...]) -> Value:
         size = math.prod([key.size for key in keys])
 
-        def column(value: Any) -> list[Any]:
+        def spread(value: Value) -> list[Value]:
             if isinstance(value, Table):
                 return value.spread(keys)
             if type(value) in ATOMS or not find(Sym, value):
                 return [value] * size
-            columns = {id(table): table.spread(keys) for table in find(Table, value)}
+            spreads = {id(table): table.spread(keys) for table in find(Table, value)}
 
-            def at(item: Any, row: int) -> Any:
+            def at(item: Value, row: int) -> Value:
                 if isinstance(item, Table):
-                    return columns[id(item)][row]
+                    return spreads[id(item)][row]
                 return map_inside(lambda inner: at(inner, row), item)
 
             return [at(value, row) for row in range(size)]
 
-        rows = list(zip(*map(column, args), strict=True))
+        rows = list(zip(*map(spread, args), strict=True))
         try:
             return self._collapsed(Table(keys, [function(*row) for row in rows]))
         except Exception:
             own = function(*concrete(args))
-        # Some combinations raise. Branches may have ruled them out; if one occurs, the loop raises.
+        # Some combinations raise. Branches may have ruled them out; if one occurs, Python raises.
         entries, valid = [own] * size, [False] * size
         for i, row in enumerate(rows):
             try:
@@ -304,9 +316,9 @@ class Symbols:
         self.graph.require(self.node(Table(keys, valid)))
         return self._collapsed(Table(keys, entries))
 
-    def _branch_on(self, table: Table, describe: Callable[[Any], Any]) -> None:
+    def _branch_on(self, table: Table, describe: Callable[[Value], object]) -> None:
         """Confine the path to the entries that `describe` cannot tell from the traced trial's."""
-        numbers: dict[Any, int] = {}
+        numbers: dict[object, int] = {}
         groups = [numbers.setdefault(describe(entry), len(numbers)) for entry in table.entries]
         if len(numbers) == 1:
             return
@@ -320,7 +332,7 @@ class Symbols:
         table.entries = [entry if group == own else table.value for entry, group in pairs]
         table.node = None
 
-    def force(self, value: Any) -> Any:
+    def force(self, value: Value) -> Value:
         """Branch on a lifted value, and return what it is in the traced trial."""
         if type(value) is Table:
             self._branch_on(value, identity)
@@ -328,6 +340,7 @@ class Symbols:
         elif type(value) is Reg:
             node, values = value.node, np.ravel(value.value)
             if node is None:
+                assert value.lookup
                 node, pool = value.lookup
                 values = (values[:, None] == pool).argmax(1)
                 if len(set(pool.tolist())) < len(pool):
@@ -344,13 +357,13 @@ class Symbols:
             return map_inside(self.force, value)
         return value.value
 
-    def fixed(self, value: Any) -> Any:
+    def fixed(self, value: Value) -> Value:
         """Branch on a value that the task holds, and return what it is in the traced trial."""
         if type(value) is Table:
             return self.force(value)
         return value if type(value) in ATOMS else self.force(self.lift(value))
 
-    def typed(self, value: Any) -> Any:
+    def typed(self, value: Value) -> Value:
         """Branch, if need be, so that a table has one type, shape and layout."""
         if type(value) is Table and not value.is_typed:
             if len(kinds := set(map(type, value.entries))) > 1 or np.ndarray in kinds:
@@ -358,29 +371,29 @@ class Symbols:
             value.is_typed = True
         return value
 
-    def typed_index(self, index: Any) -> Any:
+    def typed_index(self, index: Value) -> Value:
         """Return a lifted index of which each part has one type, on which NumPy's rules depend."""
         if type(index) is tuple or type(index) is slice:
             return map_inside(self.typed_index, index)
         return self.settled(self.typed(index)) if type(index) is Table else index
 
-    def truth(self, value: Any) -> bool:
+    def truth(self, value: Value) -> bool:
         """Branch on whether a lifted value is true."""
         if type(value) is Reg and type(value.value) not in (bool, np.bool_):
             is_true = bool(value.value)
-            value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, value.node, self.graph.constant(0)))
+            value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, self.node(value), self.graph.constant(0)))
         elif type(value) is Table:
             value = self.apply(bool, value)
         return bool(self.force(value))
 
-    def require(self, condition: Any) -> None:
+    def require(self, condition: Value) -> None:
         """Send trials in which a lifted condition is false, in any element, to the Python loop."""
         if (own := concrete(condition)) is not True and not np.all(own):
             raise Unplannable("a length or an index is out of range")
         if isinstance(condition, Sym):
             self.graph.require(self.node(condition))
 
-    def lowerable(self, value: Any) -> bool:
+    def lowerable(self, value: Value) -> bool:
         """Whether `node` can hold a lifted value. This fixes the type of a table."""
         if type(value) is Table:
             self.typed(value)
@@ -389,10 +402,10 @@ class Symbols:
             return np.asarray(value.value).dtype.kind == "f" or is_numeric(np.array(value.entries))
         return value.node is not None if type(value) is Reg else is_numeric(value)
 
-    def node(self, value: Any) -> Node:
+    def node(self, value: Value) -> Node:
         """Return the node for a lifted number or numeric array."""
         if type(value) is Reg:
-            return value.node
+            return value.node  # type: ignore[return-value]  # a numeric one has a node
         graph = self.graph
         if type(value) is not Table:
             return graph.constant(value)
@@ -406,17 +419,15 @@ class Symbols:
             if entries.tobytes() == np.arange(len(entries), dtype=float).tobytes():
                 value.node = index
             else:
-                count = len(entries)
-                value.node = graph.node(
-                    Op.ROW, graph.constant(entries), index, n=entries[0].size, extra=count
-                )
+                rows = graph.constant(entries)
+                value.node = graph.node(Op.ROW, rows, index, n=entries[0].size, extra=len(entries))
         return value.node
 
-    def take(self, array: Any, positions: Any) -> Any:
+    def take(self, array: Value, positions: Value) -> Value:
         """Return elements of a lifted array, by lifted positions in its flattened form."""
         return self.apply(_take, array, positions, lower=self._lower_take)
 
-    def _lower_take(self, result: Any, array: Any, positions: Any) -> Any:
+    def _lower_take(self, result: Value, array: Value, positions: Value) -> Value:
         if type(array) is Reg and array.lookup is not None and not isinstance(positions, Sym):
             indices, pool = array.lookup
             picked = self.select(indices, positions)
@@ -430,7 +441,7 @@ class Symbols:
             return Reg(result, self.select(self.node(array), positions))
         return None
 
-    def select(self, node: Node, positions: Any) -> Node:
+    def select(self, node: Node, positions: Value) -> Node:
         """Return the node for the values of `node` at lifted positions."""
         count = np.size(concrete(positions))
         if not isinstance(positions, Sym):

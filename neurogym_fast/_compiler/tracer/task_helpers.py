@@ -1,40 +1,34 @@
 """Short cuts through the helpers of TrialEnv, for their common arguments.
 
-Interpreting `general` gives the same plan, but tracing is most of a Dataset's start-up time. Each short
-cut checks first, and otherwise leaves the call to `general`.
+Interpreting `_task/helpers.py` gives the same plan, but tracing is most of a Dataset's start-up time. Each
+short cut checks first, and otherwise interprets the helper.
 """
 
+from __future__ import annotations
+
 import operator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.tracer import numeric
-from neurogym_fast._compiler.tracer.values import Reg, Sym, Table, concrete
+from neurogym_fast._compiler.tracer.values import Form, Function, Reg, Sym, Table, Value, concrete
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._runtime.program import Check, Op
 from neurogym_fast._task import helpers
 from neurogym_fast._task.trial import TrialBase
 from neurogym_fast._template.template import MISSING
 
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.tracer.trace import Trace
+
 _HOOKS = ("add_period", "sample_time", "view_ob", "_add_ob", "add_randn", "set_groundtruth")
-_READ = (
-    "dt",
-    "timing",
-    "_tmax",
-    "_ob_built",
-    "_gt_built",
-    "ob",
-    "gt",
-    "rng",
-    "observation_space",
-    "action_space",
-)
+_READ = "dt timing tmax _tmax _ob_built _gt_built ob gt rng observation_space action_space"
 _TABLES = ("_duration", "start_t", "end_t", "start_ind", "end_ind")
 
 
-def _is_usual(t: Any, env: Any) -> bool:
+def _is_usual(t: Trace, env: TrialBase) -> bool:
     """Whether a task overrides none of what the short cuts skip."""
     if id(env) not in t.cache.keeps_helpers:
         cls, own = type(env), vars(env)
@@ -43,30 +37,30 @@ def _is_usual(t: Any, env: Any) -> bool:
             and all(
                 t.class_attribute(cls, name) is vars(TrialBase)[name] and name not in own for name in _HOOKS
             )
-            and all(t.class_attribute(cls, name) is MISSING for name in (*_READ, *_TABLES, "tmax"))
+            and all(t.class_attribute(cls, name) is MISSING for name in (*_READ.split(), *_TABLES))
             and t.class_attribute(cls, "__setattr__") is object.__setattr__
             and all(type(own.get(name)) is dict for name in ("timing", *_TABLES))
         )
     return t.cache.keeps_helpers[id(env)] and not t.plan.stored_names.intersection(_HOOKS)
 
 
-def _steps(t: Any, time: Any, dt: int) -> Any:
+def _steps(t: Trace, time: Value, dt: int) -> Value:
     if type(time) is not Reg:
         return t.apply(helpers.count_steps, time, dt)
     if type(time.value) is np.float32:  # it divides in single precision
         return t.lift(interpreter.call(t, helpers.count_steps, (time, dt), {}))
-    node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, time.node, t.node(dt)), check=Check.WHOLE)
+    node = t.graph.node(Op.TRUNCATE, t.graph.node(Op.DIVIDE, t.node(time), t.node(dt)), check=Check.WHOLE)
     return Reg(int(time.value / dt), node)
 
 
 def _add_period(
-    t: Any,
-    env: Any,
-    period: Any,
-    duration: Any = None,
-    before: Any = None,
-    after: Any = None,
-    last_period: Any = False,
+    t: Trace,
+    env: TrialBase,
+    period: Value,
+    duration: Value = None,
+    before: Value = None,
+    after: Value = None,
+    last_period: Value = False,
 ) -> None:
     read, write = t.heap.read, t.heap.write
     names = [period] if type(period) is str else t.heap.whole(period) if type(period) in (list, tuple) else ()
@@ -85,11 +79,8 @@ def _add_period(
             duration = timing // dt * dt
         else:
             duration = t.lift(t.call(helpers.sample_time, (env, name), {}))
-        end = (
-            start
-            if type(duration) is int and duration == 0
-            else numeric.calculate(t, operator.add, start, duration)
-        )
+        is_empty = type(duration) is int and duration == 0
+        end = start if is_empty else numeric.calculate(t, operator.add, start, duration)
         stop = _steps(t, end, dt)
         for table, value in zip(tables, (duration, start, end, first, stop), strict=True):
             write(table, name, value)
@@ -106,13 +97,13 @@ def _add_period(
     return None
 
 
-def _count_steps(t: Any, time: Any, dt: Any) -> Any:
+def _count_steps(t: Trace, time: Value, dt: Value) -> Value:
     if type(dt) is int and isinstance(concrete(time), (int, float, np.number)):
         return _steps(t, t.lift(time), dt)
     return interpreter.call(t, helpers.count_steps, (time, dt), {})
 
 
-def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
+def _rows(t: Trace, env: TrialBase, array: Value, period: Value, caller: str) -> Value:
     """`helpers._rows`. A period added end to end lies inside a trial's array, so needs no clamping."""
     if _is_usual(t, env) and type(period) is str and type(array) is View and array.is_whole and array.is_live:
         start, stop = (t.heap.read(t.heap.read(env, table), period) for table in ("start_ind", "end_ind"))
@@ -124,14 +115,12 @@ def _rows(t: Any, env: Any, array: Any, period: Any, caller: str) -> Any:
     return interpreter.call(t, helpers._rows, (env, array, period, caller), {})
 
 
-def _parts(t: Any, env: Any, period: Any, where: Any) -> list[tuple[View, Any]] | None:
+def _parts(t: Trace, env: TrialBase, period: Value, where: Value) -> list[tuple[View, Value]] | None:
     """Return the rows of `ob` and the index of the channels for each period, if the arguments are common."""
     names = [period] if period is None or type(period) is str else period
-    if (
-        not _is_usual(t, env)
-        or type(names) not in (list, tuple)
-        or (type(where) is Table and type(t.typed(where).value) is not int)
-    ):
+    if not _is_usual(t, env) or type(names) not in (list, tuple):
+        return None
+    if type(where) is Table and type(t.typed(where).value) is not int:
         return None
     names, starts = t.heap.whole(names), t.heap.read(env, "start_ind")
     if not all(
@@ -149,7 +138,7 @@ def _parts(t: Any, env: Any, period: Any, where: Any) -> list[tuple[View, Any]] 
     return [(ob if name is None else _rows(t, env, ob, name, "add_ob"), index) for name in names]
 
 
-def _increase(t: Any, rows: Any, index: Any, amount: Any) -> None:
+def _increase(t: Trace, rows: Value, index: Value, amount: Function) -> None:
     """`rows[index] += amount(part)`."""
     part = t.get_item(rows, index)
     result = t.operate_in_place(operator.add, part, amount(part))
@@ -157,7 +146,9 @@ def _increase(t: Any, rows: Any, index: Any, amount: Any) -> None:
         t.set_item(rows, index, result)
 
 
-def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None, reset: Any = False) -> None:
+def _add_ob(
+    t: Trace, env: TrialBase, value: Value, period: Value = None, where: Value = None, reset: Value = False
+) -> None:
     is_data = (
         isinstance(concrete(t.typed(value)), (int, float, list, np.number, np.ndarray))
         and type(reset) is bool
@@ -172,7 +163,9 @@ def _add_ob(t: Any, env: Any, value: Any, period: Any = None, where: Any = None,
     return None
 
 
-def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None, where: Any = None) -> None:
+def _add_randn(
+    t: Trace, env: TrialBase, mu: Value = 0, sigma: Value = 1, period: Value = None, where: Value = None
+) -> None:
     parts = _parts(t, env, period, where)
     if parts is None:
         return interpreter.call(t, helpers.add_randn, (env, mu, sigma, period, where), {})
@@ -183,7 +176,7 @@ def _add_randn(t: Any, env: Any, mu: Any = 0, sigma: Any = 1, period: Any = None
     return None
 
 
-def _check_duration(t: Any, period: Any, duration: Any) -> None:
+def _check_duration(t: Trace, period: Value, duration: Value) -> None:
     """A duration that is out of range faults, and the Python loop then raises the error."""
     if not isinstance(duration, Sym):
         return interpreter.call(t, helpers.check_duration, (period, duration), {})
@@ -191,7 +184,7 @@ def _check_duration(t: Any, period: Any, duration: Any) -> None:
     return None
 
 
-_FORMS = {
+_FORMS: dict[Function, Form] = {
     helpers.add_period: _add_period,
     helpers.count_steps: _count_steps,
     helpers.check_duration: _check_duration,

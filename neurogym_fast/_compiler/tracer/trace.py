@@ -1,9 +1,11 @@
 """One run of `new_trial` under the interpreter: the meaning of Python's operators and statements."""
 
+from __future__ import annotations
+
 import enum
 import operator
 from types import FunctionType
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -16,6 +18,7 @@ from neurogym_fast._compiler.tracer.symbols import ARRAYS, Symbols
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
     NUMBERS,
+    Hidden,
     Iter,
     Lazy,
     Reg,
@@ -27,6 +30,11 @@ from neurogym_fast._compiler.tracer.values import (
 )
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._template.template import MISSING
+
+if TYPE_CHECKING:
+    from neurogym_fast._compiler.frontend.interpreter import Frame
+    from neurogym_fast._compiler.plan import Plan
+    from neurogym_fast._compiler.tracer.values import Function, Value
 
 _SEQUENCES = (list, tuple)
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
@@ -53,20 +61,20 @@ class Trace(Symbols):
     call = objects.call
     class_attribute = objects.class_attribute
 
-    def __init__(self, plan: Any, row: int) -> None:
-        self.frames: list[Any] = []  # the calls that are running, outermost first
+    def __init__(self, plan: Plan, row: int) -> None:
+        self.frames: list[Frame] = []  # the calls that are running, outermost first
         graph = Graph(plan.cache.constants, DebugInfo(self.frames) if is_wanted.get() else None)
         super().__init__(graph, Heap(plan, graph, row))
         self.plan, self.cache, self.generators = plan, plan.cache, plan.generators
         self.instructions = 0
-        self.period_bounds: dict[tuple[int, int], Any] = {}
+        self.period_bounds: dict[tuple[int, int], tuple[Value, Value]] = {}
         self.where = ""
 
     @property
     def unit(self) -> int:
         return self.heap.unit
 
-    def visit(self, instance: Any, name: str) -> None:
+    def visit(self, instance: Value, name: str) -> None:
         path = self.heap.paths.get(id(instance))
         if path is not None and len(path) == 1 and path[0] in self.plan.template.units:
             if path[0] in self.plan.looped:
@@ -74,20 +82,17 @@ class Trace(Symbols):
             if name == "new_trial":
                 self.heap.unit = path[0]
 
-    def note_failure(self, frame: Any, error: Exception) -> None:
+    def note_failure(self, frame: Frame, error: Exception) -> None:
         if not hasattr(error, "_traced_at") and (source := task_line(frame)):
             self.where = place_of(source)
             error._traced_at = True  # type: ignore[attr-defined]
 
-    def operate(self, function: Any, *args: Any) -> Any:
+    def operate(self, function: Function, *args: Value) -> Value:
         kinds = {*map(type, args)}
         if kinds <= ATOMS:
             return function(*args)
-        if (
-            function in (operator.add, operator.mul)
-            and kinds & {list, tuple}
-            and kinds <= {list, tuple, int, Table, Reg}
-        ):
+        may_join = function in (operator.add, operator.mul) and kinds & {list, tuple}
+        if may_join and kinds <= {list, tuple, int, Table, Reg}:
             others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
             allowed = (int, *_SEQUENCES) if find(ARRAYS, args) else (int,)
             if all(type(concrete(other)) in allowed for other in others):  # without looking inside
@@ -106,12 +111,12 @@ class Trace(Symbols):
         return self.wrap(numeric.calculate(self, function, *map(self.lift, args)))
 
     @staticmethod
-    def _has_identity_only(value: Any) -> bool:
+    def _has_identity_only(value: Value) -> bool:
         return (
             hasattr(value, "__dict__") and not isinstance(value, type) and type(value).__eq__ is object.__eq__
         )
 
-    def operate_in_place(self, function: Any, target: Any, value: Any) -> Any:
+    def operate_in_place(self, function: Function, target: Value, value: Value) -> Value:
         if type(target) is Table and isinstance(self.typed(target).value, (list, dict, set)):
             target = self.force(target)
         if isinstance(target, View):
@@ -132,12 +137,12 @@ class Trace(Symbols):
             return target
         return self.operate(function, target, value)
 
-    def negate(self, value: Any) -> Any:
+    def negate(self, value: Value) -> Value:
         if isinstance(value, Sym):
             return numeric.calculate(self, operator.not_, self.lift(value))
         return not self.is_true(value)
 
-    def is_true(self, value: Any) -> bool:
+    def is_true(self, value: Value) -> bool:
         if type(value) in ATOMS:
             return bool(value)
         if isinstance(value, (Sym, Lazy, np.ndarray)):
@@ -146,12 +151,12 @@ class Trace(Symbols):
             return bool(self.heap.whole(value) if isinstance(value, dict) else value)
         for name in ("__bool__", "__len__"):
             if type(method := objects.class_attribute(self, type(value), name)) is FunctionType:
-                return self.is_true(self.call(method, (value,), {})) if not _is_stand_in(value) else True
+                return isinstance(value, Hidden) or self.is_true(self.call(method, (value,), {}))
             if method is not MISSING and not isinstance(value, np.dtype):
                 raise Unplannable(f"it tests the truth of a {type(value).__name__}")
         return True
 
-    def is_same(self, a: Any, b: Any) -> Any:
+    def is_same(self, a: Value, b: Value) -> Value:
         if a is b:
             return True
         if type(a) is Table or type(b) is Table:
@@ -168,7 +173,7 @@ class Trace(Symbols):
             raise Unplannable("it compares numbers or arrays with `is`. Use ==")
         return a is b
 
-    def contains(self, container: Any, item: Any) -> Any:
+    def contains(self, container: Value, item: Value) -> Value:
         if self.heap.is_period_table(container):
             item = self.fixed(item)
         check_container(type(container))  # type: ignore[arg-type]
@@ -177,7 +182,7 @@ class Trace(Symbols):
         if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
             container = list(self.iterate(container))
 
-        def lower(result: bool, container: Any, item: Any) -> Any:
+        def lower(result: bool, container: Value, item: Value) -> Value:
             if type(concrete(self.typed(item))) not in NUMBERS or not np.size(concrete(container)):
                 return None
             if find((np.float32, np.float16), concrete((container, item))):
@@ -193,13 +198,13 @@ class Trace(Symbols):
 
         return self.compute(operator.contains, container, item, lower=lower)
 
-    def as_dict(self, source: Any) -> dict[Any, Any]:
+    def as_dict(self, source: Value) -> dict[Value, Value]:
         source = self.force(source) if type(source) is Table else source
         if isinstance(source, dict):
             return self.heap.whole(source)
         return {self.fixed(key): value for key, value in map(self.iterate, self.iterate(source))}
 
-    def iterate(self, items: Any) -> Iter:
+    def iterate(self, items: Value) -> Iter:
         if type(items) is Iter:
             return items
         if isinstance(items, (Sym, Lazy, np.ndarray)):
@@ -214,7 +219,7 @@ class Trace(Symbols):
             return Iter(iter(items))
         raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
 
-    def get_item(self, container: Any, key: Any) -> Any:
+    def get_item(self, container: Value, key: Value) -> Value:
         if isinstance(container, View):
             return container.getitem(key)
         if type(container) is np.ndarray:
@@ -250,7 +255,7 @@ class Trace(Symbols):
         except Unplannable:
             return False
 
-    def set_item(self, container: Any, key: Any, value: Any) -> None:
+    def set_item(self, container: Value, key: Value, value: Value) -> None:
         container = self.force(container) if type(container) is Table else container
         check_container(type(container))  # type: ignore[arg-type]
         if isinstance(container, View):
@@ -267,24 +272,18 @@ class Trace(Symbols):
             self.heap.write(container, range(len(container))[self.fixed(key)], value)
         else:
             key, items = self.fixed(key), list(self.iterate(value))
-            places = range(len(container))[key]
+            places = range(*key.indices(len(container)))
             if len(places) != len(items):
                 self._changeable(container)[key] = items
                 return
             for place, item in zip(places, items, strict=True):
                 self.heap.write(container, place, item)
 
-    def delete_item(self, container: Any, key: Any) -> None:
+    def delete_item(self, container: Value, key: Value) -> None:
         container = self.force(container) if type(container) is Table else container
         del self._changeable(container)[self.fixed(key)]
 
-    def _changeable(self, container: Any) -> Any:
+    def _changeable(self, container: Value) -> Value:
         if type(container) not in (list, dict) or not self.heap.is_writable(container):
             raise Unplannable("it changes the size of a list or dict that outlives the trial. Change a copy")
         return container
-
-
-def _is_stand_in(value: Any) -> bool:
-    return type(value).__module__.startswith(
-        ("neurogym_fast._compiler.tracer", "neurogym_fast._compiler.frontend")
-    )

@@ -1,7 +1,7 @@
 """The values of a trace that differ between trials."""
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from types import FunctionType
 from typing import Any, NoReturn, TypeAlias
@@ -12,6 +12,11 @@ from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 
 Value: TypeAlias = Any
 """A user's value: whatever a task's code can hold, or the tracer's stand-in for it."""
+Arguments: TypeAlias = tuple[Value, ...]
+Keywords: TypeAlias = dict[str, Value]
+Function: TypeAlias = Callable[..., Value]
+Form: TypeAlias = Callable[..., Value]
+"""The tracer's own version of a function. It takes the trace, and then that function's arguments."""
 
 EXACT = 2**53  # doubles hold every integer below this
 NUMPY_NUMBERS = {
@@ -25,7 +30,7 @@ _NESTING = {list, tuple, dict, slice}
 _PLAIN = ATOMS | {np.ndarray}
 
 
-def is_numeric(value: Any) -> bool:
+def is_numeric(value: Value) -> bool:
     """Whether doubles hold this number or array exactly."""
     if type(value) is not np.ndarray:
         return type(value) in NUMBERS and (
@@ -37,7 +42,7 @@ def is_numeric(value: Any) -> bool:
     return value.dtype.type in NUMBERS
 
 
-def is_inert(value: Any) -> bool:
+def is_inert(value: Value) -> bool:
     """Whether native code may be given this object without any effect."""
     if isinstance(value, type):
         return value.__module__ in ("builtins", "numpy")
@@ -58,7 +63,7 @@ class Hidden:
 
     __slots__ = ()
 
-    def _refuse(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _refuse(self, *args: object, **kwargs: object) -> NoReturn:
         raise Unplannable("a drawn value reaches code that the planner cannot follow")
 
     __bool__ = __eq__ = __hash__ = __repr__ = __format__ = __array__ = _refuse
@@ -68,21 +73,23 @@ class Sym(Hidden):
     """An immutable value that depends on draws or state. `value` is what it is in the traced trial."""
 
     __slots__ = ("value",)
-    value: Any
+    value: Value
 
 
 class Reg(Sym):
     """A number or a numeric array, in the runtime's registers. A path fixes its type, shape and layout.
 
     Attributes:
+        node: None only for an array that is not numeric, which then has a `lookup`.
         lookup: For an array drawn from few values, the node of the indices and the array of the values.
     """
 
     __slots__ = ("lookup", "node")
 
-    def __init__(self, value: Any, node: Any, lookup: tuple[Node, np.ndarray] | None = None) -> None:
-        self.value, self.node = value, node
-        self.lookup: Any = lookup
+    def __init__(
+        self, value: Value, node: Node | None, lookup: tuple[Node, np.ndarray] | None = None
+    ) -> None:
+        self.value, self.node, self.lookup = value, node, lookup
 
 
 class Key:
@@ -95,7 +102,7 @@ class Key:
 
 
 class Table(Sym):
-    """Any Python value that depends on a few small draws: one entry for each combination of the keys.
+    """Value Python value that depends on a few small draws: one entry for each combination of the keys.
 
     An operation on tables is carried out by Python on each entry, so it needs no counterpart in the
     runtime, and keeps its exact meaning.
@@ -103,7 +110,7 @@ class Table(Sym):
 
     __slots__ = ("entries", "is_typed", "keys", "node")
 
-    def __init__(self, keys: tuple[Key, ...], entries: list[Any]) -> None:
+    def __init__(self, keys: tuple[Key, ...], entries: list[Value]) -> None:
         self.keys, self.entries = keys, entries
         self.node: Node | None = None
         self.is_typed = False  # all entries are known to have one type, shape and layout
@@ -112,7 +119,7 @@ class Table(Sym):
             position = position * key.size + key.index
         self.value = entries[position]
 
-    def spread(self, keys: tuple[Key, ...]) -> list[Any]:
+    def spread(self, keys: tuple[Key, ...]) -> list[Value]:
         """Return the entries for each combination of `keys`. Keys left out keep the traced trial's value."""
         if keys == self.keys:
             return self.entries
@@ -132,13 +139,13 @@ class Lazy(Hidden):
     """An array whose length may differ between trials. `value` is what it is in the traced trial."""
 
     __slots__ = ()
-    value: Any
+    value: Value
 
-    def read(self) -> Any:
+    def read(self) -> Value:
         """Return its present contents, as a Sym or a plain value."""
         raise NotImplementedError
 
-    def as_array(self) -> Any:
+    def as_array(self) -> Value:
         """Return the ordinary array, or the scalar, that it is from now on."""
         raise NotImplementedError
 
@@ -148,23 +155,23 @@ class Iter(Hidden):
 
     __slots__ = ("_items",)
 
-    def __init__(self, items: Iterator[Any]) -> None:
+    def __init__(self, items: Iterator[Value]) -> None:
         self._items = items
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Value]:
         return self
 
-    def __next__(self) -> Any:
+    def __next__(self) -> Value:
         return next(self._items)
 
 
-def shape_of(value: Any) -> tuple[int, ...]:
+def shape_of(value: Value) -> tuple[int, ...]:
     """Return the shape that `value` has in the traced trial. NumPy's own function is slow for numbers."""
     value = concrete(value)
     return value.shape if type(value) is np.ndarray else () if type(value) in NUMBERS else np.shape(value)
 
 
-def concrete(value: Any) -> Any:
+def concrete(value: Value) -> Value:
     """Return what `value` is in the traced trial."""
     kind = type(value)
     if kind in _NESTING:
@@ -177,7 +184,7 @@ def possible(value: Value) -> list[Value]:
     return value.entries if type(value) is Table else [value]
 
 
-def map_inside(function: Any, value: Any) -> Any:
+def map_inside(function: Function, value: Value) -> Value:
     """Apply `function` to the items of a container. If none changes, return the container itself."""
     kind = type(value)
     if kind is list or kind is tuple:
@@ -201,7 +208,7 @@ def map_inside(function: Any, value: Any) -> Any:
     return slice(*mapped) if kind is slice else kind(mapped)
 
 
-def find(wanted: Any, value: Any) -> list[Any]:
+def find(wanted: type | tuple[type, ...], value: Value) -> list[Value]:
     """Return the instances of `wanted` in `value` and the containers inside it."""
     kind = type(value)
     if kind is dict:
@@ -219,7 +226,7 @@ def find(wanted: Any, value: Any) -> list[Any]:
     return found
 
 
-def identity(value: Any) -> Any:
+def identity(value: Value) -> object:
     """Return a hashable that is equal only for values that no operation can tell apart."""
     kind = type(value)
     if kind is float or isinstance(value, np.floating):
@@ -231,7 +238,7 @@ def identity(value: Any) -> Any:
     return (kind, *map(identity, value)) if kind is tuple else id(value)
 
 
-def signature(value: Any) -> Any:
+def signature(value: Value) -> object:
     if type(value) is not np.ndarray:
         return type(value)
     return value.dtype, value.shape, value.flags.c_contiguous or value.strides

@@ -7,20 +7,23 @@ on its length and it becomes an ordinary array.
 
 import math
 import operator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from neurogym_fast._compiler.ir import Source
 from neurogym_fast._compiler.tracer import arrays, numeric
-from neurogym_fast._compiler.tracer.graph import Unplannable
+from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.numeric import calculate
 from neurogym_fast._compiler.tracer.symbols import Symbols, laid_out_as
 from neurogym_fast._compiler.tracer.values import (
     NUMBERS,
+    Function,
     Lazy,
     Reg,
     Sym,
+    Value,
     concrete,
     find,
     possible,
@@ -33,20 +36,22 @@ class Write(NamedTuple):
     """A write to rows [start, stop). Its rows, channels and value are lifted values."""
 
     kind: WriteKind
-    start: Any
-    stop: Any
-    channels: Any  # flat positions in a row
-    value: Any  # of shape (1 or rows, channels), or a Noise
+    start: Value
+    stop: Value
+    channels: Value  # flat positions in a row
+    value: Value  # of shape (1 or rows, channels), or a Noise
     source: Source | None
 
 
 class Noise(Lazy):
     """`mean + scale * normals`, not yet drawn: the renderer makes it where it is needed."""
 
-    def __init__(self, s: Symbols, like: "View", place: Any, mean: Any, scale: Any, value: Any) -> None:
+    def __init__(
+        self, s: Symbols, like: "View", place: Node, mean: Value, scale: Value, value: Value
+    ) -> None:
         self.s, self.like, self.place, self.mean, self.scale, self.value = s, like, place, mean, scale, value
 
-    def read(self) -> Any:
+    def read(self) -> Value:
         s, dtype = self.s, self.value.dtype
         s.force(self.like.rows)
         node = s.graph.node(Op.NORMALS, self.place, n=self.value.size)
@@ -56,18 +61,18 @@ class Noise(Lazy):
         )
         return Reg(self.value, s.node(calculate(s, operator.add, numeric.cast(s, self.mean, dtype), scaled)))
 
-    def as_array(self) -> Any:
+    def as_array(self) -> Value:
         return self.s.wrap(self.read())
 
 
 class WriteRecorder:
-    def __init__(self, s: Symbols, length: Any, value: np.ndarray) -> None:
+    def __init__(self, s: Symbols, length: Value, value: np.ndarray) -> None:
         self.s, self.length, self.value = s, length, value
         self.writes: list[Write] = []
         self.is_array = False
-        self._latest: tuple[int, Any] = 0, None  # loops read what they have just written
+        self._latest: tuple[int, Value] = 0, None  # loops read what they have just written
 
-    def contents(self, version: int) -> Any:
+    def contents(self, version: int) -> Value:
         """Return the lifted array that the first `version` writes make."""
         s, dtype = self.s, self.value.dtype
         s.force(self.length)
@@ -94,15 +99,15 @@ class WriteRecorder:
             self.is_array = True
 
 
-def _operator_of(kind: WriteKind) -> Any:
+def _operator_of(kind: WriteKind) -> Function:
     return operator.mul if kind == WriteKind.SCALE else operator.add
 
 
-def _is_next(s: Symbols, start: Any, stop: Any) -> bool:
+def _is_next(s: Symbols, start: Value, stop: Value) -> bool:
     return type(start) is Reg and _same(s, calculate(s, operator.add, start, 1), stop)
 
 
-def _same(s: Symbols, a: Any, b: Any) -> bool:
+def _same(s: Symbols, a: Value, b: Value) -> bool:
     return a is b or s.node(a) is s.node(b)
 
 
@@ -110,18 +115,19 @@ def is_same_cells(s: Symbols, a: "Write | View", b: "Write | View") -> bool:
     return _same(s, a.start, b.start) and _same(s, a.stop, b.stop) and _same(s, a.channels, b.channels)
 
 
-def _plus(s: Symbols, a: Any, b: Any) -> Any:
+def _plus(s: Symbols, a: Value, b: Value) -> Value:
     return b if type(a) is int and a == 0 else calculate(s, operator.add, a, b)
 
 
-def zeros(s: Symbols, length: Any, trailing: tuple[int, ...], dtype: Any, like: Any = None) -> "View":
+def zeros(
+    s: Symbols, length: Value, trailing: tuple[int, ...], dtype: DTypeLike, like: Value = None
+) -> "View":
     """Return a new recorder, for a lifted length. Its axes lie in memory as those of the array `like` do."""
     value = np.zeros((concrete(length), *trailing), dtype) if like is None else np.zeros_like(like, dtype)
     s.require(calculate(s, operator.ge, length, 0))
     length = s.apply(int, length, lower=lambda result, length: Reg(result, s.node(length)))
-    view = View(
-        WriteRecorder(s, length, value), 0, length, np.arange(math.prod(trailing)).reshape(trailing), value
-    )
+    channels = np.arange(math.prod(trailing)).reshape(trailing)
+    view = View(WriteRecorder(s, length, value), 0, length, channels, value)
     view.is_whole = True
     return view
 
@@ -135,37 +141,33 @@ class View(Lazy):
         added: What `+=` has added to such a copy, or with `kind` SCALE the factor of `*=`.
     """
 
-    def __init__(self, recorder: WriteRecorder, start: Any, stop: Any, channels: Any, value: Any) -> None:
-        self.recorder, self.start, self.stop, self.channels, self.value = (
-            recorder,
-            start,
-            stop,
-            channels,
-            value,
-        )
-        self.s = recorder.s
+    def __init__(
+        self, recorder: WriteRecorder, start: Value, stop: Value, channels: Value, value: Value
+    ) -> None:
+        self.s, self.recorder, self.value = recorder.s, recorder, value
+        self.start, self.stop, self.channels = start, stop, channels
         self.is_whole = self.one_row = False
         self.version: int | None = None
-        self.added: Any = None
+        self.added: Value = None
         self.kind: WriteKind = WriteKind.INCREASE
-        self._array: Any = None
+        self._array: Value = None
 
     @property
-    def rows(self) -> Any:
+    def rows(self) -> Value:
         if type(self.start) is int and self.start == 0:
             return self.s.settled(self.stop)
         return 1 if self.one_row else calculate(self.s, operator.sub, self.stop, self.start)
 
     @property
-    def shape(self) -> tuple[Any, ...]:
+    def shape(self) -> tuple[Value, ...]:
         return np.shape(self.value) if self.one_row else (self.rows, *self.value.shape[1:])
 
     @property
     def is_live(self) -> bool:
-        """Whether writes to this view can still be writes."""
+        """Whether writes to this view can still be recorded."""
         return self.version is None and not self.recorder.is_array
 
-    def read(self) -> Any:
+    def read(self) -> Value:
         s = self.s
         if self._array is not None or (self.version is None and self.recorder.is_array):
             return s.lift(self.as_array())
@@ -184,7 +186,7 @@ class View(Lazy):
             value = numeric.cast(s, value, self.value.dtype) if np.ndim(self.value) else value
         return laid_out_as(value, self.value) if type(self.value) is np.ndarray else value
 
-    def as_array(self) -> Any:
+    def as_array(self) -> Value:
         if self._array is None:
             if self.version is not None:
                 self._array = self.s.wrap(self.read())
@@ -195,11 +197,11 @@ class View(Lazy):
                 self._array = self.value
         return self._array
 
-    def getitem(self, index: Any) -> Any:
+    def getitem(self, index: Value) -> Value:
         view = self._select(self.s.lift(index)) if self.is_live else None
         return arrays.getitem(self.s, self.as_array(), index) if view is None else view
 
-    def _select(self, index: Any) -> "View | None":
+    def _select(self, index: Value) -> "View | None":
         s, index = self.s, self.s.typed_index(index)
         items = list(index) if type(index) is tuple else [index]
         if any(item is None for item in items) or not items:
@@ -239,8 +241,8 @@ class View(Lazy):
             view.version = len(self.recorder.writes)
         return view
 
-    def update(self, function: Any, amount: Any) -> Any:
-        """Carry out `+=`, `-=` or `*=`, and return the result. NotImplemented if it cannot be a write."""
+    def update(self, function: Function, amount: Value) -> Value:
+        """Carry out `+=`, `-=` or `*=`, and return the result. NotImplemented if it cannot be recorded."""
         s, dtype = self.s, self.value.dtype
         kind = WriteKind.SCALE if function is operator.mul and dtype.kind == "f" else WriteKind.INCREASE
         if function not in (operator.sub, _operator_of(kind)):
@@ -273,7 +275,7 @@ class View(Lazy):
             view.kind, view.added = kind, amount
         return view
 
-    def take_back(self, index: Any, part: "View") -> bool:
+    def take_back(self, index: Value, part: "View") -> bool:
         """Finish `self[index] += ...`, where `part` has just come from that index, if that can be done."""
         if not self.is_live or part._array is not None or part.recorder is not self.recorder:
             return False
@@ -282,7 +284,7 @@ class View(Lazy):
             part._record_update(part.kind, part.added)
         return True
 
-    def _record_update(self, kind: WriteKind, amount: Any) -> None:
+    def _record_update(self, kind: WriteKind, amount: Value) -> None:
         if isinstance(amount, Noise):
             self._record(WriteKind.NOISE, amount)
         else:
@@ -300,7 +302,7 @@ class View(Lazy):
     def _is_at(self, other: "View") -> bool:
         return self.recorder is other.recorder and is_same_cells(self.s, self, other)
 
-    def _record(self, kind: WriteKind, value: Any) -> None:
+    def _record(self, kind: WriteKind, value: Value) -> None:
         s, shape = self.s, shape_of(self.channels)
         width = math.prod(shape)
         if not isinstance(value, Noise):
@@ -317,12 +319,10 @@ class View(Lazy):
                 value = s.take(value, layout.reshape(rows, width))
             width *= rows
         if width:
-            channels = (
-                self.channels if len(shape) == 1 else s.take(self.channels, np.arange(math.prod(shape)))
-            )
-            self.recorder.writes.append(Write(kind, self.start, self.stop, channels, value, s.graph.source()))
+            flat = self.channels if len(shape) == 1 else s.take(self.channels, np.arange(math.prod(shape)))
+            self.recorder.writes.append(Write(kind, self.start, self.stop, flat, value, s.graph.source()))
 
-    def setitem(self, index: Any, value: Any) -> None:
+    def setitem(self, index: Value, value: Value) -> None:
         s = self.s
         index = s.lift(index)
         target = self._select(index) if self.is_live else None
@@ -360,17 +360,16 @@ class View(Lazy):
         for kind, start, stop, channels, value, line in writes:
             value = value if source.value.dtype == dtype else numeric.cast(s, value, dtype)
             start, stop = _plus(s, self.start, start), _plus(s, self.start, stop)
-            self.recorder.writes.append(
-                Write(kind, start, stop, s.take(self.channels, channels), value, line)
-            )
+            channels = s.take(self.channels, channels)
+            self.recorder.writes.append(Write(kind, start, stop, channels, value, line))
         return True
 
 
-def is_recordable(dtype: Any) -> bool:
+def is_recordable(dtype: DTypeLike) -> bool:
     return np.dtype(dtype).type in NUMBERS and np.dtype(dtype) != np.float16
 
 
-def finished(s: Symbols, name: str, array: Any, shape: tuple[int, ...]) -> WriteRecorder:
+def finished(s: Symbols, name: str, array: Value, shape: tuple[int, ...]) -> WriteRecorder:
     """Return the recorder for the task's final `ob` or `gt`, whose rows must have this shape."""
     value = concrete(array)
     if type(value) is not np.ndarray or not value.ndim or value.shape[1:] != shape:

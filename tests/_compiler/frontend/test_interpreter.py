@@ -243,9 +243,9 @@ def test_partial_in_a_class_binds_as_in_this_python():
 
 
 @pytest.mark.skipif(not hasattr(functools, "Placeholder"), reason="It came with Python 3.14.")
-@pytest.mark.parametrize("partial", ["OUTSIDE", "functools.partial(second, functools.Placeholder, 1)"])
+@pytest.mark.parametrize("partial", ["GLOBAL", "functools.partial(second, functools.Placeholder, 1)"])
 def test_partial_with_a_placeholder_equals_python(partial):
-    module = "second = lambda *args: args[-1]\nOUTSIDE = functools.partial(second, functools.Placeholder, 1)"
+    module = "second = lambda *args: args[-1]\nGLOBAL = functools.partial(second, functools.Placeholder, 1)"
     compare(build(f"self.show({partial}(u))", module=module))
 
 

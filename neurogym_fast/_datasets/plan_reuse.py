@@ -14,7 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._base.layers import tasks_in
-from neurogym_fast._compiler.code_guards import watch_reach
+from neurogym_fast._compiler.code_guards import guard_reachable
 from neurogym_fast._compiler.guards import Guards
 from neurogym_fast._datasets.resolver import as_env, is_collection
 from neurogym_fast._datasets.trial_source import TrialSource
@@ -136,4 +136,4 @@ def _guards_on(original: Copy, recipe: Recipe | None) -> Guards | None:
         guards.add(vars(spec))
         guards.add(spec.kwargs)
         roots += [getattr(sys.modules[module], name), spec.additional_wrappers, *spec.kwargs.values()]
-    return guards if watch_reach(guards, roots, only_ours=True) else None
+    return guards if guard_reachable(guards, roots, only_ours=True) else None

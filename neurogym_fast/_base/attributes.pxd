@@ -13,16 +13,12 @@ from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.stdint cimport uint64_t
 
 
+# All of CPython's internals that the package uses. Without the versions of classes, and `_PyType_Lookup`,
+# which renews them, `step` takes over twice as long. The stamps of dicts, gone in 3.14, save a tenth of it.
 cdef extern from "Python.h":
     """
-    #define VERSION_OF(object) (Py_TYPE(object)->tp_version_tag)
-    #if PY_VERSION_HEX >= 0x030C0000
-    #define IS_SHORT_INT(v) (PyLong_CheckExact(v) && PyUnstable_Long_IsCompact((PyLongObject *)(v)))
-    #define SHORT_VALUE(v) PyUnstable_Long_CompactValue((PyLongObject *)(v))
-    #else
-    #define IS_SHORT_INT(v) (PyLong_CheckExact(v) && (size_t)(Py_SIZE(v) + 1) < 3)
-    #define SHORT_VALUE(v) (Py_SIZE(v) ? Py_SIZE(v) * (Py_ssize_t)((PyLongObject *)(v))->ob_digit[0] : 0)
-    #endif
+    #define CLASS_VERSION(cls) (((PyTypeObject *)(cls))->tp_version_tag)
+    #define VERSION_OF(object) CLASS_VERSION(Py_TYPE(object))
     /* A number that no other dict, and no other content of this one, ever has; or 0 if there is none. */
     static inline uint64_t STAMP_OF(PyObject *mapping) {
     #if PY_VERSION_HEX < 0x030E0000 && !defined(Py_GIL_DISABLED)
@@ -35,9 +31,8 @@ cdef extern from "Python.h":
     }
     """
     uint64_t STAMP_OF(dict mapping)
-    unsigned int VERSION_OF(object instance)  # of its class: it changes when the class does; 0 for none
-    bint IS_SHORT_INT(PyObject *value)
-    Py_ssize_t SHORT_VALUE(PyObject *value)
+    unsigned int CLASS_VERSION(object cls)  # it changes when the class does, and never comes again; or 0
+    unsigned int VERSION_OF(object instance)  # that of its class
     PyObject *_PyType_Lookup(type cls, object name)
     object PyObject_GenericGetDict(object instance, void *context)
 
@@ -129,9 +124,6 @@ cdef inline bint overridden(env, Method method) noexcept:
 cdef inline bint read_whole(value, long long *out) noexcept:
     # Read an int or an int64 that a double holds exactly. False for all other values.
     cdef int overflow = 0
-    if IS_SHORT_INT(<PyObject *>value):
-        out[0] = SHORT_VALUE(<PyObject *>value)
-        return True
     if type(value) is int:
         out[0] = PyLong_AsLongLongAndOverflow(value, &overflow)
     elif is_int64(value):

@@ -9,10 +9,9 @@ cimport numpy as cnp
 from cpython.dict cimport PyDict_Next
 from cpython.function cimport PyFunction_Check
 from cpython.object cimport PyObject, PyObject_GenericGetAttr, PyObject_TypeCheck, PyTypeObject
-from libc.stdint cimport uint64_t
 from libc.string cimport memcmp
 
-from neurogym_fast._base.attributes cimport STAMP_OF
+from neurogym_fast._base.attributes cimport CLASS_VERSION
 
 from collections import OrderedDict, deque
 from types import CellType
@@ -20,17 +19,9 @@ from types import CellType
 cnp.import_array()
 
 cdef extern from "Python.h":
-    """
-    #define IS_SPLIT(mapping) (((PyDictObject *)(mapping))->ma_values != NULL)
-    """
-    bint IS_SPLIT(object mapping)
     PyObject *PyFunction_GET_CODE(object function)
     PyObject *PyFunction_GET_DEFAULTS(object function)
     PyObject *PyFunction_GET_KW_DEFAULTS(object function)
-
-    ctypedef struct TypeWithTag "PyTypeObject":
-        unsigned int tp_version_tag
-        PyObject *tp_mro
 
 cdef object ABSENT = object()
 cdef object ORDERED = OrderedDict  # its order is not that of the dict beneath it
@@ -93,11 +84,6 @@ cdef object namespace_of(cls):
     return cls.__dict__ if found == NULL else <object>found
 
 
-cdef inline uint64_t stamp_of(container) noexcept:
-    """A number that changes when a dict does, or else 0. A split dict can be written through its object."""
-    return STAMP_OF(<dict>container) if is_in_order(container) and not IS_SPLIT(container) else 0
-
-
 @cython.final
 cdef class Names:
     """Some names in one dict or class, with the objects that they stand for."""
@@ -105,7 +91,7 @@ cdef class Names:
     cdef object owner, namespace
     cdef object bases  # of a class, all of them
     cdef dict values
-    cdef uint64_t version  # of the owner, when the names were last found unchanged
+    cdef unsigned int version  # of a class, when the names were last found unchanged
 
     def __cinit__(self, owner):
         self.owner, self.values = owner, {}
@@ -118,13 +104,10 @@ cdef class Names:
         return self.namespace.get(name, ABSENT)
 
     cdef bint has_changed(self) except -1:
-        # Python resets a class's tag to 0 at any assignment, and never gives out the same one again.
-        cdef uint64_t version = stamp_of(self.owner) if type(self.owner) is dict else 0
-        if isinstance(self.owner, type):
-            version = (<TypeWithTag *><PyObject *>self.owner).tp_version_tag
+        cdef unsigned int version = 0 if self.bases is None else CLASS_VERSION(self.owner)
         if version == self.version != 0:
             return False
-        if self.bases is not None and not is_at((<TypeWithTag *><PyObject *>self.owner).tp_mro, self.bases):
+        if self.bases is not None and self.owner.__mro__ is not self.bases:
             return True
         for name, before in self.values.items():
             if self.now(name) is not before:
@@ -173,16 +156,9 @@ cdef class Contents:
     """A container, with what it held."""
 
     cdef object container, before, label
-    cdef uint64_t stamp  # when it was last found unchanged
 
-    cdef bint has_changed(self) except -1:
-        cdef uint64_t stamp = stamp_of(self.container)
-        if stamp == self.stamp != 0:
-            return False
-        if not is_unchanged(self.container, self.before):
-            return True
-        self.stamp = stamp
-        return False
+    cdef inline bint has_changed(self) except -1:
+        return not is_unchanged(self.container, self.before)
 
 
 cdef class Guards:
@@ -198,7 +174,7 @@ cdef class Guards:
         self.definitions, self.fields = [], {}
 
     def add(self, container, label=None):
-        """Watch a dict, list, set, deque, cell, array or class, but not what is inside its items."""
+        """Guard a dict, list, set, deque, cell, array or class, but not what is inside its items."""
         cdef Contents contents
         if isinstance(container, type):
             self.add_entry(container, "__module__")  # and with it the bases
@@ -210,7 +186,7 @@ cdef class Guards:
             self.all_contents.append(contents)
 
     def add_entry(self, owner, name):
-        """Watch one name in a dict or a class."""
+        """Guard one name in a dict or a class."""
         cdef Names names = self.owners.get(id(owner))
         if names is None:
             names = self.owners[id(owner)] = Names(owner)
@@ -219,7 +195,7 @@ cdef class Guards:
             names.values[name], names.version = names.now(name), 0
 
     def add_field(self, owner, name):
-        """Watch an attribute that is kept outside `__dict__`, such as `__class__` or `__dict__` itself."""
+        """Guard an attribute that is kept outside `__dict__`, such as `__class__` or `__dict__` itself."""
         self.fields.setdefault((id(owner), name), (owner, name, field_of(owner, name)))
 
     def add_function(self, function):
@@ -280,10 +256,10 @@ cdef class Guards:
                         found.append((contents.label + (now[i - 1],), now[i]))
             changed.append((contents, now))
         for contents, now in changed:
-            contents.before, contents.stamp = now, 0
+            contents.before = now
         return found
 
     def renew(self, container):
-        """Take the present contents of a watched container as the ones to compare with."""
+        """Take the present contents of a guarded container as the ones to compare with."""
         cdef Contents contents = self.containers[id(container)]
-        contents.before, contents.stamp = snapshot_of(container), 0
+        contents.before = snapshot_of(container)

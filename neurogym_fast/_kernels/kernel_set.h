@@ -69,13 +69,6 @@ NGF_TARGET static void NGF_NAME(add_noise)(float *__restrict out, ptrdiff_t stri
     NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] += mean + normals[row * w + i] * scale))
 }
 
-/* The same on rows that would all be `base`. */
-NGF_TARGET static void NGF_NAME(set_noise)(float *__restrict out, ptrdiff_t stride, ptrdiff_t rows,
-                                           ptrdiff_t width, const float *__restrict normals, float mean,
-                                           float scale, const float *__restrict base) {
-    NGF_FOR_WIDTH(width, NGF_EACH_CELL(out[i] = base[i] + (mean + normals[row * w + i] * scale)))
-}
-
 /* Rows are too short for memcpy's call to pay, so they move in pieces, of which the last may overlap. */
 #define NGF_COPY_ROWS(piece, BEFORE)                                                     \
     for (ptrdiff_t row = 0; row < rows; row++, out += stride, source += source_stride) { \
@@ -127,7 +120,7 @@ NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t ro
 
 static const ngf_kernels NGF_NAME(set) = {
     NGF_LABEL, NGF_NAME(normals), NGF_NAME(words), NGF_NAME(units),
-    NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(set_noise), NGF_NAME(copy),
+    NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(copy),
     NGF_NAME(plane_set), NGF_NAME(plane_change), NGF_NAME(plane_noise), NGF_NAME(plane_values),
     NGF_NAME(turn),
 };

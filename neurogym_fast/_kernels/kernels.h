@@ -115,8 +115,6 @@ typedef struct {
                 ptrdiff_t advance);
     void (*add_noise)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *normals,
                       float mean, float scale);
-    void (*set_noise)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *normals,
-                      float mean, float scale, const float *base);
     void (*copy)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const float *source,
                  ptrdiff_t source_stride);
     /* These work on steps [first, stop) of planes, which are a multiple of NGF_LANES long. */

@@ -17,8 +17,6 @@ cdef extern from "kernels.h" nogil:
         void (*units)(const uint32_t *, size, double *) noexcept nogil
         void (*add)(float *, size, size, size, const double *, size) noexcept nogil
         void (*add_noise)(float *, size, size, size, const float *, float, float) noexcept nogil
-        void (*set_noise)(float *, size, size, size, const float *, float, float,
-                          const float *) noexcept nogil
         void (*copy)(float *, size, size, size, const float *, size) noexcept nogil
         void (*plane_set)(uint32_t *, int32_t, int32_t, uint32_t) noexcept nogil
         void (*plane_change)(uint32_t *, int32_t, int32_t, double, double) noexcept nogil

@@ -308,11 +308,6 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
             else:
                 out[<Py_ssize_t>b[i]] = a[i]
         return True
-    elif op == p.REQUIRE:
-        for i in range(n):
-            if a[i] == 0:
-                return False
-        return True
     elif op == p.UNIT:
         read_units(&cpu.position, n, out)
     elif op == p.PERMUTATION:
@@ -374,7 +369,6 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
     cdef const double *a
     cdef const double *b
     cdef double *out
-    cdef double value
     cdef Py_ssize_t index
     cdef int op
     cpu.has_spare = False
@@ -384,46 +378,14 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
             out[0] = arithmetic(op, a[0], b[0])
             if now.check and not passes(now.check, out):
                 return FAULT
-        elif op == p.STEPS_IN:
-            out[0] = value = a[0] / b[0]
-            if not math.fabs(value) < EXACT:
-                return FAULT
-            now += 1
-            cpu.registers[now.out] = <int64_t>value
-        elif op == p.WHOLE_STEPS:
-            out[0] = value = floor_divide(a[0], b[0])
-            now += 1
-            cpu.registers[now.out] = value * at(cpu, now.b)[0]
-        elif op == p.SCALE_AND_SHIFT:
-            out[0] = value = a[0] * b[0]
-            index = now.out
-            now += 1
-            cpu.registers[now.out] = value + at(cpu, now.b if now.a == index else now.a)[0]
-        elif op == p.OFFSET_INDEX:
-            out[0] = value = a[0] + b[0] + 0.0
-            now += 1
-            b = at(cpu, now.b)
-            if not (-b[0] <= value < b[0] < EXACT):
-                return FAULT
-            cpu.registers[now.out] = value + b[0] if value < 0 else value
-        elif op == p.REQUIRE_ORDER:
-            if not a[0] <= b[0]:
-                return FAULT
-            out[0] = 1
-            now += 1
-        elif op == p.BRANCH_ON_LESS:
-            out[0] = value = a[0] < b[0]
-            now += 1
-            b = at(cpu, now.b)
-            index = find_case(b, now.n, value)
-            if index < 0:
-                return UNKNOWN_PATH
-            now = cpu.instructions + <Py_ssize_t>b[now.extra + index]
-            continue
         elif op == p.ROW:
             if not 0 <= b[0] < now.extra:
                 return FAULT
             copy(out, a + <Py_ssize_t>b[0] * now.n, now.n)
+        elif op == p.REQUIRE:
+            for index in range(now.n):
+                if a[index] == 0:
+                    return FAULT
         elif op == p.COPY:
             copy(out, a, now.n)
         elif op == p.UP_TO:

@@ -35,15 +35,6 @@ cpdef enum Op:
     LEAF          # the trial is complete, as leaf number `extra` describes
     LOOP          # this trial must run in Python
 
-cdef enum Pair:
-    # The machine's own operations: an instruction that also does the next, which takes its result as `a`.
-    STEPS_IN = LOOP + 1  # DIVIDE, then TRUNCATE to a WHOLE
-    WHOLE_STEPS          # FLOOR_DIVIDE, then MULTIPLY
-    SCALE_AND_SHIFT      # MULTIPLY, then ADD, which may take it as `b`
-    OFFSET_INDEX         # ADD to a WHOLE, then WRAP
-    REQUIRE_ORDER        # LESS_EQUAL, then REQUIRE
-    BRANCH_ON_LESS       # LESS, then BRANCH
-
 cpdef enum Check:
     # What a result must be. Otherwise Python would have raised, or kept more digits than a double has.
     ANY, FINITE, WHOLE

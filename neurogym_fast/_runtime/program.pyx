@@ -17,27 +17,6 @@ cdef extern from "numpy/ufuncobject.h":
         void **data
 
 
-cdef int paired(const Instruction *first, const Instruction *second) noexcept:
-    """Return the Pair for two instructions in a row, or else the operation of the first."""
-    if first.out not in (second.a, second.b if second.op == ADD else second.a):
-        return first.op
-    if first.op == ADD and first.check == WHOLE and second.op == WRAP and second.check == WHOLE:
-        return OFFSET_INDEX
-    if first.check != ANY:
-        return first.op
-    if first.op == DIVIDE and second.op == TRUNCATE and second.check == WHOLE:
-        return STEPS_IN
-    if first.op == FLOOR_DIVIDE and second.op == MULTIPLY and second.check == ANY:
-        return WHOLE_STEPS
-    if first.op == MULTIPLY and second.op == ADD and second.check == ANY:
-        return SCALE_AND_SHIFT
-    if first.op == LESS_EQUAL and second.op == REQUIRE and second.n == 1:
-        return REQUIRE_ORDER
-    if first.op == LESS and second.op == BRANCH:
-        return BRANCH_ON_LESS
-    return first.op
-
-
 cdef class Code:
     """Instructions, constants and leaves. It only grows, and never while a machine runs it."""
 
@@ -137,8 +116,6 @@ cdef class Code:
             self.touch(item.b, b)
             self.touch(item.c, c)
             self.instructions[first + i] = item
-        for i in range(first, first + count - 1):
-            self.instructions[i].op = paired(self.instructions + i, self.instructions + i + 1)
         self.instruction_count += count
         return first
 

@@ -4,6 +4,7 @@
 cimport cython
 cimport numpy as cnp
 from cpython.list cimport PyList_GET_ITEM
+from cpython.long cimport PyLong_AsLongAndOverflow
 from cpython.object cimport PyObject, PyObject_GenericSetAttr
 from cpython.tuple cimport PyTuple_GET_ITEM
 from libc.math cimport fabs, floor, isnan
@@ -11,8 +12,6 @@ from libc.string cimport memcpy
 
 from neurogym_fast._base cimport attributes as at
 from neurogym_fast._base.attributes cimport (
-    IS_SHORT_INT,
-    SHORT_VALUE,
     STAMP_OF,
     VERSION_OF,
     Clock,
@@ -56,6 +55,7 @@ cdef enum:
     RECENT = 4  # the number of observations that are kept for reuse
     LABEL_COUNT = 256  # labels below this are made once
     SLOTS = 64
+    SHORT = 1 << 30  # the clock's numbers are below this, so no sum of two overflows
 
 cdef double SLACK = helpers.SLACK
 OBNOW = helpers.OBNOW
@@ -341,10 +341,11 @@ cdef inline int play(env, dict state, StepRule rule, t, gt, action, double *rewa
 
 cdef inline bint peek_int(env, dict state, at.Field field, Py_ssize_t *out) noexcept:
     cdef PyObject *found = peek(env, state, field)
-    if found == NULL or not IS_SHORT_INT(found):
+    cdef int overflow = 0
+    if found == NULL or type(<object>found) is not int:
         return False
-    out[0] = SHORT_VALUE(found)
-    return True
+    out[0] = PyLong_AsLongAndOverflow(<object>found, &overflow)
+    return overflow == 0 and -SHORT < out[0] < SHORT
 
 
 cdef inline bint peek_time(env, dict state, at.Field field, double *out) noexcept:
@@ -359,14 +360,13 @@ cdef inline bint read_clock(env, dict state) noexcept:
         return True
     clock.stamp, clock.time = 0, peek(env, state, at.T)
     if not (
-        clock.time != NULL
-        and IS_SHORT_INT(clock.time)
+        peek_int(env, state, at.T, &clock.t)
         and peek_int(env, state, at.DT, &clock.dt)
         and peek_int(env, state, at.T_IND, &clock.index)
         and peek_time(env, state, at.TMAX, &clock.tmax)
     ):
         return False
-    clock.t, clock.ob = SHORT_VALUE(clock.time), peek(env, state, at.OB)
+    clock.ob = peek(env, state, at.OB)
     clock.gt = peek(env, state, at.GT) if peek(env, state, at.HAS_GT) == Py_True else NULL
     clock.stamp = STAMP_OF(state)
     return True
@@ -380,7 +380,7 @@ cdef inline int tick(env, dict state) except -1:
     time = <object>clock.t
     put(env, state, at.T, time)
     put(env, state, at.T_IND, clock.index)
-    if IS_SHORT_INT(<PyObject *>time):
+    if -SHORT < clock.t < SHORT:
         clock.time, clock.stamp = <PyObject *>time, STAMP_OF(state)
         if notes_hold:
             (<Notes>env).stamp = clock.stamp

@@ -13,18 +13,11 @@ from libc.math cimport fabs, floor, trunc
 from libc.string cimport memset
 
 from neurogym_fast._base cimport attributes as at
-from neurogym_fast._base.attributes cimport (
-    _PyType_Lookup,
-    get,
-    overridden,
-    put,
-    read_number,
-    read_whole,
-    state_of,
-)
+from neurogym_fast._base.attributes cimport get, overridden, put, read_number, read_whole, state_of
 
 from gymnasium import spaces
 
+from neurogym_fast._random.random_state import FastRandomState
 from neurogym_fast._task import helpers
 
 cnp.import_array()
@@ -97,19 +90,18 @@ cdef object sample_time(env, dict state, period):
 
 cdef bint add_fixed_periods(env, dict state, tuple periods, start) except -1:
     """Add a few periods whose timing is ints that dt divides. Otherwise add nothing and return False."""
-    cdef Py_ssize_t i, time, step, count = len(periods)
+    cdef Py_ssize_t i, time, step, latest, count = len(periods)
     cdef Py_ssize_t lengths[MOST_PERIODS]
     dt, longest, timing = get(env, state, at.DT), get(env, state, at.LONGEST), get(env, state, at.TIMING)
     if count > MOST_PERIODS or overridden(env, at.SAMPLE_TIME):
         return False
-    if not (is_short(dt) and is_short(start) and is_short(longest)):
+    step, time, latest = short_value(dt), short_value(start), short_value(longest)
+    if step <= 0 or time < 0 or latest < 0:
         return False
-    step, time = at.SHORT_VALUE(<PyObject *>dt), at.SHORT_VALUE(<PyObject *>start)
     for i in range(count):
-        duration = lookup(timing, periods[i])
-        if not is_short(duration) or at.SHORT_VALUE(<PyObject *>duration) % step:
+        lengths[i] = short_value(lookup(timing, periods[i]))
+        if lengths[i] < 0 or lengths[i] % step:
             return False
-        lengths[i] = at.SHORT_VALUE(<PyObject *>duration)
     lasting, start_t = get(env, state, at.DURATION), get(env, state, at.START_T)
     end_t, start_ind = get(env, state, at.END_T), get(env, state, at.START_IND)
     end_ind, first = get(env, state, at.END_IND), <object>(time // step)
@@ -122,14 +114,16 @@ cdef bint add_fixed_periods(env, dict state, tuple periods, start) except -1:
         store(start_ind, period, first)
         store(end_ind, period, stop)
         start, first = end, stop
-    time = max(time, at.SHORT_VALUE(<PyObject *>longest))
+    time = max(time, latest)
     put(env, state, at.LONGEST, time)
     put(env, state, at.TMAX, time // step * step)
     return True
 
 
-cdef inline bint is_short(value) noexcept:
-    return at.IS_SHORT_INT(<PyObject *>value) and at.SHORT_VALUE(<PyObject *>value) >= 0
+cdef inline Py_ssize_t short_value(value) noexcept:
+    """Return an int from 0 to 2**30, or a negative number for any other value."""
+    cdef long long whole = 0
+    return whole if type(value) is int and read_whole(value, &whole) and whole < 1 << 30 else -1
 
 
 cdef int add_periods(env, dict state, tuple periods, durations, start, double step) except -1:
@@ -195,8 +189,8 @@ cdef double count_steps(double time, double dt) noexcept:
 
 cdef object shape_of(space):
     """Return `space.shape`. Gymnasium's property is slow."""
-    cdef PyObject *getter = _PyType_Lookup(type(space), "shape")
-    return space._shape if getter == <PyObject *>SHAPE or getter == <PyObject *>BOX_SHAPE else space.shape
+    getter = getattr(type(space), "shape", None)
+    return space._shape if getter is SHAPE or getter is BOX_SHAPE else space.shape
 
 
 cdef object new_array(env, dict state, space):
@@ -361,7 +355,7 @@ cdef bint write_noise(env, dict state, mu, sigma, period, where) except -1:
     if ob is None:
         return False
     rng = get(env, state, at.RNG)
-    cdef bint single = _PyType_Lookup(type(rng), "_stream") != NULL
+    cdef bint single = type(rng) is not FastRandomState and hasattr(type(rng), "_stream")
     normal = rng.standard_normal(block.rows * block.width)
     if not is_plain(normal, 1, cnp.NPY_DOUBLE) or len(normal) != block.rows * block.width:
         raise TypeError(f"self.rng must be a NumPy generator, not {rng!r}.")

@@ -23,14 +23,15 @@ int main(void) {
     fwrite(normals, sizeof normals, 1, stdout);
 
     for (int width = 1; width <= WIDEST; width++) {
-        float canvas[ROWS * STRIDE] = {0};
+        float cells[ROWS * STRIDE] = {0};
         double values[WIDEST];
         for (int i = 0; i < width; i++) values[i] = i / 7.0;
-        set->copy(canvas, STRIDE, ROWS, width, normals, WIDEST);
-        set->add(canvas, STRIDE, ROWS, width, values, 0);
-        set->add_noise(canvas, STRIDE, ROWS, width, normals, 0.3f, 0.7f);
-        set->set_noise(canvas, STRIDE, 1, width, normals, 0.3f, 0.7f, normals + 1);
-        fwrite(canvas, sizeof canvas, 1, stdout);
+        set->copy(cells, STRIDE, ROWS, width, normals, WIDEST);
+        set->add(cells, STRIDE, ROWS, width, values, 0);
+        set->add_noise(cells, STRIDE, ROWS, width, normals, 0.3f, 0.7f);
+        set->copy(cells, STRIDE, 1, width, normals + 1, 0);
+        set->add_noise(cells, STRIDE, 1, width, normals, 0.3f, 0.7f);
+        fwrite(cells, sizeof cells, 1, stdout);
     }
 
     for (int width = 1; width <= NGF_NARROW; width++) {

@@ -157,7 +157,7 @@ self.ob[2] = np.cumsum(-0.0 * rng.rand(8))"""
 
 
 @pytest.mark.parametrize("scale", ["1", "2.0**30", "2.0**46"])
-def test_operations_that_the_machine_does_in_pairs_have_pythons_bits(scale):
+def test_chains_of_operations_have_pythons_bits(scale):
     body = f"""
 x, whole = rng.uniform(-3, 3) * {scale}, int(rng.rand() * 9 + 1) * {scale}
 below = np.nextafter(whole * 7, 0)

@@ -136,7 +136,6 @@ cdef inline Status render_band(real *buffer, Renderer *renderer, const Processor
     # The steady patches go on one row, `base`. Rows of a time-major batch lie far apart, so those that
     # take several passes are rendered in cache, and then copied out.
     cdef const Patch *patch
-    cdef const float *noise = NULL
     cdef int64_t i, j, width = target.width
     cdef real *base = buffer + rows * width
     cdef Status status
@@ -157,18 +156,6 @@ cdef inline Status render_band(real *buffer, Renderer *renderer, const Processor
         deliver(renderer, base, 0, rows, target, out)
         return DONE
 
-    patch = band.patches[band.steady]
-    if real is float:
-        if band.count == band.steady + 1 and patch.kind == NOISE and patch.channels == NULL:
-            if width <= 4 * NARROW and has_type(target, base) and patch.start <= first <= patch.stop - rows:
-                status = find_noise(renderer, cpu, patch, first, rows, &noise)
-                if status == DONE:
-                    if patch.width < width:
-                        deliver(renderer, base, 0, rows, target, out)
-                    renderer.kernels.set_noise(<float *>out + patch.left, target.row_stride // 4, rows,
-                                               patch.width, noise, patch.mean[0], patch.scale[0],
-                                               base + patch.left)
-                return status
     copy_rows(renderer, buffer, width, rows, width, base, 0)
     for i in range(band.steady, band.count):
         status = apply(renderer, cpu, band.patches[i], buffer, width, first, first + rows)

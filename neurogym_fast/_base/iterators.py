@@ -142,7 +142,7 @@ def _is_understood(cls: type) -> bool:
 
 
 def _reduce(iterator: Any) -> Recipe:
-    cls = type(iterator)
+    cls: Any = type(iterator)
     if not _is_understood(cls):
         raise TypeError(f"cannot pickle 'itertools.{cls.__name__}' object")
     return _CLASSES[cls][0](iterator)

@@ -102,7 +102,7 @@ class Key:
 
 
 class Table(Sym):
-    """Value Python value that depends on a few small draws: one entry for each combination of the keys.
+    """Any Python value that depends on a few small draws: one entry for each combination of the keys.
 
     An operation on tables is carried out by Python on each entry, so it needs no counterpart in the
     runtime, and keeps its exact meaning.

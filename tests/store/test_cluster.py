@@ -101,7 +101,7 @@ def test_a_worker_that_cannot_see_the_store_says_so(tmp_path, client, monkeypatc
 def test_an_interrupted_run_resumes_on_a_cluster(tmp_path, client, monkeypatch):
     alone = files_of(write(tmp_path / "alone", 200).path)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        on_shard(patch, 3, lambda: signal.raise_signal(signal.SIGINT))
+        on_shard(patch, 3, lambda: signal.default_int_handler(signal.SIGINT, None))
         write(tmp_path / "shared", 200, scheduler=client)
     assert files_of(write(tmp_path / "shared", 200, scheduler=client).path) == alone
 

@@ -71,6 +71,10 @@ def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     return value
 
 
+def trial_too_large() -> MemoryError:
+    return MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+
+
 def check_fits(nbytes: int, what: str, advice: str = "Lower batch_size or seq_len.") -> None:
     """Raise MemoryError now, where the system would otherwise kill the process when the pages are touched."""
     if sys.platform == "win32":  # which refuses at once by itself

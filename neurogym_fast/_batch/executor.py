@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from neurogym_fast._base.errors import trial_too_large
 from neurogym_fast._batch.column_state import ColumnState, Trial
 from neurogym_fast._batch.fallback import Fallback, why_never_planned
 from neurogym_fast._batch.outputs import Describer, Job
@@ -235,7 +236,7 @@ class Executor:
         if status == Status.UNKNOWN_PATH:
             plan.extend(row, *self.state.position(row))
         elif status == Status.NO_MEMORY:
-            raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+            raise trial_too_large()
         elif status not in (Status.DONE, Status.PAUSED):
             plan.explain_fault(row, *self.state.position(row))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from neurogym_fast._base.errors import check_fits
+from neurogym_fast._base.errors import check_fits, trial_too_large
 from neurogym_fast._batch.column_state import Trial
 from neurogym_fast._batch.describing import MetadataDescriber, metadata_of
 from neurogym_fast._batch.executor import Executor
@@ -136,7 +136,7 @@ class Take:
     def _render(self, plan: Plan, states: np.ndarray, arrays: list[np.ndarray]) -> None:
         status = threads.render_trials(self.thread_count, plan.code, self.state.key, self, states, arrays)
         if status == Status.NO_MEMORY:
-            raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+            raise trial_too_large()
         if status != Status.DONE:
             raise NeedsLoop(0, "A trial writes to steps or channels that it does not have.")
 

@@ -16,6 +16,8 @@ from neurogym_fast._runtime.program cimport Code
 from neurogym_fast._runtime.render.wide_rows cimport Target
 from neurogym_fast._runtime.render.write_layout cimport Scratch, reserve
 
+from neurogym_fast._base.errors import trial_too_large
+
 cnp.import_array()
 
 cpdef enum:
@@ -97,7 +99,7 @@ cdef class Sampler(Machine):
         self.tile_size = min(TILE_BYTES // max(1, self.steps * self.row_bytes[0]) | 1, MOST_IN_TILE)
         for i in range(2 if form == TIME_MAJOR else 0):
             if not reserve(&self.tiles[i], self.steps * self.tile_size * self.row_bytes[i]):
-                raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+                raise trial_too_large()
             memset(self.tiles[i].data, 0, self.steps * self.tile_size * self.row_bytes[i])
             self.targets[i].data = <char *>self.tiles[i].data
             self.targets[i].column_stride = self.row_bytes[i]

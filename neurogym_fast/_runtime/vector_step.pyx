@@ -19,6 +19,7 @@ from neurogym_fast._task.rules cimport Scene, StepRule
 import numpy as np
 from gymnasium.error import ResetNeeded
 
+from neurogym_fast._base.errors import trial_too_large
 from neurogym_fast._task.stepping import has_single_precision, read_action
 
 cnp.import_array()
@@ -304,7 +305,7 @@ cdef class EnvSlots(Machine):
                 f"rows of shape {np.shape(self.like_ob)[1:]} and {np.shape(self.like_gt)[1:]}."
             )
         if not self.make_room(slot, length):
-            raise MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
+            raise trial_too_large()
         memcpy(slot.ob, rows.data, rows.nbytes)
         memcpy(slot.gt, labels.data, labels.nbytes)
         self.describe(slot, &numbers[0], numbers.shape[0], length)

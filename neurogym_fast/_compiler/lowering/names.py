@@ -17,8 +17,7 @@ _SUFFIXES = {"_duration": "ms", "end_ind": "stop", "start_ind": "start"}
 
 def names_of(t: Trace, debug: DebugInfo, trial: TracedTrial) -> ir.Names:
     """Call this when the path is scheduled."""
-    layer = t.heap.paths[id(trial.task)][0]
-    tables = {p[1:]: value for p, value in t.heap.written.items() if len(p) == 3 and p[0] == layer}
+    tables = t.heap.written_entries(trial.task)
     named = [*(trial.result.items() if type(trial.result) is dict else ()), *_variables(debug)]
     for wanted, suffix in _SUFFIXES.items():
         named += [

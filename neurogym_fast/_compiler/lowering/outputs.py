@@ -35,8 +35,8 @@ def trace_request(t: Trace, request: Request, trial: TracedTrial) -> dict[Label,
     """Return the values of `describe`, and (table, period) for each period of this trial."""
     template, heap = t.plan.template, t.heap
     described = t.as_dict(t.call(request.describe, (template.env, trial.task, trial.result), {}))
-    layer, tables = heap.paths[id(trial.task)][0], request.tables
-    periods = {p[1:]: v for p, v in heap.written.items() if len(p) == 3 and p[0] == layer and p[1] in tables}
+    written = heap.written_entries(trial.task)
+    periods = {label: value for label, value in written.items() if label[0] in request.tables}
     values = {label: t.lift(value) for label, value in (periods | described).items()}
     read = heap.assumed | heap.loaded.keys()
     if request.refusal and (reason := request.refusal(template, read, heap.written.keys())):

@@ -273,6 +273,13 @@ class Heap:
             items: Value = container if isinstance(container, (dict, list)) else vars(container)
             items[key] = value
 
+    def written_entries(self, layer: Value) -> dict[Path, Value]:
+        """Return what the trial has written into a layer's containers, by the attribute and the key."""
+        number = self.paths[id(layer)][0]
+        return {
+            path[1:]: value for path, value in self.written.items() if len(path) == 3 and path[0] == number
+        }
+
     def whole(self, container: Value) -> Value:
         """Return a list or dict with its present items: itself, or a snapshot if trials write to it."""
         check_container(type(container))  # type: ignore[arg-type]

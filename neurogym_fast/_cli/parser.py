@@ -70,6 +70,7 @@ def parse(words: list[str]) -> argparse.Namespace:
 
     sub = command("explain", task_commands.explain)
     sub.add_argument("--trials", type=_COUNT, default=5000, metavar="N", help="at least (default 5000)")
+    sub.add_argument("--steps", action="store_true", help="look only at the steps of a vector env")
     sub.add_argument("--ir", action="store_true", help="print the compiled program too")
     sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
 

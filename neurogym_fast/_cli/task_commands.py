@@ -13,14 +13,16 @@ import numpy as np
 from gymnasium import Env
 from gymnasium.envs.registration import load_env_creator
 
-from neurogym_fast._base.layers import first_with
+from neurogym_fast._base.layers import first_with, tasks_in
 from neurogym_fast._legacy.imports import install_as_neurogym
+from neurogym_fast.core import TrialEnv
 from neurogym_fast.envs.collections import _COLLECTIONS, get_collection
 from neurogym_fast.envs.registration import _find, all_envs
 from neurogym_fast.utils._file_names import unreserved
 from neurogym_fast.utils._task_names import build, creator_in_file, full_name, names_a_file
 
 _EXPLAINED_COLUMNS = 16
+_MOST_STEPS = 100  # for each trial that is asked for, since some envs have no trials
 _WARM_UP_BATCHES = 30  # untimed, because the engine plans each path when it first meets it
 
 
@@ -118,7 +120,56 @@ def plot(options: Namespace) -> None:
 
 
 def explain(options: Namespace) -> int:
-    """Say whether the batch engine plans a task and, if not, what to change."""
+    """Say whether a task's trials and steps are compiled and, if not, what to change."""
+    env = _env(options)
+    tasks = [task for task in tasks_in(env) if isinstance(task, TrialEnv)]
+    if options.steps or not _has_batches(env):
+        return _explain_steps(options, options.ir)
+    status = _explain_trials(options)
+    if all(task.step_rule is not None or type(task)._step is not TrialEnv._step for task in tasks):
+        _explain_steps(options, False)
+    return status
+
+
+def _has_batches(env: Env) -> bool:
+    """Whether trials have inputs and labels that do not depend on the agent."""
+    from neurogym_fast._datasets.dataset import Dataset
+
+    try:
+        Dataset(env, batch_size=1, seed=0, restart="never", seq_len=1)()
+    except TypeError:
+        return False
+    return True
+
+
+def _explain_steps(options: Namespace, prints_program: bool) -> int:
+    from neurogym_fast._compiler.stepping.printer import format_env_plan
+    from neurogym_fast._compiler.tracer import debug_info
+    from neurogym_fast.vector import make_vec
+    from neurogym_fast.vector._traced import TracedEnvs
+
+    name, rng, drawn, steps = full_name(options.task), np.random.default_rng(options.seed), 0, 0
+    with debug_info.wanted(prints_program):
+        envs = make_vec(_env(options), _EXPLAINED_COLUMNS)
+        envs.reset(seed=options.seed)
+        envs.action_space.seed(options.seed)
+        rates = np.linspace(0, 1, _EXPLAINED_COLUMNS) ** 3  # of acting. Most envs wait, so trials go on
+        while envs.engine == "compiled" and drawn < options.trials and steps < _MOST_STEPS * options.trials:
+            actions, lowest = envs.action_space.sample(), getattr(envs.single_action_space, "start", None)
+            if lowest is not None and actions.ndim == 1:
+                actions = np.where(rng.random(len(rates)) < rates, actions, lowest)
+            drawn, steps = drawn + envs.step(actions)[4]["new_trial"].sum(), steps + len(rates)
+    if envs.engine == "eager":
+        print(f"In a vector env, {name} runs in Python, which is slower.\n{envs.engine_reason}")
+        return 1
+    if prints_program and isinstance(envs._players, TracedEnvs):
+        print(format_env_plan(envs._players.program.plan), end="\n\n")
+    way = "its own code" if isinstance(envs._players, TracedEnvs) else "its step rule"
+    print(f"In a vector env, {name} compiles: all {steps:,} steps came from {way}.")
+    return 0
+
+
+def _explain_trials(options: Namespace) -> int:
     from neurogym_fast._compiler.printer import format_plan
     from neurogym_fast._compiler.tracer import debug_info
     from neurogym_fast._datasets.dataset import Dataset

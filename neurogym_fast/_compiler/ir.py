@@ -9,7 +9,7 @@ Every value is a double, and an array is a run of doubles. `_runtime/program.pxd
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -65,6 +65,48 @@ class Ufunc(NamedTuple):
     single: bool
 
 
+class Product(NamedTuple):
+    """A matrix product, whose second factor has `inner` rows of `columns` values."""
+
+    loop: Ufunc
+    inner: int
+    columns: int
+
+
+class WriteForm(NamedTuple):
+    """A `Write` without its operands."""
+
+    kind: WriteKind
+    scattered: bool
+    width: int
+    rows: int
+    source: Source | None
+
+    def with_operands(self, operands: Iterator[Operand]) -> Write:
+        start, stop, channels, value = (next(operands) for _ in range(4))
+        noise = (next(operands), next(operands)) if self.kind == WriteKind.NOISE else None
+        kind, scattered, width, rows, source = self
+        return Write(kind, start, stop, channels, scattered, width, value, rows, noise, source)
+
+
+class Rendering(NamedTuple):
+    """What a RENDER makes. Its arguments are the number of rows, and then the operands of each write."""
+
+    buffer: int
+    row_shape: tuple[int, ...]
+    dtype: np.dtype
+    writes: tuple[WriteForm, ...]
+
+
+class Moves(NamedTuple):
+    """For each argument of a STORE, its place and its tag, as in a `Move`."""
+
+    places: tuple[tuple[int, int], ...]
+
+
+Extra = int | Ufunc | Product | Rendering | Moves
+
+
 @dataclass(slots=True)
 class Instruction:
     """`out = op(*args)`.
@@ -81,7 +123,7 @@ class Instruction:
     out: Registers
     args: list[Operand]
     n: int
-    extra: int | Ufunc
+    extra: Extra
     check: int
     steps: int
     source: Source | None
@@ -167,13 +209,41 @@ class Leaf:
     names: Names | None = None  # debug info
 
 
+class Move(NamedTuple):
+    """`state[place:] = value`, or a field of the results. A slot also takes a `tag` other than -1."""
+
+    place: int
+    value: Operand
+    tag: int
+
+
+@dataclass(slots=True)
+class Exit:
+    """The end of a path through an entry of a whole env.
+
+    Attributes:
+        loaded: The root paths that it reads.
+        stored: Those that it assigns to, or changes in place.
+    """
+
+    stores: list[Move]
+    results: list[Move]
+    loaded: list[Path]
+    stored: list[Path]
+
+
 @dataclass(slots=True)
 class Branch:
-    """This path is for trials in which `on` has this value. Any other value has a path of its own."""
+    """This path is for trials in which `on` has this value. Any other value has a path of its own.
+
+    Attributes:
+        is_on_tag: Whether it is on the tag of the slot that the block has just loaded into `on`.
+    """
 
     on: Operand
     value: float
     source: Source | None
+    is_on_tag: bool = False
 
 
 @dataclass(slots=True)
@@ -181,4 +251,4 @@ class Block:
     """Instructions, and what follows them. With an `end` of None, the trial must run in Python."""
 
     instructions: list[Instruction]
-    end: Branch | Leaf | None = None
+    end: Branch | Leaf | Exit | None = None

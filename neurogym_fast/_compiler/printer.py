@@ -3,7 +3,8 @@
 import itertools
 import math
 import os
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 import gymnasium as gym
 import numpy as np
@@ -32,20 +33,31 @@ Line = tuple[str, ir.Source | None]
 def format_plan(plan: Plan) -> str:
     """Return the tree of a plan's paths. It must have been traced inside `debug_info.wanted()`."""
     slots = {slot: _path_name(plan.template, path) for path, slot in plan.state.slots.items()}
+    text = format_tree(plan.emitter.paths, lambda path: PathPrinter(plan.template, slots, path[-1].end), 0)
+    legend = [_legend(plan.template, name, slot) for slot, name in slots.items() if f"tag({name})" in text]
+    return "\n".join([*legend, text])
+
+
+def format_tree(
+    paths: list[list[ir.Block]], printer_of: Callable[[list[ir.Block]], "PathPrinter"], indent: int
+) -> str:
+    """Return paths with the blocks that they share printed once."""
     lines: list[Line] = []
     seen: dict[tuple[float, ...], dict[int, str]] = {}  # the names in each block, by the way to it
-    for path in sorted(plan.emitter.paths, key=_way_of):
-        printer, way = _PathPrinter(plan.template, slots, path[-1].end), _way_of(path)
+    cases = Counter(way[:-1] for way in {_way_of(p)[: i + 1] for p in paths for i in range(len(p) - 1)})
+    for path in sorted(paths, key=_way_of):
+        printer, way, level = printer_of(path), _way_of(path), indent
         for depth, block in enumerate(path):
             is_new = way[:depth] not in seen
             own = list(printer.block(block, seen.setdefault(way[:depth], {})))
             own = own if is_new else []
-            if isinstance(block.end, ir.Branch) and way[: depth + 1] not in seen:
-                own.append((f"{'if' if is_new else 'elif'} {printer.test(block.end)}:", block.end.source))
-            lines += [("    " * depth + text, source) for text, source in own]
-    text = "\n".join(_with_sources(lines))
-    legend = [_legend(plan.template, name, slot) for slot, name in slots.items() if f"tag({name})" in text]
-    return "\n".join([*legend, text])
+            end = block.end
+            is_shown = isinstance(end, ir.Branch) and not (end.is_on_tag and cases[way[:depth]] == 1)
+            if isinstance(end, ir.Branch) and is_shown and way[: depth + 1] not in seen:
+                own.append((f"{'if' if is_new else 'elif'} {printer.test(end)}:", end.source))
+            lines += [("    " * level + text, source) for text, source in own]
+            level += is_shown
+    return "\n".join(_with_sources(lines))
 
 
 def _way_of(path: list[ir.Block]) -> tuple[float, ...]:
@@ -62,7 +74,7 @@ def _with_sources(lines: list[Line]) -> Iterator[str]:
         yield text
 
 
-def _layer_name(template: Template, number: int) -> str:
+def layer_name(template: Template, number: int) -> str:
     names = [type(layer).__name__ for layer in template.layers]
     return names[number] + (f"_{number}" if names.count(names[number]) > 1 else "")
 
@@ -70,7 +82,7 @@ def _layer_name(template: Template, number: int) -> str:
 def _path_name(template: Template, path: Path) -> str:
     if path[0] == KEYWORDS:
         return f"kwargs[{path[1]!r}]"
-    name = _layer_name(template, path[0]) if len(template.layers) > 1 else "self"
+    name = layer_name(template, path[0]) if len(template.layers) > 1 else "self"
     for i, key in enumerate(path[1:], 1):
         name += f"[{key!r}]" if isinstance(template.get(path[:i]), (list, tuple, dict)) else f".{key}"
     return name
@@ -78,7 +90,7 @@ def _path_name(template: Template, path: Path) -> str:
 
 def _tag_name(template: Template, tag: Tag) -> str:
     if tag[0] == "layer":
-        return _layer_name(template, tag[1])
+        return layer_name(template, tag[1])
     return tag[1].__name__ if tag[0] == "number" else tag[1] if tag[0] == "constant" else f"<{tag[0]}>"
 
 
@@ -101,10 +113,12 @@ def _constant(constant: ir.Constant, rows: int) -> str:
     return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
 
 
-class _PathPrinter:
+class PathPrinter:
     """Prints the blocks of one path, from the first on."""
 
-    def __init__(self, template: Template, slots: dict[Slot, str], end: ir.Branch | ir.Leaf | None) -> None:
+    def __init__(
+        self, template: Template, slots: dict[Slot, str], end: ir.Branch | ir.Leaf | ir.Exit | None
+    ) -> None:
         self.template, self.slots = template, {slot.place: slot for slot in slots}
         self.places = {slot.place: name for slot, name in slots.items()}
         self.places |= {s.tag_place: f"tag({name})" for s, name in slots.items() if s.tag_place is not None}
@@ -117,11 +131,11 @@ class _PathPrinter:
     def block(self, block: ir.Block, names: dict[int, str]) -> Iterator[Line]:
         """`names` holds those that an earlier path has given to the results, by their first registers."""
         for each in block.instructions:
-            yield self._instruction(each, names), each.source
+            yield from self.instruction(each, names)
         if block.end is None:
             yield "run_in_python()", None
-        elif isinstance(block.end, ir.Leaf):
-            yield from self._leaf(block.end)
+        elif not isinstance(block.end, ir.Branch):
+            yield from self.leaf(block.end)
 
     def test(self, branch: ir.Branch) -> str:
         on = self.operand(branch.on)
@@ -152,7 +166,10 @@ class _PathPrinter:
         self._owners |= dict.fromkeys(range(out.first, out.first + out.size), (name, out))
         return name
 
-    def _instruction(self, each: ir.Instruction, names: dict[int, str]) -> str:
+    def instruction(self, each: ir.Instruction, names: dict[int, str]) -> Iterator[Line]:
+        yield self._statement(each, names), each.source
+
+    def _statement(self, each: ir.Instruction, names: dict[int, str]) -> str:
         if each.op == Op.REQUIRE:
             return f"require({self.operand(each.args[0])})"
         if each.op == Op.SCATTER:
@@ -163,14 +180,17 @@ class _PathPrinter:
             kind = f"{kind or 'float'}[{out.size}]"
         if each.op in _COMPARISONS:
             self._comparisons.append(out)
-        expression = self._expression(each)
+        expression = self.expression(each)
         return f"{self._define(out, names)}{kind and ': '}{kind} = {expression}"
 
-    def _expression(self, each: ir.Instruction) -> str:
+    def expression(self, each: ir.Instruction) -> str:
         args, extra = [*map(self.operand, each.args)], each.extra
         if isinstance(extra, ir.Ufunc):
             name = extra.function.__name__ + ".reduce" * (each.op == Op.REDUCE)
             return f"np.{name}({', '.join(args + ['dtype=float32'] * extra.single)})"
+        if isinstance(extra, ir.Product):
+            return " @ ".join(args)
+        assert isinstance(extra, int)
         op = Op(extra if each.op == Op.MAP else each.op)
         if op in _INFIX:
             return f" {_INFIX[op]} ".join(args)
@@ -182,23 +202,27 @@ class _PathPrinter:
             return self.places[extra] if op == Op.LOAD else args[0]
         return f"{_FUNCTIONS.get(op, op.name.lower())}({', '.join(args)})"
 
-    def _leaf(self, leaf: ir.Leaf) -> Iterator[Line]:
+    def leaf(self, leaf: ir.Leaf | ir.Exit) -> Iterator[Line]:
+        assert isinstance(leaf, ir.Leaf)
         for period, bounds in self.names.periods.items():
             start, stop = (self.operand(bound) if bound else "_" for bound in bounds)
             yield f"period {period!r} = {start}:{stop}", None
-        for name, array in (("ob", leaf.ob), ("gt", leaf.gt)):
-            shape = ", ".join([self.operand(leaf.length), *map(str, array.row_shape)])
-            yield f"{name} = zeros({shape}, dtype={array.dtype})", None
-            space = self.template.env.observation_space if name == "ob" else None
-            for write in array.writes:
-                index = [self._rows(write, leaf.length), self._channels(write, array, space)]
-                index = index[:1] if index[1] == ":" else index
-                text = f"{name}[{', '.join(index)}] {_ASSIGNMENTS[write.kind]} {self._value(write)}"
-                yield text, write.source
+        yield from self.array("ob", leaf.ob, leaf.length, self.template.env.observation_space)
+        yield from self.array("gt", leaf.gt, leaf.length, None)
         yield from self._stores(leaf.stores)
         numbers = f", {self.operand(leaf.numbers)}" if leaf.numbers else ""
-        unit = f"  # {_layer_name(self.template, leaf.unit)}" if len(self.template.units) > 1 else ""
+        unit = f"  # {layer_name(self.template, leaf.unit)}" if len(self.template.units) > 1 else ""
         yield f"return ob, gt{numbers}{unit}", None
+
+    def array(
+        self, name: str, array: ir.Array, length: ir.Operand, space: gym.Space | None
+    ) -> Iterator[Line]:
+        shape = ", ".join([self.operand(length), *map(str, array.row_shape)])
+        yield f"{name} = zeros({shape}, dtype={array.dtype})", None
+        for write in array.writes:
+            index = [self._rows(write, length), self._channels(write, array, space)]
+            index = index[:1] if index[1] == ":" else index
+            yield f"{name}[{', '.join(index)}] {_ASSIGNMENTS[write.kind]} {self._value(write)}", write.source
 
     def _stores(self, stores: list[ir.Store]) -> Iterator[Line]:
         """Print a value and its tag as one assignment, unless the tag differs between trials."""

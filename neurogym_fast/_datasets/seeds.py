@@ -44,16 +44,21 @@ def global_seed(executor: Executor, *, only_fresh: bool = False) -> int | None:
     Args:
         only_fresh: Only if nothing has been drawn from it since it was seeded.
     """
-    if only_fresh and not executor.generators.drew_global:
+    if (only_fresh and not executor.generators.drew_global) or not _is_seeded(only_fresh):
         return None
-    with users_global() as bits:
-        if getattr(bits, "seed_seq", None) is not None or (only_fresh and not _is_fresh(bits)):
-            return None  # `np.random.seed` discards the seed sequence that NumPy starts with
     if not executor.generators.drew_global:
         executor.try_out()
-    return (
-        mixed(np.random.randint(2**32, size=4, dtype=np.int64)) if executor.generators.drew_global else None
-    )
+    return seed_from_global() if executor.generators.drew_global else None
+
+
+def seed_from_global() -> int | None:
+    """Draw a seed from `np.random`, if the user has seeded that."""
+    return mixed(np.random.randint(2**32, size=4, dtype=np.int64)) if _is_seeded(False) else None
+
+
+def _is_seeded(only_fresh: bool) -> bool:
+    with users_global() as bits:  # `np.random.seed` discards the seed sequence that NumPy starts with
+        return getattr(bits, "seed_seq", None) is None and (not only_fresh or _is_fresh(bits))
 
 
 def _is_fresh(bits: Any) -> bool:

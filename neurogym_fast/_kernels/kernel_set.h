@@ -57,6 +57,33 @@ NGF_TARGET static void NGF_NAME(units)(const uint32_t *__restrict words, ptrdiff
     }
 }
 
+#define NGF_OF_LANE(group, purpose)                                                                     \
+    const uint32_t key[4] = {streams[i], streams[pitch + i], streams[2 * pitch + i], streams[3 * pitch + i]}; \
+    const uint32_t k[5] = NGF_EXTEND(key);                                                              \
+    uint32_t x0 = group, x1 = purpose, x2 = streams[4 * pitch + i], x3 = streams[5 * pitch + i];        \
+    NGF_THREEFRY()
+
+NGF_TARGET static void NGF_NAME(lane_words)(const uint32_t *__restrict streams, const uint32_t *__restrict groups,
+                                            ptrdiff_t pitch, ptrdiff_t count, uint32_t *__restrict planes) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        NGF_OF_LANE(groups[i], NGF_FOR_DRAWS);
+        planes[i] = x0, planes[pitch + i] = x1, planes[2 * pitch + i] = x2, planes[3 * pitch + i] = x3;
+    }
+}
+
+/* The one value that `normals` writes at each place. */
+NGF_TARGET static void NGF_NAME(lane_normals)(const uint32_t *__restrict streams,
+                                              const uint64_t *__restrict places, uint64_t offset,
+                                              ptrdiff_t pitch, ptrdiff_t count, double *__restrict out) {
+    for (ptrdiff_t i = 0; i < count; i++) {
+        const uint32_t block = (uint32_t)((places[i] + offset) / NGF_BLOCK), rest = (uint32_t)(places[i] + offset);
+        float first, second;
+        NGF_OF_LANE(block * NGF_LANES + rest % NGF_LANES, NGF_FOR_NOISE);
+        ngf_box_muller(rest & 2 * NGF_LANES ? x2 : x0, rest & 2 * NGF_LANES ? x3 : x1, &first, &second);
+        out[i] = rest & NGF_LANES ? second : first;
+    }
+}
+
 /* NumPy adds a float64 to a float32 in double precision, and so do we. */
 NGF_TARGET static void NGF_NAME(add)(float *__restrict out, ptrdiff_t stride, ptrdiff_t rows,
                                      ptrdiff_t width, const double *__restrict values, ptrdiff_t advance) {
@@ -119,7 +146,7 @@ NGF_TARGET static void NGF_NAME(copy)(float *out, ptrdiff_t stride, ptrdiff_t ro
 #include "narrow_rows.h"
 
 static const ngf_kernels NGF_NAME(set) = {
-    NGF_LABEL, NGF_NAME(normals), NGF_NAME(words), NGF_NAME(units),
+    NGF_LABEL, NGF_NAME(normals), NGF_NAME(words), NGF_NAME(units), NGF_NAME(lane_words), NGF_NAME(lane_normals),
     NGF_NAME(add), NGF_NAME(add_noise), NGF_NAME(copy),
     NGF_NAME(plane_set), NGF_NAME(plane_change), NGF_NAME(plane_noise), NGF_NAME(plane_values),
     NGF_NAME(turn),

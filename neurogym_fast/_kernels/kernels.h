@@ -110,6 +110,11 @@ typedef struct {
     void (*words)(const uint32_t *key, const uint32_t *counter, ptrdiff_t groups, uint32_t *out);
     /* Turn pairs of words into `count` uniform draws from [0, 1). */
     void (*units)(const uint32_t *words, ptrdiff_t count, double *out);
+    /* These work on `count` envs. `streams` has six planes, `pitch` apart: the key, and the trial's number. */
+    void (*lane_words)(const uint32_t *streams, const uint32_t *groups, ptrdiff_t pitch, ptrdiff_t count,
+                       uint32_t *planes);
+    void (*lane_normals)(const uint32_t *streams, const uint64_t *places, uint64_t offset, ptrdiff_t pitch,
+                         ptrdiff_t count, double *out);
     /* These work on `rows` rows of `width` values, `stride` values apart in `out`. */
     void (*add)(float *out, ptrdiff_t stride, ptrdiff_t rows, ptrdiff_t width, const double *values,
                 ptrdiff_t advance);

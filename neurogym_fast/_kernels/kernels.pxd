@@ -15,6 +15,9 @@ cdef extern from "kernels.h" nogil:
         void (*normals)(const uint32_t *, uint64_t, uint32_t, size, float *) noexcept nogil
         void (*words)(const uint32_t *, const uint32_t *, size, uint32_t *) noexcept nogil
         void (*units)(const uint32_t *, size, double *) noexcept nogil
+        void (*lane_words)(const uint32_t *, const uint32_t *, size, size, uint32_t *) noexcept nogil
+        void (*lane_normals)(const uint32_t *, const uint64_t *, uint64_t, size, size,
+                             double *) noexcept nogil
         void (*add)(float *, size, size, size, const double *, size) noexcept nogil
         void (*add_noise)(float *, size, size, size, const float *, float, float) noexcept nogil
         void (*copy)(float *, size, size, size, const float *, size) noexcept nogil

@@ -22,6 +22,10 @@ cdef void read_units(Position *position, int64_t count, double *out) noexcept no
 cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil
 
 
+cdef inline double as_unit(uint64_t bits) noexcept nogil:
+    return <int64_t>(bits >> 11) * (1.0 / 9007199254740992.0)
+
+
 cdef inline void start_trial(Position *position, uint32_t column, uint64_t trial) noexcept nogil:
     position.key[3] = column
     position.trial = trial

@@ -80,10 +80,6 @@ cdef uint64_t next_long(void *state) noexcept nogil:
     return high << 32 | next_word(state)
 
 
-cdef inline double as_unit(uint64_t bits) noexcept nogil:
-    return <int64_t>(bits >> 11) * (1.0 / 9007199254740992.0)
-
-
 cdef double next_unit(void *state) noexcept nogil:
     return as_unit(next_long(state))
 

@@ -10,16 +10,19 @@ cdef inline double draw_unit(bitgen_t *bits) noexcept nogil:
     return bits.next_double(bits.state)
 
 
+cdef inline uint32_t mask_for(uint32_t top) noexcept nogil:
+    top |= top >> 1
+    top |= top >> 2
+    top |= top >> 4
+    top |= top >> 8
+    return top | top >> 16
+
+
 cdef inline uint32_t draw_upto(bitgen_t *bits, uint32_t top) noexcept nogil:
     # An integer from 0 to top, both included. No bits are used when top is 0.
-    cdef uint32_t mask = top, value
+    cdef uint32_t mask = mask_for(top), value
     if top == 0:
         return 0
-    mask |= mask >> 1
-    mask |= mask >> 2
-    mask |= mask >> 4
-    mask |= mask >> 8
-    mask |= mask >> 16
     while True:
         value = bits.next_uint32(bits.state) & mask
         if value <= top:

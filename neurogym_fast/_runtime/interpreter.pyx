@@ -165,6 +165,16 @@ cdef void map_arithmetic(int op, int steps, const double *a, const double *b, do
         each(p.MULTIPLY, steps, a, b, out, n)
     elif op == p.LESS:
         each(p.LESS, steps, a, b, out, n)
+    elif op == p.LESS_EQUAL:
+        each(p.LESS_EQUAL, steps, a, b, out, n)
+    elif op == p.DIVIDE:
+        each(p.DIVIDE, steps, a, b, out, n)
+    elif op == p.MINIMUM:
+        each(p.MINIMUM, steps, a, b, out, n)
+    elif op == p.MAXIMUM:
+        each(p.MAXIMUM, steps, a, b, out, n)
+    elif op == p.WRAP:
+        each(p.WRAP, steps, a, b, out, n)
     elif op == p.EQUAL:
         each(p.EQUAL, steps, a, b, out, n)
     elif op == p.NOT_EQUAL:
@@ -176,13 +186,6 @@ cdef void map_arithmetic(int op, int steps, const double *a, const double *b, do
     else:
         for i in range(n):
             out[i] = arithmetic(op, a[i if steps & 1 else 0], b[i if steps & 2 else 0])
-
-
-cdef inline bint passes(int check, double *value) noexcept nogil:
-    if check == p.WHOLE:
-        value[0] += 0.0  # integers have no negative zero
-        return math.fabs(value[0]) < EXACT
-    return math.isfinite(value[0])
 
 
 cdef void call_numpy(const Loop *loop, int steps, const double *a, const double *b, double *out,
@@ -217,6 +220,27 @@ cdef void reduce(const Loop *loop, const double *values, Py_ssize_t n, double *o
     args[0], args[1], args[2] = <char *>out, <char *>values, <char *>out
     strides[0], strides[1], strides[2] = 0, 8, 0
     loop.function(args, &n, strides, loop.data)
+
+
+cdef void multiply_matrices(const Loop *loop, const Instruction *now, const double *a, const double *b,
+                            double *out) noexcept nogil:
+    cdef float narrow[3][<int>p.LARGEST_SINGLE_PRODUCT]
+    cdef Py_ssize_t i, inner = now.c >> 16, columns = now.c & 0xFFFF, size = 4 if loop.single else 8
+    cdef char *args[3]
+    cdef Py_ssize_t sizes[4]
+    cdef Py_ssize_t strides[9]
+    args[:] = [<char *>a, <char *>b, <char *>out]
+    sizes[:] = [1, now.n // columns, inner, columns]
+    strides[:] = [0, 0, 0, inner * size, size, columns * size, size, columns * size, size]
+    if loop.single:
+        args[:] = [<char *>narrow[0], <char *>narrow[1], <char *>narrow[2]]
+        for i in range(sizes[1] * inner):
+            narrow[0][i] = a[i]
+        for i in range(inner * columns):
+            narrow[1][i] = b[i]
+    loop.function(args, sizes, strides, loop.data)
+    for i in range(now.n if loop.single else 0):
+        out[i] = narrow[2][i]
 
 
 cdef double draw_polar(Processor *cpu) noexcept nogil:
@@ -278,9 +302,8 @@ cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, do
 
 cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, const double *b,
                        double *out) noexcept nogil:
-    # Return false for a fault.
     cdef Py_ssize_t i, n = now.n
-    cdef const double *c = at(cpu, now.c)
+    cdef const double *c = at(cpu, 0 if now.op == p.PRODUCT else now.c)
     cdef double total
     cdef int op = now.op
     if op == p.MAP:
@@ -291,6 +314,8 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
         out[0] = b[0]
         reduce(cpu.loops + now.extra, a, n, out)
         n = 1
+    elif op == p.PRODUCT:
+        multiply_matrices(cpu.loops + now.extra, now, a, b, out)
     elif op == p.RUNNING_SUM:
         total = -0.0
         for i in range(n):
@@ -338,6 +363,10 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
         if not 0 <= a[0] < EXACT:
             return False
         read_normals(&cpu.position, <int64_t>a[0], n, out)
+    elif op == p.TRIAL_NUMBER:
+        out[0] = cpu.position.trial
+    else:
+        return False
     if now.check:
         for i in range(n):
             if not passes(now.check, out + i):
@@ -352,20 +381,9 @@ cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept 
         memmove(out, values, n * sizeof(double))
 
 
-cdef inline Py_ssize_t find_case(const double *cases, Py_ssize_t count, double value) noexcept nogil:
-    cdef Py_ssize_t first = 0, half
-    if count == 0:
-        return -1
-    while count > 1:
-        half = count >> 1
-        first += half * (cases[first + half] <= value)
-        count -= half
-    return first if cases[first] == value else -1
-
-
-cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
+cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcept nogil:
     # The caller has started the trial's stream, and sized the registers and the state for this code.
-    cdef const Instruction *now = cpu.instructions
+    cdef const Instruction *now = cpu.instructions + first
     cdef const double *a
     cdef const double *b
     cdef double *out
@@ -400,14 +418,12 @@ cdef Status evaluate(Processor *cpu, const double *state) noexcept nogil:
             now = cpu.instructions + <Py_ssize_t>b[now.extra + index]
             continue
         elif op == p.LOAD:
-            out[0] = state[now.extra]
+            copy(out, state + now.extra, now.n)
         elif op == p.RESERVE:
             if not 0 <= a[0] < EXACT:
                 return FAULT
             out[0] = cpu.position.normals_drawn
             cpu.position.normals_drawn += <int64_t>a[0]
-        elif op == p.TRIAL_NUMBER:
-            out[0] = cpu.position.trial
         elif op == p.LEAF:
             cpu.leaf = now.extra
             return DONE

@@ -127,7 +127,7 @@ cdef class Machine:
         if self.code.instruction_count == 0:
             return UNKNOWN_PATH
         self.seek(column)
-        cdef Status status = evaluate(&self.cpu, &self.state[column, 0])
+        cdef Status status = evaluate(&self.cpu, &self.state[column, 0], 0)
         return self.accept(column, trusting) if status == DONE else status
 
     cdef Status accept(self, int64_t column, bint trusting) noexcept nogil:

@@ -18,6 +18,7 @@ cpdef enum Op:
     MAP           # arithmetic `extra` on n values; bits 0 and 1 of `steps` say whether a and b are arrays
     UFUNC         # the same through NumPy's loop number `extra`
     REDUCE        # NumPy's loop number `extra` over n values at a, starting from b
+    PRODUCT       # out[:n] = a @ b, through NumPy's loop number `extra`. c is inner << 16 | columns
     RUNNING_SUM   # out[i] = a[0] + ... + a[i], added in that order
     SELECT        # out[i] = b[i] if a[i] else c[i]
     COPY          # out[:n] = a[:n]
@@ -29,8 +30,15 @@ cpdef enum Op:
     OTHER         # out = a drawn place among the `extra` values at a, drawn again while its value is b
     RESERVE       # out = the place in the noise, which then advances by a
     NORMALS       # out[:n] = the noise from place a
-    LOAD          # out = the column's state number `extra`
+    LOAD          # out[:n] = the column's state from number `extra` on
     TRIAL_NUMBER
+    # Only the programs of whole envs have the next six. See env_machine.pyx.
+    READ          # out[:n] = buffer `extra`, from row a on, where a row has b values
+    WRITE         # likewise, the buffer takes the n values at c
+    STORE         # makes the moves of group `extra`, into the state
+    RENDER        # makes a new buffer, as rendering number `extra` describes
+    CALL          # runs entry number `extra`
+    CASE          # out = the state number `place`, and a BRANCH on the number after that one
     BRANCH        # go where the n sorted cases at b send the value a; targets are `extra` further on
     LEAF          # the trial is complete, as leaf number `extra` describes
     LOOP          # this trial must run in Python
@@ -49,10 +57,42 @@ cdef enum Mixing:
 cdef enum:
     MOST_KEYS = 8
 
+cpdef enum Limit:
+    LARGEST_SINGLE_PRODUCT = 1024  # the values in each of its three float32 arrays
+
 
 cdef struct Instruction:
     unsigned char op, check, steps
-    int32_t out, a, b, c, n, extra
+    int32_t out, a, b, c, n, extra  # CASE has its `place` in c
+
+
+cdef struct Extents:
+    # How many values an instruction writes, and reads from each operand.
+    int64_t out, a, b, c
+
+
+cdef inline Extents extents_of(const Instruction *now) noexcept nogil:
+    cdef int op = now.op
+    cdef int64_t n = now.n, columns = max(now.c & 0xFFFF, 1)
+    if op == MAP or op == UFUNC:
+        return Extents(n, n if now.steps & 1 else 1, n if now.steps & 2 else 1, 1)
+    elif op == REDUCE or op == REQUIRE:
+        return Extents(1, n, 1, 1)
+    elif op == COPY or op == RUNNING_SUM:
+        return Extents(n, n, 1, 1)
+    elif op == SELECT:
+        return Extents(n, n, n, n)
+    elif op == PRODUCT:
+        return Extents(n, n // columns * (now.c >> 16), columns * (now.c >> 16), 0)
+    elif op == ROW:
+        return Extents(n, n * now.extra, 1, 1)
+    elif op == GATHER or op == WEIGHTED or op == OTHER:
+        return Extents(n, now.extra, n if op == GATHER else 1, 1)
+    elif op == SCATTER:
+        return Extents(now.extra, n, n, 1)
+    elif op == WRITE:
+        return Extents(1, 1, 1, n)
+    return Extents(n, 1, 1, 0 if op == CASE else 1)
 
 
 cdef struct Write:
@@ -95,7 +135,8 @@ cdef struct Loop:
     ufunc_loop function
     void *data
     int inputs
-    bint single
+    bint single, is_product
+    bint is_exact  # whether a result cannot depend on where it lies in an array
 
 
 cdef class Code:

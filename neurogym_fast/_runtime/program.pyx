@@ -11,6 +11,8 @@ import numpy as np
 
 cnp.import_array()
 
+EXACT_UFUNCS = (np.add, np.subtract, np.multiply, np.divide, np.square, np.sqrt, np.minimum, np.maximum)
+
 cdef extern from "numpy/ufuncobject.h":
     ctypedef struct PyUFuncObject:
         void **functions
@@ -53,7 +55,7 @@ cdef class Code:
         """Return the number of NumPy's own float32 or float64 loop for `ufunc`, or None if it has none."""
         if (ufunc, single) in self.ufuncs:
             return self.ufuncs.index((ufunc, single))
-        if not isinstance(ufunc, np.ufunc) or ufunc.signature or ufunc.nin > 2:
+        if not isinstance(ufunc, np.ufunc) or (ufunc.signature and ufunc is not np.matmul) or ufunc.nin > 2:
             return None
         letter = "f" if single else "d"
         signature = f"{letter * ufunc.nin}->{letter}"
@@ -66,7 +68,8 @@ cdef class Code:
         self.loops = <Loop *>grown(self.loops, self.loop_count, 1, sizeof(Loop))
         cdef Loop *loop = self.loops + self.loop_count
         loop.function, loop.data = <ufunc_loop>compiled.functions[index], NULL
-        loop.inputs, loop.single = ufunc.nin, single
+        loop.inputs, loop.single, loop.is_product = ufunc.nin, single, ufunc is np.matmul
+        loop.is_exact = ufunc in EXACT_UFUNCS
         if compiled.data != NULL:
             loop.data = compiled.data[index]
         self.loop_count += 1
@@ -77,51 +80,50 @@ cdef class Code:
         """Append (op, check, steps, out, a, b, c, n, extra) tuples. The last must end the run."""
         cdef Instruction item
         cdef Py_ssize_t i, first = self.instruction_count, count = len(instructions)
-        cdef int64_t written, a, b, c, n
-        if count == 0 or instructions[count - 1][0] not in (BRANCH, LEAF, LOOP):
+        cdef Extents sizes
+        if count == 0 or instructions[count - 1][0] not in (CASE, BRANCH, LEAF, LOOP):
             raise ValueError("A run of instructions must end in a branch or a leaf.")
         self.instructions = <Instruction *>grown(self.instructions, first, count, sizeof(Instruction))
         for i in range(count):
             item.op, item.check, item.steps, item.out, item.a, item.b, item.c, item.n, item.extra = (
                 instructions[i]
             )
-            written = n = item.n
-            a = b = c = 1
-            if item.op == MAP or item.op == UFUNC:
-                a, b = n if item.steps & 1 else 1, n if item.steps & 2 else 1
-            elif item.op == REDUCE or item.op == REQUIRE:
-                written, a = 1, n
-            elif item.op == SELECT or item.op == COPY or item.op == RUNNING_SUM:
-                a = n
-                b = c = n if item.op == SELECT else 1
-            elif item.op == ROW:
-                a = n * item.extra
-            elif item.op == GATHER or item.op == WEIGHTED or item.op == OTHER:
-                a, b = item.extra, n if item.op == GATHER else 1
-            elif item.op == SCATTER:
-                written, a, b = item.extra, n, n
-            elif item.op == LOAD:
-                self.slot_count = max(self.slot_count, item.extra + 1)
+            sizes = extents_of(&item)
+            if item.op == LOAD:
+                self.slot_count = max(self.slot_count, <int64_t>item.extra + max(item.n, 1))
+            elif item.op == CASE:
+                self.slot_count = max(self.slot_count, <int64_t>item.c + 2)
             if (
                 item.op > LOOP
                 or min(item.out, item.n, item.extra) < 0
-                or (item.op == UFUNC or item.op == REDUCE) and item.extra >= self.loop_count
+                or item.op in (UFUNC, REDUCE, PRODUCT) and item.extra >= self.loop_count
+                or item.op in (UFUNC, REDUCE) and self.loops[item.extra].is_product
+                or item.op == PRODUCT and (
+                    not self.loops[item.extra].is_product
+                    or item.c < 1 << 16 or item.n == 0 or item.n % (item.c & 0xFFFF or item.n + 1LL)
+                    or self.loops[item.extra].single
+                    and max(sizes.a, sizes.b, item.n) > LARGEST_SINGLE_PRODUCT
+                )
                 or item.op == REDUCE and (self.loops[item.extra].single or self.loops[item.extra].inputs != 2)
                 or item.op == LEAF and item.extra >= self.leaf_count
-                or item.op == BRANCH and item.n != 0
+                or (item.op == BRANCH or item.op == CASE) and item.n != 0
+                or item.op == CASE and item.c < 0
             ):
                 raise ValueError(f"Malformed instruction {instructions[i]}.")
-            self.touch(item.out, max(written, 1))
-            self.touch(item.a, a)
-            self.touch(item.b, b)
-            self.touch(item.c, c)
+            self.touch(item.out, max(sizes.out, 1))
+            self.touch(item.a, sizes.a)
+            self.touch(item.b, sizes.b)
+            if item.op != CASE and item.op != PRODUCT:
+                self.touch(item.c, sizes.c)
             self.instructions[first + i] = item
         self.instruction_count += count
         return first
 
     def add_case(self, Py_ssize_t position, double value, Py_ssize_t target):
         """Make the branch at `position` send `value` to the later instruction `target`."""
-        if not 0 <= position < target < self.instruction_count or self.instructions[position].op != BRANCH:
+        if not 0 <= position < target < self.instruction_count or self.instructions[position].op not in (
+            BRANCH, CASE
+        ):
             raise ValueError(f"There is no branch at {position} that could lead to {target}.")
         cdef Instruction *branch = self.instructions + position
         cdef int32_t i, old = ~branch.b, capacity = branch.extra

@@ -10,6 +10,7 @@ import numpy as np
 
 from neurogym_fast._runtime import thread_pool
 from neurogym_fast._runtime.columns import FIELDS, TRIAL, Columns, Key
+from neurogym_fast._runtime.env_machine import EnvMachine
 from neurogym_fast._runtime.full_trials import STRETCH, Form, Sampler
 from neurogym_fast._runtime.interpreter import Status
 from neurogym_fast._runtime.machine import Machine
@@ -28,7 +29,7 @@ if hasattr(os, "register_at_fork"):  # a child has none of its parent's threads
 
 class _Local(threading.local):
     def __init__(self) -> None:
-        self.machine, self.sampler = Machine(), Sampler()
+        self.machine, self.sampler, self.env_machine = Machine(), Sampler(), EnvMachine()
 
 
 local = _Local()

@@ -216,11 +216,47 @@ cdef class EnvSlots(Machine):
             free(self.slots[i].rows.data)
         free(self.slots)
 
+    def __reduce__(self):
+        cdef EnvSlot *slot
+        cdef int64_t i
+        trials = []
+        for i in range(self.count):
+            slot = self.slots + i
+            trial = None
+            if slot.length and slot.rule != NULL:
+                rows = (<char *>slot.rows.data)[: slot.length * (self.row_bytes + self.targets[1].row_stride)]
+                rule = <StepRule>slot.rule
+                size = (<int>PERIODS + 2 * len(rule.periods) + len(rule.fields)) * sizeof(double)
+                trial = rows, (<char *>slot.numbers.data)[:size], slot.index, slot.performance
+            trials.append((slot.serial, trial))
+        return EnvSlots, (self.like_ob, self.like_gt, self.action_space), (self.rules, self.last_steps,
+                                                                           trials)
+
+    def __setstate__(self, state):
+        cdef EnvSlot *slot
+        rules, last_steps, trials = state
+        self.vacate(range(self.count))
+        self.rules, self.last_steps[:] = [<StepRule?>rule for rule in rules], last_steps
+        for column, (serial, trial) in enumerate(trials):
+            slot = self.slot_of(column)
+            if trial is not None:
+                rows, numbers, index, performance = trial
+                length = len(rows) // (self.row_bytes + self.targets[1].row_stride)
+                if not 0 <= index < length:
+                    raise ValueError(f"Step {index} is not in a trial of {length} steps.")
+                gt = np.frombuffer(rows, float, length * self.targets[1].width).reshape(length, -1)
+                ob = np.frombuffer(rows, self.like_ob.dtype, offset=gt.nbytes).reshape(length, -1)
+                self.take(column, ob, gt, np.frombuffer(numbers))
+                slot.index, slot.performance = index, performance
+            slot.serial = serial
+
     def number_of(self, StepRule rule not None):
         """Return the number by which the description of a trial names this rule."""
-        if rule not in self.rules:
-            self.rules.append(rule)
-        return self.rules.index(rule)
+        for number, known in enumerate(self.rules):  # a pickle makes a new rule of the one on a class
+            if known is rule or (type(known) is type(rule) and known._arguments() == rule._arguments()):
+                return number
+        self.rules.append(rule)
+        return len(self.rules) - 1
 
     def use(self, Code code, columns):
         """Take trials from this code. Pass None before the code or the state of `columns` changes."""

@@ -68,7 +68,7 @@ def step(env: Any, action: Any, new_tr_fn: Any = None) -> tuple[Any, ...]:
         info["new_trial"] = True
         reward = reward + env.r_tmax
 
-    task = env
+    source = env
     if info["new_trial"]:
         env.t = env.t_ind = index = 0
         score = env.performance
@@ -77,11 +77,21 @@ def step(env: Any, action: Any, new_tr_fn: Any = None) -> tuple[Any, ...]:
             truncated = True
         info["trial"] = env._as_reported(trial_source(env._top, new_tr_fn)())
         env.performance = 0
-        task = env._top.unwrapped  # a schedule may have moved on to another task
+        source = env._top  # a schedule may have moved on to another task
+    return finish_step(source, index, (ob, reward, terminated, truncated, info))
 
-    if ob is OBNOW:
-        ob = task.ob[index].copy()
-    return task.post_step(ob, reward, terminated, truncated, info)
+
+def finish_step(source: Any, index: int, result: tuple[Any, ...]) -> tuple[Any, ...]:
+    task = source.unwrapped
+    ob = task.ob[index] if result[0] is OBNOW else result[0]
+    if task.post_step is post_step:
+        return ob.copy() if result[0] is OBNOW else ob, *result[1:]
+    return task.post_step(ob, *result[1:])
+
+
+def post_step(ob: Any, reward: Any, terminated: Any, truncated: Any, info: Any) -> tuple[Any, ...]:
+    """Override this to change what `step` returns, once the next observation is known."""
+    return ob, reward, terminated, truncated, info
 
 
 def trial_source(top: Any, new_tr_fn: Any) -> Any:
@@ -248,7 +258,7 @@ def _each(period: Any) -> Any:
 def in_period(env: Any, period: Any, t: Any = None) -> Any:
     if t is None:
         t = env.t
-    return _edge(env.start_t, period, "in_period") <= t < env.end_t[period]
+    return bool(_edge(env.start_t, period, "in_period") <= t < env.end_t[period])
 
 
 def _trial_shape(env: Any, space: Any, name: str) -> tuple[int, ...]:

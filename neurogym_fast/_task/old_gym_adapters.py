@@ -5,7 +5,6 @@ An adapter is an attribute of the one wrapper or task that needs it, so all othe
 
 import inspect
 from collections.abc import Callable
-from contextlib import ExitStack
 from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
@@ -120,11 +119,16 @@ def _reset(layer: Any, /, *args: Any, **kwargs: Any) -> Any:
         kwargs["options"] = {**(kwargs.get("options") or {}), **options}
 
     four_values = isinstance(layer, gym.Wrapper) and _style(layer).four_values
-    with resetting(layer, options), ExitStack() as stack:
-        if four_values and not is_built_in(reset) and not unpacks(reset, 2):
-            stack.enter_context(replaced(inner_envs(layer), "reset", lambda env: partial(_bare, env.reset)))
-        result = reset(layer, *args, **kwargs)
+    gets_bare = four_values and not is_built_in(reset) and not unpacks(reset, 2)
+    result = _call_reset(layer, reset, args, kwargs, options, gets_bare)
     return as_pair(result) if untaken or four_values else result
+
+
+def _call_reset(layer: Any, reset: Any, args: Any, kwargs: Any, options: Any, gets_bare: bool) -> Any:
+    """With `gets_bare`, the envs inside return the observation alone."""
+    inner = inner_envs(layer) if gets_bare else []
+    with resetting(layer, options), replaced(inner, "reset", lambda env: partial(_bare, env.reset)):
+        return reset(layer, *args, **kwargs)
 
 
 def _bare(reset: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

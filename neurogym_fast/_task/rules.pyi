@@ -7,6 +7,7 @@ class StepRule:
     periods: tuple[str, ...]
     fields: tuple[tuple[str, Any, float | None], ...]
     def _memory(self) -> tuple[int, ...]: ...
+    def _arguments(self) -> dict[str, Any]: ...
 
 class _FixationRule(StepRule):
     hold: _Periods

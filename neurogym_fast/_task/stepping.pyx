@@ -566,10 +566,7 @@ cdef class SteppingBase(TrialBase):
             return helpers.step(self, action, new_tr_fn)
         return step(self, state_of(self), action)
 
-    @staticmethod
-    def post_step(ob, reward, terminated, truncated, info):
-        """Override this to change what `step` returns, once the next observation is known."""
-        return ob, reward, terminated, truncated, info
+    post_step = staticmethod(helpers.post_step)
 
 
 at.note_originals(SteppingBase)

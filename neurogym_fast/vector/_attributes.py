@@ -9,14 +9,22 @@ import numpy as np
 
 from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast._base.layers import first_with, has_own, layers_in, tasks_in
+from neurogym_fast._task.rules import StepRule
 from neurogym_fast._template.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast.core import TrialEnv
-from neurogym_fast.vector._layers import scratch_copy
+from neurogym_fast.vector._layers import memory_of, scratch_copy
 from neurogym_fast.wrappers.noise import Noise
 
 # What trials and steps change in every task. These are no settings.
 RUNNING = TRIAL_OUTPUTS | PERIOD_TABLES | {"t", "t_ind", "num_tr", "performance", "gt_now", "rng", "tr_dur"}
+MASKS = "action_masks"  # a method that, by its contract, only reads
 _LIBRARIES = ("gymnasium.", "stable_baselines3.", "sb3_contrib.")
+
+
+def is_running(env: Any, name: str) -> bool:
+    """Whether this is what trials and steps change in any task, or what a task's rule remembers."""
+    ruled = [task for task in tasks_in(env) if isinstance(getattr(task, "step_rule", None), StepRule)]
+    return name in RUNNING.union(*(memory_of(task).values() for task in ruled))
 
 
 def holder_of(env: Any, name: str) -> Any:

@@ -1,7 +1,8 @@
-"""Stepping all envs in one compiled call."""
+"""Stepping all envs by their step rules, in one compiled call."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from inspect import getattr_static
 from typing import Any
@@ -13,7 +14,11 @@ from neurogym_fast._compiler.tracer.symbols import is_numeric
 from neurogym_fast._datasets.seeds import inherited_seed, mixed
 from neurogym_fast._runtime.machine import DTYPES
 from neurogym_fast._template.inspection import same
-from neurogym_fast.vector._attributes import RUNNING, holder_of, holders_of
+from neurogym_fast._template.template import Copy
+from neurogym_fast.vector._attributes import MASKS, RUNNING, holder_of, holders_of
+from neurogym_fast.vector._driver import Driver
+from neurogym_fast.vector._edits import changes, marks_of
+from neurogym_fast.vector._infos import Info
 from neurogym_fast.vector._layers import (
     STEP_METHODS,
     NotCompilable,
@@ -22,32 +27,43 @@ from neurogym_fast.vector._layers import (
     memory_of,
     stand_in,
 )
+from neurogym_fast.vector._replays import Replays
 from neurogym_fast.vector._seeds import Source, envs_of
 from neurogym_fast.vector._singles import Options, Step
 from neurogym_fast.vector._stages import STAGES, PostStep
+from neurogym_fast.vector._traced import TracedEnvs
 from neurogym_fast.vector._trials import Trials
 from neurogym_fast.wrappers.noise import Noise
 from neurogym_fast.wrappers.reaction_time import ReactionTime
 
 _PROBE_KEY, _PROBE_TRIALS = (1, 2, 3), 32
-_MASKS = "action_masks"  # the one method that can be called: by its contract, it only reads
 
 # What was relied on when the env was found to be compilable.
 _BUILT_IN = {*STEP_METHODS, "step_rule", "reset", "num_tr_exp", "perf_th", "end_on_stimulus", "env", "envs"}
-_BUILT_IN |= {"observation_space", "action_space", _MASKS}
-_USE_EAGER = "Pass engine='eager' to make_vec."
+_SPACES = {"observation_space", "action_space"}
+_BUILT_IN |= {*_SPACES, MASKS}
 
 
 class CompiledEnvs:
-    """Envs that exist only as columns of the batch executor. Raises NotCompilable for those that cannot."""
+    """Envs that exist only as columns of the batch executor. Raises NotCompilable for those that cannot.
 
-    def __init__(self, env: Any, action_space: Any, is_asked_for: bool) -> None:
+    A call or an edit can make envs differ in more than those columns hold. TracedEnvs then go on from where
+    these stand, and are passed to `on_hand_over`.
+    """
+
+    may_end = False
+    reset_infos = ()
+    threads = 1
+    on_hand_over: Callable[[TracedEnvs], None]
+
+    def __init__(self, env: Any, action_space: Any) -> None:
         if action_space.shape is None:
             raise NotCompilable("Its actions are not numbers or arrays.")
-        self.env, self._count = env, action_space.shape[0]
+        self.env, self._count, self._action_space = env, action_space.shape[0], action_space
+        self._successor: TracedEnvs | None = None
         inner, wrappers = _peeled(env)
-        check_compilable(inner, is_asked_for)
-        self._inner, self._edited = inner, set[str]()
+        check_compilable(inner)
+        self._inner, self._edited, self._set = inner, set[str](), set[str]()
         self._each: dict[str, list[Any]] = {}  # the settings that differ between envs
         space, task = inner.observation_space, inner.unwrapped
         if not space.shape or space.dtype not in DTYPES:
@@ -77,6 +93,12 @@ class CompiledEnvs:
         # What a wrapper or a restart has shown cannot be read from the env slots again, so it is kept.
         self._has_wrappers = bool(wrappers)
         self._shown: np.ndarray | None = None
+        self._replays = Replays(env, inner, self._each, trials)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return (
+            {"_trials": self._trials} | vars(self) | {"on_hand_over": None}
+        )  # its generators must come first
 
     @property
     def reason(self) -> str | None:
@@ -100,6 +122,7 @@ class CompiledEnvs:
                 self._trials.start_apart(key, source.envs.tolist(), source.columns.tolist())
             for stage, own in zip(self._stages, source.seeds.spawn(len(self._stages)), strict=True):
                 stage.seed(source._replace(seeds=own))
+        self._trials.has_started = True
         return self.restart(which, others)
 
     def restart(self, which: np.ndarray, ob: np.ndarray | None, options: Options = None) -> np.ndarray:
@@ -111,6 +134,12 @@ class CompiledEnvs:
         if self._stages:
             self._shown = ob.copy()
         return ob
+
+    def take_reset_info(self) -> Info:
+        return {}
+
+    def take_reset_infos(self) -> dict[int, Any]:
+        return {}
 
     def step(self, actions: Any, resting: np.ndarray | None) -> Step:
         """Step all envs but the `resting` ones."""
@@ -143,31 +172,25 @@ class CompiledEnvs:
         )
 
     def get_attr(self, name: str, which: Sequence[int]) -> list[Any]:
-        holder = holder_of(self.env, name)
-        if name == _MASKS and holder in layers_in(self._inner) and callable(getattr(holder, name)):
-            return [partial(self._masks, i) for i in which]
-        refusal = AttributeError(f"The compiled engine keeps no {name!r} for each env. {_USE_EAGER}")
-        running = self._running()
-        if name in running:
-            raise refusal
         if name in self._each:
             return [self._each[name][i] for i in which]
-        if isinstance(getattr_static(holder, name, None), property):
-            try:
-                values = self._computed(name, which, running)
-            except AttributeError as error:
-                raise refusal from error
-            if any(map(callable, values)):
-                raise refusal
-            return values
-        if callable(value := getattr(holder, name)):
-            raise refusal
-        tasks = [vars(task)[name] for task in tasks_in(self.env) if name in vars(task)]
-        if tasks and value is tasks[0] and not all(same(value, other) for other in tasks):
-            raise AttributeError(
-                f"The tasks differ in {name!r}, and envs are in different ones. {_USE_EAGER}"
-            )
-        return [copy.deepcopy(value)] * len(which)
+        holder, running = holder_of(self.env, name), self._running()
+        found = getattr_static(holder, name, None)
+        if isinstance(found, property) and name not in running:
+            with suppress(AttributeError):
+                if not any(map(callable, values := self._computed(name, which, running))):
+                    return values
+        elif name not in running and not hasattr(found, "__get__") and not callable(found):
+            tasks = [vars(task)[name] for task in tasks_in(self.env) if name in vars(task)]
+            if has_own(holder, name) and all(same(tasks[0], other) for other in tasks):
+                return [copy.deepcopy(found) for _ in which]
+        elif callable(found) and name not in running:
+            return [partial(self._call, i, name) for i in which]
+        values = [getattr(holder_of(self._replay(i).env.env, name), name) for i in which]
+        return [
+            partial(self._call, i, name) if callable(value) else copy.deepcopy(value)
+            for i, value in zip(which, values, strict=True)
+        ]
 
     def _computed(self, name: str, which: Sequence[int], running: set[str]) -> list[Any]:
         """Return a property of these envs, or raise AttributeError if it reads anything that is `running`."""
@@ -175,8 +198,6 @@ class CompiledEnvs:
         for task in tasks_in(env):
             for key in running:
                 vars(task).pop(key, None)
-        if not self._each:
-            return [getattr(holder_of(env, name), name)] * len(which)
         values = []
         for i in which:
             for key, numbers in self._each.items():
@@ -185,8 +206,47 @@ class CompiledEnvs:
             values.append(copy.deepcopy(getattr(holder_of(env, name), name)))
         return values
 
-    def _masks(self, i: int, *args: Any, **kwargs: Any) -> Any:
-        return getattr(holder_of(self._trials.single(i), _MASKS), _MASKS)(*args, **kwargs)
+    def _replay(self, i: int) -> Copy:
+        """Return an env as a Python env."""
+        if self._trials.has_started:
+            return self._replays.at(i)
+        own = Copy.of(Driver(copy_of(self.env), None, None))
+        for name, numbers in self._each.items():
+            for holder in holders_of(own.env.env, name):
+                setattr(holder, name, numbers[i])
+        return own
+
+    def _call(self, i: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
+        if self._successor:
+            return self._successor.access.call(i, name, *args, **kwargs)
+        own, has_started = self._replay(i), self._trials.has_started
+        before = {} if name == MASKS else marks_of(own)
+        try:
+            with self._trials.generators.diverting_global():
+                if has_started:
+                    own.env.clock.start_call()
+                return copy.deepcopy(getattr(holder_of(own.env.env, name), name)(*args, **kwargs))
+        finally:
+            if before and (paths := changes(before, marks_of(own))):
+                self._hand_over({i: own}).access.keep_edits(i, own, paths)
+
+    def _hand_over(self, changed: dict[int, Copy]) -> TracedEnvs:
+        """Return envs that go on from here, where some have been `changed`."""
+        trials = self._trials
+        envs = TracedEnvs(self.env, self._action_space, (None, None), self.threads, trials.generators)
+        envs.multiply()
+        for name, numbers in self._each.items():
+            for i, number in enumerate(numbers):
+                envs.access.settings.setdefault(i, {})[name] = number
+        behind = list(range(self._count))
+        if trials.has_started:
+            envs.take_over([changed.get(i) or self._replays.at(i) for i in behind], self.observations())
+            behind = [i for i in behind if not self._replays.is_current(i)]
+        edits = {name: self.get_attr(name, range(self._count)) for name in self._set}
+        envs.access.schedule({i: {name: values[i] for name, values in edits.items()} for i in behind})
+        self._successor = envs
+        self.on_hand_over(envs)
+        return envs
 
     def _running(self) -> set[str]:
         """Return the attributes that trials or steps change. Edited numbers are state too, but stay."""
@@ -197,22 +257,25 @@ class CompiledEnvs:
         return set(RUNNING).union(*remembered, {path[1] for path in trials.state.slots.slots} - self._edited)
 
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
+        if name in self._running() or not self._set_here(name, values):
+            self._hand_over({}).set_attr(name, values)
+
+    def _set_here(self, name: str, values: dict[int, Any]) -> bool:
+        """Make an edit, or else return False."""
         holders, value = holders_of(self.env, name), next(iter(values.values()), None)
         names = {name}
         if is_property := any(isinstance(getattr_static(each, name, None), property) for each in holders):
             names |= self._set_through(name, value)
-        if refused := names & (_BUILT_IN | self._running()):
-            raise ValueError(f"The compiled engine cannot set {min(refused)!r}. {_USE_EAGER}")
+        if name in _SPACES:
+            raise ValueError(f"The {name} of a vector env cannot change.")
+        if names & (_BUILT_IN | self._running()) or (is_property and self._each):
+            return False
         numbers = None
-        if len(values) < self._count or not all(same(value, other) for other in values.values()):
-            numbers = self._numbers_for(name, values, holders)
-        if is_property and self._each:
-            raise ValueError(
-                f"The compiled engine cannot set the property {name!r} while envs differ. {_USE_EAGER}"
-            )
+        is_shared = len(values) == self._count and all(same(value, other) for other in values.values())
+        if not is_shared and not (numbers := self._numbers_for(name, values, holders)):
+            return False
+        self._replays.before_edit()
         changes_trials = any(holder in layers_in(self._inner) for holder in holders)
-        if changes_trials and any(has_own(layer, _MASKS) for layer in layers_in(self._inner)):
-            self._trials.keep_running_settings()
         for stage in self._stages:
             if stage.layer in holders:
                 stage.before_edit()
@@ -228,25 +291,24 @@ class CompiledEnvs:
         self._each.pop(name, None)
         if numbers:
             self._each[name] = numbers
+        self._set.add(name)
+        return True
 
-    def _numbers_for(self, name: str, values: dict[int, Any], holders: list[Any]) -> list[Any]:
-        """Return a setting's value in each env, or raise unless the envs can differ in it."""
+    def _numbers_for(self, name: str, values: dict[int, Any], holders: list[Any]) -> list[Any] | None:
+        """Return a setting's value in each env, or None unless the columns can differ in it."""
         if len(values) < self._count:
             present = self._each.get(name) or [getattr(holders[0], name)] * self._count
             if name not in self._each and not all(same(present[0], getattr(each, name)) for each in holders):
-                raise ValueError(f"The tasks differ in {name!r}, so set it in all envs. {_USE_EAGER}")
+                return None
             values = dict(enumerate(present)) | values
         numbers = [values[i] for i in range(self._count)]
         if not all(not isinstance(number, np.ndarray) and is_numeric(number) for number in numbers):
-            raise ValueError(
-                f"In the compiled engine, envs can differ only in settings that are single numbers, and "
-                f"these values of {name!r} are not. {_USE_EAGER}"
-            )
+            return None
         is_plain = all(
             name in vars(each) or not hasattr(getattr_static(each, name, 0), "__set__") for each in holders
         )
         if not is_plain or any(stage.layer in holders and name != stage.setting for stage in self._stages):
-            raise ValueError(f"In the compiled engine, all envs have the same {name!r}. {_USE_EAGER}")
+            return None
         return numbers
 
     def _set_through(self, name: str, value: Any) -> set[str]:

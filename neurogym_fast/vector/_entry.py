@@ -10,6 +10,7 @@ from gymnasium.envs.registration import EnvSpec
 from neurogym_fast.envs import _bare_ids, registration
 from neurogym_fast.envs._arguments import parameters_of
 from neurogym_fast.envs._vector_specs import WRAPPERS, registered
+from neurogym_fast.vector._details import Details
 from neurogym_fast.vector._env import TrialVectorEnv
 from neurogym_fast.vector._infos import IS_OLD
 
@@ -34,17 +35,18 @@ def _make_vec(spec: EnvSpec, /, num_envs: int = 1, **kwargs: Any) -> TrialVector
     renders = kwargs.get("render_mode") is not None
     engine = take("engine", "eager" if renders else "auto")
     arguments = max_steps, take("max_episode_trials"), take("autoreset_mode"), engine
+    threads, details = take("threads", 1), take("details", False)
     single = dataclasses.replace(_bare_ids.as_shown(spec), max_episode_steps=None, kwargs={})
 
     def build() -> Any:
         env = registration._build(single, kwargs)
         for wrapper in wrappers:
             env = wrapper(env)
-        return env
+        return Details(env) if details else env
 
     if not IS_OLD:
-        return TrialVectorEnv(build, num_envs, *arguments)
-    vector = _ForOldGymnasium(build, num_envs, *arguments)
+        return TrialVectorEnv(build, num_envs, *arguments, threads=threads)
+    vector = _ForOldGymnasium(build, num_envs, *arguments, threads=threads)
     vector._registered = spec
     return vector
 

@@ -1,7 +1,10 @@
 """The vector env: its arguments, episodes and autoreset, on either Gymnasium."""
 
 import math
+import pickle
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -10,31 +13,39 @@ from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
 from neurogym_fast._base.errors import check_choice, check_count, warn
-from neurogym_fast._base.layers import first_with, tasks_in
+from neurogym_fast._base.layers import first_with, layers_in
+from neurogym_fast._batch.json_state import pickled
 from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast.envs._arguments import without_idle_render_mode
 from neurogym_fast.vector import _infos, _limits, _seeds
 from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._compiled import CompiledEnvs
+from neurogym_fast.vector._details import Details
 from neurogym_fast.vector._episode_ends import EpisodeEnds
 from neurogym_fast.vector._infos import IS_OLD, MODES, Info
 from neurogym_fast.vector._layers import NotCompilable, copy_of, has_plain_reset, scratch_copy
 from neurogym_fast.vector._singles import Options, Singles, Step
+from neurogym_fast.vector._traced import TracedEnvs, check_distinct
 
+Players = CompiledEnvs | TracedEnvs | Singles
 _MODE_NAMES = {"nextstep": "NextStep", "samestep": "SameStep", "disabled": "Disabled"}
 _ROWS_KEPT = 4  # of observations, for each env: two bounds of the space, and those of two steps
 
+_FORMAT, _VERSION = "neurogym_fast.TrialVectorEnv", 1
+_RUNNING = "_players", "_seeds", "_apart", "_steps", "_trials", "_resting"
 _MANY = 10_000  # envs. Fewer are quickly built, and their first trial shows whether all will fit
 
 
 def make_vec(
-    env: EnvSource,
+    env: EnvSource | Sequence[Callable[..., gym.Env]],
     num_envs: int = 1,
     *,
     max_episode_steps: int | None = None,
     max_episode_trials: int | None = None,
     autoreset_mode: Any = None,
     engine: Literal["auto", "compiled", "eager"] = "auto",
+    threads: int = 1,
+    details: bool = False,
     **kwargs: Any,
 ) -> "TrialVectorEnv":
     """Return a Gymnasium vector env of `num_envs` independent copies of a task.
@@ -42,6 +53,7 @@ def make_vec(
     Args:
         env: A task's id, an env with its wrappers (which is copied), or a class or function that builds one.
             With a collection's name such as "yang19", or a list of tasks, each trial is of one of those.
+            A list of classes or functions has one for each env, as for Gymnasium's SyncVectorEnv.
         num_envs: The number of copies: at most 2**24, or 2**20 on the eager engine.
         max_episode_steps: Report `truncated` after this many steps.
         max_episode_trials: Report `truncated` after this many trials. Without a limit, most tasks never end.
@@ -49,6 +61,9 @@ def make_vec(
             that of the installed Gymnasium: "same_step" in 0.29, and "next_step" from 1.0.
         engine: "auto" steps all envs in one compiled call if the task allows it, and otherwise env by env.
             "compiled" raises an error in that case. "eager" always steps env by env.
+        threads: The threads that step compiled envs. The results are the same.
+        details: Also report in `info` the "period" that each env is in, and the "conditions" of each trial
+            that ends.
         **kwargs: The arguments of the task.
     """
     if isinstance(env, gym.Env):
@@ -62,10 +77,24 @@ def make_vec(
             f"not {env!r}."
         )
 
-    def build() -> gym.Env:
-        return as_env(copy_of(env) if isinstance(env, gym.Env | list | tuple) else env, kwargs)
+    sources: Any = env
+    is_each = isinstance(env, list | tuple) and any(
+        callable(each) and not isinstance(each, gym.Env) for each in env
+    )
+    if is_each and num_envs not in (1, len(sources)):
+        raise ValueError(f"env has a function for each of {len(sources)} envs, but num_envs is {num_envs}.")
 
-    return TrialVectorEnv(build, num_envs, max_episode_steps, max_episode_trials, autoreset_mode, engine)
+    def build(number: int = 0) -> gym.Env:
+        source = sources[number] if is_each else env
+        built = as_env(copy_of(source) if isinstance(source, gym.Env | list | tuple) else source, kwargs)
+        return Details(built) if details else built
+
+    count = len(sources) if is_each else num_envs
+    likeness = "same" if isinstance(env, gym.Env) else "unknown"
+    if is_each and any(each is not sources[0] for each in sources):
+        likeness = "different"
+    limits = max_episode_steps, max_episode_trials
+    return TrialVectorEnv(build, count, *limits, autoreset_mode, engine, threads=threads, likeness=likeness)
 
 
 class TrialVectorEnv(VectorEnv):
@@ -75,18 +104,22 @@ class TrialVectorEnv(VectorEnv):
     say for which envs the entry is valid.
     """
 
-    _resets_itself = True
+    _resets_itself, _threads = True, 1
     _apart: Sequence[_seeds.Source] = ()  # of the envs that do not follow `_seeds`
 
     def __init__(
         self,
-        build: Callable[[], Any],
+        build: Callable[..., Any],
         num_envs: int,
         max_episode_steps: int | None,
         max_episode_trials: int | None,
         autoreset_mode: Any,
         engine: str,
+        *,
+        threads: int = 1,
+        likeness: str = "unknown",
     ) -> None:
+        self._threads = check_count("threads", threads)
         self.num_envs = count = _limits.check_num_envs(num_envs)
         self._max_steps = _limit("max_episode_steps", max_episode_steps)
         self._max_trials = _limit("max_episode_trials", max_episode_trials)
@@ -103,9 +136,11 @@ class TrialVectorEnv(VectorEnv):
         self._seeds: np.random.SeedSequence | None = None
         self._steps, self._trials = np.zeros(count, np.int64), np.zeros(count, np.int64)
         self._resting: np.ndarray | None = None  # the envs whose episode is over, and has not begun anew
-        self._players = self._choose_players(first, build, engine)
+        self._players = self._choose_players(
+            first, build if likeness == "different" else lambda _: build(), engine, likeness
+        )
+        self._adopt_players()
         is_eager = isinstance(self._players, Singles)
-        self._may_end = bool(self._max_steps or self._max_trials) or is_eager
         self.render_mode = first.render_mode if is_eager else None
         self.metadata = {
             **first.metadata,
@@ -113,14 +148,31 @@ class TrialVectorEnv(VectorEnv):
             "autoreset_mode": MODES(mode) if MODES else mode,
         }
 
-    def _choose_players(self, first: Any, build: Callable[[], Any], engine: str) -> CompiledEnvs | Singles:
-        compiled = _compile(first, self.action_space, engine)
-        if isinstance(compiled, CompiledEnvs):
+    def _hand_over(self, players: TracedEnvs) -> None:
+        self._players = players
+
+    def _compile(self, first: Any, build: Callable[[int], Any], likeness: str) -> CompiledEnvs | TracedEnvs:
+        """Return envs that follow their step rules if they can, which is quickest, or else their own code."""
+        ruled = partial(CompiledEnvs, first, self.action_space)
+        with suppress(NotCompilable):
+            if likeness != "different":
+                return ruled()
+        traced = TracedEnvs.compiled(
+            first, self.action_space, (self._max_steps, self._max_trials), self._threads
+        )
+        are_alike = likeness == "same" or traced.take_differences(build, of_all=likeness == "different")
+        with suppress(NotCompilable):
+            if likeness == "different" and are_alike:
+                return ruled()
+        return traced
+
+    def _choose_players(self, first: Any, build: Callable[[int], Any], engine: str, likeness: str) -> Players:
+        build_once = cache(lambda number: build(number) if number else first)
+        compiled = _try_to(partial(self._compile, first, build_once, likeness), engine)
+        if not isinstance(compiled, str):
             return compiled
         _limits.check_eager(self.num_envs, compiled)
-        envs = [first, *(build() for _ in range(self.num_envs - 1))]
-        if len({id(tasks_in(env)[0]) for env in envs}) < len(envs):
-            raise ValueError("The function returned the same task twice. Build a new one each time.")
+        check_distinct(*(envs := list(map(build_once, range(self.num_envs)))))
         limits = self._max_steps, self._max_trials
         ends = EpisodeEnds(*limits, self._steps, self._trials) if any(limits) else None
         return Singles(envs, self.action_space, compiled, ends)
@@ -150,11 +202,11 @@ class TrialVectorEnv(VectorEnv):
             raise TypeError(f"options must be a dict, not {options!r}.")
         others = dict(options or {})
         mask = _checked_mask(others.pop("reset_mask"), self.num_envs) if "reset_mask" in others else None
-        ob, infos = self._reset(seed, mask, [others] * self.num_envs if others else None)
-        return ob, _infos.gather([infos.get(i, {}) for i in range(self.num_envs)]) if infos else {}
+        ob = self._reset(seed, mask, [others] * self.num_envs if others else None)
+        return ob, self._players.take_reset_info()
 
-    def _reset(self, seed: Any, mask: np.ndarray | None, options: Options) -> tuple[Any, dict[int, Info]]:
-        """Return the observations of all envs, and the infos of those whose `reset` has reported any."""
+    def _reset(self, seed: Any, mask: np.ndarray | None, options: Options) -> Any:
+        """Return the observations of all envs. Their infos wait in `_players`."""
         count, players, is_first = self.num_envs, self._players, self._seeds is None
         chosen = np.ones(count, bool) if mask is None else mask
         if is_first and not chosen.all():
@@ -184,7 +236,7 @@ class TrialVectorEnv(VectorEnv):
         self._steps[chosen] = self._trials[chosen] = 0
         if self._resting is not None:
             self._resting = rest if (rest := self._resting & ~chosen).any() else None
-        return ob, players.take_reset_infos() if isinstance(players, Singles) else {}
+        return ob
 
     def _fresh_seeds(self) -> np.random.SeedSequence:
         """Return what the envs follow when the first `reset` gives them no seed."""
@@ -223,11 +275,13 @@ class TrialVectorEnv(VectorEnv):
                 "Call reset(options={'reset_mask': terminated | truncated}) first."
             )
         result = self._players.step(actions, resting)
-        if not self._may_end:
+        if not (self._max_steps or self._max_trials or self._players.may_end):
             return result
         ob, reward, terminated, truncated, info = result
-        self._steps += 1
-        self._trials += info["new_trial"]
+        if self._max_steps:
+            self._steps += 1
+        if self._max_trials:
+            self._trials += info["new_trial"]
         if resting is not None:
             ob, reward[resting], self._resting = self._restart(resting, ob), 0, None
             info = self._with_reset_infos(info)
@@ -248,10 +302,7 @@ class TrialVectorEnv(VectorEnv):
         return self._players.restart(which, ob)
 
     def _with_reset_infos(self, info: Info) -> Info:
-        players = self._players
-        if isinstance(players, Singles) and players.reset_infos:
-            return _infos.updated(info, players.take_reset_infos(), self.num_envs)
-        return info
+        return _infos.updated(info, self._players.take_reset_info()) if self._players.reset_infos else info
 
     def reset_wait(self, seed: Any = None, options: Any = None) -> Any:
         """`reset`, as the vector wrappers of Gymnasium 0.29 call it."""
@@ -268,22 +319,72 @@ class TrialVectorEnv(VectorEnv):
     def get_attr(self, name: str) -> tuple[Any, ...]:
         """Return an attribute of each env. A setting has the value that the env's next trial will have.
 
-        The compiled engine has settings, but no `trial` or `t`.
+        The compiled engine returns copies.
         """
         return tuple(self._players.get_attr(name, range(self.num_envs)))
 
     def call(self, name: str, *args: Any, **kwargs: Any) -> tuple[Any, ...]:
-        """Call a method of each env, or return an attribute. The compiled engine has only `action_masks`."""
+        """Call a method of each env, or return an attribute."""
         return tuple(each(*args, **kwargs) if callable(each) else each for each in self.get_attr(name))
 
     def set_attr(self, name: str, values: Any) -> None:
         """Change a setting of the tasks or wrappers, such as `timing`, from each env's next trial on.
 
         As in Gymnasium, a list or tuple has one value for each env. So has an array of that length whose
-        items are like the setting's present value. On the compiled engine, only numbers can differ.
+        items are like the setting's present value.
         """
         values = values_for(self._players.env, name, values, self.num_envs, lists_split=True)
         self._players.set_attr(name, dict(enumerate(values)))
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return where all envs stand, with their settings."""
+        running = {name: vars(self)[name] for name in _RUNNING if name in vars(self)}
+        return {"format": _FORMAT, "version": _VERSION, **self._layout(), "envs": pickled(running)}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """Go on with the step that would have come next, in a vector env that was built the same way.
+
+        A state is unpickled, which can run code, so load only such states as you trust.
+        """
+        if not isinstance(state, dict) or state.get("format") != _FORMAT:
+            raise ValueError(f"state must be what a vector env's state_dict() returned, not {state!r:.60}.")
+        if state.get("version") != _VERSION:
+            raise ValueError(
+                f"This state has format version {state.get('version')!r}, but this neurogym_fast reads "
+                f"version {_VERSION}. Upgrade neurogym_fast."
+            )
+        for name, present in self._layout().items():
+            if state.get(name) != present:
+                raise ValueError(
+                    f"This state was saved with {name}={state.get(name)!r}, but the vector env has "
+                    f"{name}={present!r}. Build it as it was built then."
+                )
+        try:
+            running = pickle.loads(state["envs"])
+        except Exception as error:
+            raise ValueError(f"This state cannot be read ({type(error).__name__}: {error}).") from error
+        vars(self).update({"_apart": ()} | running)
+        self._adopt_players()
+
+    def _layout(self) -> dict[str, Any]:
+        mode = self.metadata["autoreset_mode"]
+        return {
+            "tasks": " ".join(dict.fromkeys(type(layer).__name__ for layer in layers_in(self._players.env))),
+            "num_envs": self.num_envs,
+            "max_episode_steps": self._max_steps,
+            "max_episode_trials": self._max_trials,
+            "autoreset_mode": getattr(mode, "value", mode),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._adopt_players()
+
+    def _adopt_players(self) -> None:
+        if not isinstance(self._players, Singles):
+            self._players.threads = self._threads
+        if isinstance(self._players, CompiledEnvs):
+            self._players.on_hand_over = self._hand_over
 
     def render(self) -> tuple[Any, ...]:
         """Return what each env's `render` gives. This needs the eager engine."""
@@ -307,12 +408,14 @@ def _mode_name(mode: Any) -> str:
     return _MODE_NAMES[name]
 
 
-def _compile(env: Any, action_space: Any, engine: str) -> CompiledEnvs | str:
+def _try_to(
+    compile_: Callable[[], CompiledEnvs | TracedEnvs], engine: str
+) -> CompiledEnvs | TracedEnvs | str:
     """Return the compiled envs, or why they are to be stepped env by env."""
     if engine == "eager":
         return 'engine="eager" was asked for.'
     try:
-        return CompiledEnvs(env, action_space, engine == "compiled")
+        return compile_()
     except NotCompilable as obstacle:
         if engine == "compiled":
             raise ValueError(f"engine='compiled' cannot step this env. {obstacle}") from obstacle
@@ -322,9 +425,9 @@ def _compile(env: Any, action_space: Any, engine: str) -> CompiledEnvs | str:
 def _check_size(env: Any, count: int, engine: str) -> None:
     """Raise for too many envs, before anything is made for each of them."""
     if count > _limits.MAX_EAGER_ENVS:
-        one = _compile(env, batch_space(env.action_space, 1), engine)
-        if isinstance(one, str):
-            _limits.check_eager(count, one)
+        one = TrialVectorEnv(lambda: env, 1, None, None, None, engine, likeness="same")
+        if one.engine_reason:
+            _limits.check_eager(count, one.engine_reason)
     space = env.observation_space
     row = 0 if space.shape is None else math.prod(space.shape) * np.dtype(space.dtype).itemsize
     least = _limits.COMPILED_BYTES + _ROWS_KEPT * row

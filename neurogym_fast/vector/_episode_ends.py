@@ -11,6 +11,24 @@ import gymnasium as gym
 import numpy as np
 
 from neurogym_fast._base.layers import layers_in
+from neurogym_fast._task.old_gym_results import EitherLength
+
+
+def recording_wrappers(env: Any) -> list[Any]:
+    """Return the wrappers that could care where an episode ends."""
+    return [
+        layer
+        for layer in layers_in(env)
+        if isinstance(layer, gym.Wrapper)
+        and not str(type(layer).step.__module__).startswith(("neurogym_fast.", "gymnasium.core"))
+    ]
+
+
+def as_truncated(result: Any) -> Any:
+    """Return a step's result with the end of its episode, for a wrapper of either Gym."""
+    return (
+        EitherLength((*result[:3], True, result[4])) if len(result) == 5 else (*result[:2], True, result[3])
+    )
 
 
 class EpisodeEnds:
@@ -27,12 +45,7 @@ class EpisodeEnds:
 
     def report_in(self, env: Any, number: int) -> bool:
         """Let the wrappers of one env see the limits. Return whether it has any that could care."""
-        wrappers = [
-            layer
-            for layer in layers_in(env)
-            if isinstance(layer, gym.Wrapper)
-            and not type(layer).step.__module__.startswith(("neurogym_fast.", "gymnasium.core"))
-        ]
+        wrappers = recording_wrappers(env)
         for wrapper in wrappers:
             vars(wrapper.env)["step"] = _TruncatingStep(wrapper.env, self, number)
         return bool(wrappers)
@@ -56,5 +69,5 @@ class _TruncatingStep:
         if (call == self.repeats and ends.steps[self.number] + 1 >= ends.max_steps) or (
             ends.trials[self.number] + 1 >= ends.max_trials and result[-1].get("new_trial")
         ):
-            return (*result[:3], True, result[4]) if len(result) == 5 else (*result[:2], True, result[3])
+            return as_truncated(result)
         return result

@@ -6,12 +6,14 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
+from neurogym_fast._compiler.stepping.results import FIXED_DTYPES
+
 Info = dict[str, Any]
 IS_OLD = gym.__version__.startswith("0.")
 MODES: Any = getattr(gym.vector, "AutoresetMode", None)
 FINAL_OBS = "final_obs" if MODES else "final_observation"
 _NUMBERS = (int, float, np.number, np.bool_, np.ndarray)
-_ALWAYS = {"new_trial": bool, "gt": None, "performance": float}  # the keys of a step, with any fixed dtype
+_ALWAYS = "new_trial", "gt", "performance"  # the keys of a step
 
 
 def one_each(name: str, values: Sequence[Any], dtype: Any) -> np.ndarray:
@@ -28,25 +30,36 @@ def one_each(name: str, values: Sequence[Any], dtype: Any) -> np.ndarray:
     return np.array([np.asarray(value).item() for value in values], dtype)
 
 
-def of_step(infos: Sequence[Info], action_space: Any) -> Info:
-    """Gather the infos of a step. `action_space` is that of all envs."""
-    count, gathered = len(infos), {}
-    for key, dtype in _ALWAYS.items():
+def of_steps(results: Sequence[Any], action_space: Any) -> tuple[Any, ...]:
+    """Gather the five values of each env's step, all but the observations. `action_space` is of all."""
+    obs, rewards, terminations, truncations, infos = zip(*results, strict=True)
+    flags = one_each("terminated", terminations, bool), one_each("truncated", truncations, bool)
+    gathered = {}
+    for key in _ALWAYS:
         values, mask = _found(key, infos)
-        if dtype and len(values) == count:
-            array = one_each(key, values, dtype)
-        elif dtype:
-            array = np.zeros(count, dtype)
-            if values:
-                array[mask] = one_each(key, values, dtype)
-        elif not values:
-            array = np.zeros(action_space.shape or count, action_space.dtype)
-        else:
-            array = _spread(values, mask)
-            if action_space.shape == (count,) and getattr(array, "shape", None) == (count, 1):
-                array = array.reshape(count)
-        gathered[key], gathered[f"_{key}"] = array, mask
-    return _add(gathered, infos, set().union(*infos).difference(_ALWAYS, ["trial"]))
+        if values and key in FIXED_DTYPES:
+            gathered[key], gathered[f"_{key}"] = np.zeros(len(infos), FIXED_DTYPES[key]), mask
+            gathered[key][mask] = one_each(key, values, FIXED_DTYPES[key])
+        elif values:
+            gathered[key], gathered[f"_{key}"] = spread(values, mask), mask
+    _add(
+        completed(gathered, len(infos), action_space),
+        infos,
+        set().union(*infos).difference(_ALWAYS, ["trial"]),
+    )
+    return obs, one_each("reward", rewards, float), *flags, gathered
+
+
+def completed(info: Info, count: int, action_space: Any) -> Info:
+    """Give the gathered info of so many envs the keys that each step has."""
+    shape = action_space.shape
+    for key in _ALWAYS:
+        if key not in info:
+            form = (count, FIXED_DTYPES[key]) if key in FIXED_DTYPES else (shape or count, action_space.dtype)
+            info[key], info[f"_{key}"] = np.zeros(*form), np.zeros(count, bool)
+    if len(shape or ()) == 1 and getattr(info["gt"], "shape", None) == (*shape, 1):
+        info["gt"] = info["gt"].reshape(shape)
+    return info
 
 
 def gather(infos: Sequence[Info]) -> Info:
@@ -54,18 +67,30 @@ def gather(infos: Sequence[Info]) -> Info:
     return _add({}, infos, set().union(*infos))
 
 
-def updated(info: Info, entries: dict[int, Info], count: int) -> Info:
-    """Return a gathered info in which some envs, given by their number, have further entries."""
-    keys = {key for own in entries.values() for key in own}
-    present = {name: info[name] for key in keys & info.keys() for name in (key, f"_{key}")}
-    infos = split(present, [{} for _ in range(count)])
-    return info | gather([own | entries.get(i, {}) for i, own in enumerate(infos)])
+def updated(info: Info, later: Info) -> Info:
+    """Return a gathered info with the entries of another, which win where both are valid."""
+    merged = info | later
+    for key in info.keys() & later.keys():
+        if (mask := later.get(f"_{key}")) is None:
+            continue
+        old, new, either = info[key], later[key], info[f"_{key}"] | mask
+        if isinstance(old, dict) and isinstance(new, dict):
+            values: Any = updated(old, new)
+        elif isinstance(old, np.ndarray) and isinstance(new, np.ndarray) and old.shape == new.shape:
+            values = np.where(mask, new.T, old.T).T
+        else:
+            infos: list[Info] = [{} for _ in mask]
+            for each in (info, later):
+                split({key: each[key], f"_{key}": each[f"_{key}"]}, infos)
+            values = gather(infos)[key]
+        merged[key], merged[f"_{key}"] = values, either
+    return merged
 
 
 def _add(gathered: Info, infos: Sequence[Info], keys: set[Any]) -> Info:
     for key in sorted(keys, key=str):
         values, mask = _found(key, infos)
-        gathered[key], gathered[f"_{key}"] = _spread(values, mask), mask
+        gathered[key], gathered[f"_{key}"] = spread(values, mask), mask
     return gathered
 
 
@@ -78,7 +103,7 @@ def _found(key: Any, infos: Sequence[Info]) -> tuple[list[Any], np.ndarray]:
     return values, mask
 
 
-def _spread(values: list[Any], mask: np.ndarray) -> Any:
+def spread(values: list[Any], mask: np.ndarray) -> Any:
     """Return an array with these values where `mask` is true. Its dtype holds them all. Dicts are nested."""
     kinds = set(map(type, values))
     if all(issubclass(kind, _NUMBERS) for kind in kinds):

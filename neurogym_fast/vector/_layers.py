@@ -33,14 +33,14 @@ class NotCompilable(Exception):
     """The env must be stepped in Python. The message says why."""
 
 
-class _Holder:
+class Holder:
     def __init__(self, env: Any) -> None:
         self.env = env
 
 
 def copy_of(env: Any) -> Any:
     """Return a deep copy whose functions refer to the copy, even those of a Gymnasium wrapper outside."""
-    return copy_env(_Holder(env), {}).env
+    return copy_env(Holder(env), {}).env
 
 
 @contextmanager
@@ -70,12 +70,8 @@ def memory_of(task: Any) -> dict[int, str]:
     return {number: task.step_rule.fields[number][0] for number in task.step_rule._memory()}
 
 
-def check_compilable(env: Any, is_asked_for: bool) -> None:
-    """Raise NotCompilable unless step rules say all that happens in a step of `env`.
-
-    A Gymnasium wrapper that only adds methods is compiled only if that `is_asked_for`, because the draws that
-    a seed gives it by default are those of the eager engine.
-    """
+def check_compilable(env: Any) -> None:
+    """Raise NotCompilable unless step rules say all that happens in a step of `env`."""
     for layer in layers_in(env):
         name = type(layer).__name__
         if isinstance(layer, TrialEnv):
@@ -85,8 +81,6 @@ def check_compilable(env: Any, is_asked_for: bool) -> None:
         elif getattr_static(layer, "step") not in _PLAIN_STEPS:
             raise NotCompilable(f"The wrapper {name} has its own step.")
         reset = getattr_static(layer, "reset")
-        if reset is gym.Wrapper.reset and not is_asked_for:
-            raise NotCompilable(f"The Gymnasium wrapper {name} is compiled only with engine='compiled'.")
         if reset is not gym.Wrapper.reset and reset not in _PLAIN_RESETS:
             raise NotCompilable(f"{name} has its own reset.")
     if any(task._top is not first_with(env, "new_trial") for task in tasks_in(env)):
@@ -105,3 +99,22 @@ def _check_task(task: Any, is_alone: bool) -> None:
         raise NotCompilable(f"{name} shows a state that its step_rule does not keep.")
     if task.num_tr_exp < _NO_TRIAL_LIMIT:
         raise NotCompilable(f"{name} sets num_trials_before_reset. Use max_episode_trials in its place.")
+
+
+def move_to_next_trial(env: Any) -> bool:
+    """Move to the start of a trial, unless the env is there. Return whether it has moved."""
+    task = env.unwrapped
+    if not task.t_ind:
+        return False
+    task.t = task.t_ind = task.performance = 0
+    task._top.new_trial()
+    return True
+
+
+def first_ob(env: Any) -> Any:
+    """Return what `reset` would show of the present trial."""
+    if isinstance(env, gym.Wrapper):
+        ob = first_ob(env.env)
+        return env._before_any_step(ob) if isinstance(env, StepWrapper) else ob
+    rows = getattr(env, "ob", None)
+    return np.zeros(env.observation_space.shape) if rows is None else rows[0]

@@ -6,29 +6,26 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 from gymnasium.vector import utils
 
-from neurogym_fast._base.layers import tasks_in
 from neurogym_fast._datasets.seeds import inherited_seed
 from neurogym_fast._random.stand_ins import GENERATORS
-from neurogym_fast._task.rules import StepRule
 from neurogym_fast._task.stepping import has_single_precision, read_action
 from neurogym_fast._template.template import Copy
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector import _infos
-from neurogym_fast.vector._attributes import RUNNING, Pending, holder_of, holders_of
+from neurogym_fast.vector._attributes import Pending, holder_of, holders_of, is_running
+from neurogym_fast.vector._details import first_info
 from neurogym_fast.vector._episode_ends import EpisodeEnds
-from neurogym_fast.vector._infos import Info, one_each
-from neurogym_fast.vector._layers import has_plain_reset, memory_of
+from neurogym_fast.vector._infos import Info
+from neurogym_fast.vector._layers import first_ob, has_plain_reset, move_to_next_trial
 from neurogym_fast.vector._limits import check_memory
 from neurogym_fast.vector._seeds import Source
-from neurogym_fast.wrappers._base import StepWrapper
 
 Step = tuple[Any, np.ndarray, np.ndarray, np.ndarray, Info]
 Options = Sequence[Mapping[str, Any] | None] | None  # of `reset`, for each env
-_NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
+NO_STEP = (0.0, False, False, {})  # type: ignore[var-annotated]
 
 
 class Singles:
@@ -39,6 +36,7 @@ class Singles:
     """
 
     _ends: EpisodeEnds | None = None
+    may_end = True
 
     def __init__(self, envs: Sequence[Any], action_space: Any, reason: str, ends: EpisodeEnds | None) -> None:
         self.envs, self.action_space, self.reason = envs, action_space, reason
@@ -81,7 +79,7 @@ class Singles:
         for i, number in numbers.items():
             self._apply_pending(i)
             if number is not None:
-                _seed_generators(Copy.of(self.envs[i]), number)
+                seed_generators(Copy.of(self.envs[i]), number)
         self._obs = self._obs or [None] * len(self.envs)
         for place, i in enumerate(sorted(numbers)):
             self._reset(i, numbers[i], options)
@@ -94,20 +92,26 @@ class Singles:
         own = {**((options and options[i]) or {}), **({"no_step": True} if self._has_trials else {})}
         self._obs[i], info = self.envs[i].reset(seed=seed, options=own or None)
         self._over[i] = False
-        if info:
+        if info := info | first_info(self.envs[i]):
             self.reset_infos[i] = info
 
     def restart(self, which: np.ndarray, ob: Any, options: Options = None) -> Any:
         """Begin an episode in these envs, and return the observations of all."""
         for i in np.flatnonzero(which).tolist():
             if self._carries_on and not self._over[i]:
-                _move_to_next_trial(self.envs[i])
+                move_to_next_trial(self.envs[i])
                 if i in self._pending and self._pending[i].is_due:
                     self._apply_pending(i)
-                self._obs[i] = _first_ob(self.envs[i])
+                self._obs[i] = first_ob(self.envs[i])
+                if info := first_info(self.envs[i]):
+                    self.reset_infos[i] = info
             else:
                 self._reset(i, None, options)
         return self.observations()
+
+    def take_reset_info(self) -> Info:
+        infos = self.take_reset_infos()
+        return _infos.gather([infos.get(i, {}) for i in range(len(self.envs))]) if infos else {}
 
     def take_reset_infos(self) -> dict[int, Info]:
         infos, self.reset_infos = self.reset_infos, {}
@@ -123,7 +127,7 @@ class Singles:
                 results = [env.step(action) for env, action in pairs]
             else:
                 results = [
-                    (ob, *_NO_STEP) if rests else env.step(action)
+                    (ob, *NO_STEP) if rests else env.step(action)
                     for (env, action), ob, rests in zip(pairs, self._obs, resting.tolist(), strict=True)
                 ]
         finally:
@@ -132,23 +136,16 @@ class Singles:
         if self._pending:
             for i in [i for i, pending in self._pending.items() if pending.is_due]:
                 self._apply_pending(i)
-        obs, rewards, terminations, truncations, infos = zip(*results, strict=True)
+        obs, reward, terminated, truncated, info = _infos.of_steps(results, self.action_space)
         self._obs = list(obs)
-        terminated = one_each("terminated", terminations, bool)
-        truncated = one_each("truncated", truncations, bool)
         self._over = terminated | truncated | (False if resting is None else self._over & resting)
-        reward, info = one_each("reward", rewards, float), _infos.of_step(infos, self.action_space)
         return self.observations(), reward, terminated, truncated, info
 
     def _split(self, actions: Any) -> Any:
         space = self.action_space
         if space.shape is None:
             return utils.iterate(space, actions)
-        numbers = read_action(actions, space)
-        if space.dtype.kind == "f":
-            return numbers.astype(np.float32) if has_single_precision(actions) else numbers
-        if getattr(actions, "dtype", None) == np.int64 or (numbers % 1 == 0).all():
-            numbers = numbers.astype(np.int64)
+        numbers = action_array(actions, space)
         return numbers.tolist() if numbers.ndim == 1 else numbers
 
     def observations(self) -> Any:
@@ -176,12 +173,12 @@ class Singles:
             for i, value in _own_generators(values).items()
             for holder in holders_of(self.envs[i], name)
         ]
-        waits = self._has_trials and self._obs and not self._is_running(name)
+        waits = self._has_trials and self._obs and not is_running(self.env, name)
         for i, holder, value in edits:
             seeds = self._seeds_apart.get(i, self._seeds)
             seed = int(seeds.spawn(1)[0].generate_state(1)[0])
             if not isinstance(value, GENERATORS):
-                _seed_generators(Copy([[value]]), seed)
+                seed_generators(Copy([[value]]), seed)
             if not waits:
                 setattr(holder, name, value)
                 continue
@@ -190,10 +187,6 @@ class Singles:
             if i not in self._pending:
                 self._pending[i] = Pending(self.envs[i])
             self._pending[i].add(holder, name, value)
-
-    def _is_running(self, name: str) -> bool:
-        ruled = [task for task in tasks_in(self.env) if isinstance(task.step_rule, StepRule)]
-        return name in RUNNING.union(*(memory_of(task).values() for task in ruled))
 
     def _apply_pending(self, i: int) -> None:
         if i in self._pending:
@@ -204,17 +197,31 @@ class Singles:
             env.close()
 
 
+def action_array(actions: Any, space: Any) -> np.ndarray:
+    """Return the actions of all envs as an array: of int64 where they are whole, or else of floats."""
+    if (
+        type(actions) is np.ndarray
+        and actions.dtype == np.int64 == space.dtype
+        and actions.shape == space.shape
+    ):
+        return actions.copy()
+    numbers = read_action(actions, space)
+    if space.dtype.kind == "f":
+        return numbers.astype(np.float32) if has_single_precision(actions) else numbers
+    return numbers.astype(np.int64) if (numbers % 1 == 0).all() else numbers
+
+
 def _own_generators(values: dict[int, Any]) -> dict[int, Any]:
     """Return the values, with a generator that several envs were given split into one for each."""
     uses, own = Counter(map(id, values.values())), dict(values)
     for i, value in values.items():
         if isinstance(value, GENERATORS) and uses[id(value)] > 1:
             own[i] = copy.deepcopy(value)
-            _seed_generators(Copy([[own[i]]]), int.from_bytes(own[i].bytes(4), "little") ^ i)
+            seed_generators(Copy([[own[i]]]), int.from_bytes(own[i].bytes(4), "little") ^ i)
     return own
 
 
-def _seed_generators(holder: Copy, seed: int) -> None:
+def seed_generators(holder: Copy, seed: int) -> None:
     """Seed every generator inside. A task's `seed` may not know them all, and copies would draw alike."""
     for path, item in holder.walk():
         if isinstance(item, np.random.RandomState):
@@ -222,20 +229,3 @@ def _seed_generators(holder: Copy, seed: int) -> None:
         elif isinstance(item, np.random.Generator):
             bits = item.bit_generator
             bits.state = type(bits)([seed, zlib.crc32(repr(path).encode())]).state
-
-
-def _move_to_next_trial(env: Any) -> None:
-    """Move to the start of a trial, unless the env is there."""
-    task = env.unwrapped
-    if task.t_ind:
-        task.t = task.t_ind = task.performance = 0
-        task._top.new_trial()
-
-
-def _first_ob(env: Any) -> Any:
-    """Return what `reset` would show of the present trial."""
-    if isinstance(env, gym.Wrapper):
-        ob = _first_ob(env.env)
-        return env._before_any_step(ob) if isinstance(env, StepWrapper) else ob
-    rows = getattr(env, "ob", None)
-    return np.zeros(env.observation_space.shape) if rows is None else rows[0]

@@ -131,13 +131,17 @@ class Trials:
             action_space,
         )
         self._outdated: np.ndarray | None = None  # the trials that were running when a global changed
-        self._unedited: dict[int, Copy] = {}  # for `single`: envs as they were before an edit in their trial
+        self.generators, self.has_started = generators, False
         describer = _RuleDescriber(self.env_slots, adds_label)
         for task in tasks:
             describer.note_rule(task)
         groups = [Group(template.with_layers(template), np.arange(count))]
         self._executor = Executor(generators, groups, spaces, describer)
         self.state = self._executor.state
+
+    def __getstate__(self) -> dict[str, Any]:
+        self.refresh()
+        return {"generators": self.generators} | vars(self)  # first, for deep copies
 
     @property
     def group(self) -> Group:
@@ -220,36 +224,16 @@ class Trials:
                 for row, copy in self.state.copies.items():
                     copy.set(path, numbers[row])
 
-    def draw_in_python(self) -> None:
-        """Give each env a copy of the task, which draws the same trials from now on. `single` needs that."""
-        if not self.state.looped:
-            self.refresh()
-            self._unloaded().fallback.take_over(NeedsLoop(0, ""))
-            self.state.reasons = []
+    def check_replayable(self, row: int) -> None:
+        """Raise unless Python would draw an env's present trial again."""
+        self.refresh()
+        if self._outdated is not None and self._outdated[row] == self.env_slots.serials()[row]:
+            raise RuntimeError(
+                "A global that the task reads has changed since the running trials were compiled, so "
+                "Python cannot draw them again. Call reset() first, or pass engine='eager' to make_vec."
+            )
 
-    def keep_running_settings(self) -> None:
-        """Let `single` show each env with its present settings until its trial ends, whatever is edited."""
-        self.draw_in_python()
-        for row in self.state.copies.keys() - self._unedited.keys():
-            self._unedited[row] = self.state.copies[row].clone()
-
-    def single(self, row: int) -> Any:
-        """Return an env as a single env would be at this step, to be read and not stepped."""
-        index = self.env_slots.step_index(row)
-        self.draw_in_python()
-        if self._outdated is not None:
-            if (self._outdated == self.env_slots.serials()).any():
-                raise RuntimeError(
-                    "A global that the task reads has changed since the running trials were compiled, so "
-                    "Python cannot draw them again. Call reset() first, or pass engine='eager' to make_vec."
-                )
-            self._outdated = None
-        env = (self._unedited.get(row) or self.state.copies[row]).env
-        task = self._as_played(env, row)
-        task.t, task.t_ind = index * task.dt, index
-        return env.env
-
-    def _as_played(self, env: Any, row: int) -> Any:
+    def as_played(self, env: Any, row: int) -> Any:
         """Give the present task of a copy what steps have left in its slot, and return it."""
         task = env.unwrapped
         task.performance, fields = self.env_slots.outcome(row)
@@ -270,9 +254,8 @@ class Trials:
                 self._unloaded().resolve(plan, row, status)
             except NeedsLoop as failure:
                 executor.fallback.take_over(failure)
-        self._unedited.pop(row, None)
         with executor.generators.diverting_global():
-            played = self._as_played(executor.fallback.copy_of(group, row).env, row)
+            played = self.as_played(executor.fallback.copy_of(group, row).env, row)
             played.t = played.t_ind = 0
             trial = executor.next_trial(group, row)
         played.performance = 0

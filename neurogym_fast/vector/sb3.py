@@ -83,7 +83,8 @@ class _Adapter(VecEnv):
         if len(options) != self.num_envs:
             raise ValueError(f"set_options needs a dict, or one for each of the {self.num_envs} envs.")
         is_one_seed = first is not None and seeds == list(range(first, first + self.num_envs))
-        ob, infos = self.vector_env._reset(first if is_one_seed else seeds, None, options)
+        ob = self.vector_env._reset(first if is_one_seed else seeds, None, options)
+        infos = self.vector_env._players.take_reset_infos()
         self.reset_infos[:] = [infos.get(i, {}) for i in range(self.num_envs)]
         return ob
 
@@ -96,8 +97,7 @@ class _Adapter(VecEnv):
         infos = _infos.split(info, [{"TimeLimit.truncated": cut} for cut in cuts])
         if ending:
             done, final_obs = ending
-            players = self.vector_env._players
-            resets = players.take_reset_infos() if isinstance(players, Singles) else {}
+            resets = self.vector_env._players.take_reset_infos()
             for i in done.nonzero()[0].tolist():
                 infos[i]["terminal_observation"], self.reset_infos[i] = final_obs[i], resets.get(i, {})
         return ob, reward.astype(np.float32), terminated | truncated, infos

@@ -29,7 +29,7 @@ class FeedbackWrapper(StepWrapper):
         return np.concatenate((ob, values), axis=None).astype(np.float32, copy=False)
 
     def _before_any_step(self, ob: Any) -> np.ndarray:
-        return self._append(ob, np.zeros(spaces.flatdim(self.observation_space) - self._width))
+        return self._append(ob, np.zeros((self.observation_space.shape or (0,))[0] - self._width))
 
     def _for_batches(self) -> None:
         raise TypeError(

@@ -22,6 +22,7 @@ from neurogym_fast.wrappers._settings import TaskSettings
 __all__ = ["Combine"]
 
 _MAIN, _DISTRACTOR, _BOTH = range(3)
+_SETTINGS = frozenset(name for name in vars(TaskSettings) if not name.startswith("_"))
 
 
 class _Part:
@@ -83,6 +84,7 @@ class Combine(TrialEnv):
 
     metadata = described("Runs a main task, a distractor, or both at once.")
     _uneven_keys = {"main": object, "distractor": object}
+    _seeds: tuple[int | None, int | None] = None, None  # for the next reset of the two tasks
 
     def __init__(
         self,
@@ -136,7 +138,7 @@ class Combine(TrialEnv):
 
     def __setattr__(self, name: str, value: Any) -> None:
         own = vars(self)
-        if name in vars(TaskSettings) and not name.startswith("_") and "env" in own:
+        if name in _SETTINGS and "env" in own:
             for task in tasks_in(self.env):
                 setattr(task, name, value)
         elif name == "dt" and "env" in own:
@@ -176,13 +178,13 @@ class Combine(TrialEnv):
         if seed is not None:
             gym.Env.reset(self, seed=int(seed))
             self.seed(seed)
-        for part, own in zip(self._parts, vars(self).pop("_seeds", (None, None)), strict=True):
+        for part, own in zip(self._parts, self._seeds, strict=True):
             part.ob = part.env.reset(seed=own, options={"no_step": True})[0]
             part.ahead = (part.env.unwrapped.trial,)
         return super().reset(None, options, **more)
 
     def _new_trial(self, **kwargs: Any) -> Trial:
-        vars(self).pop("_seeds", None)
+        self._seeds = None, None
         task_type = kwargs.pop("task_type", self.rng.choice(3, p=self.mix))
         if task_type not in (_MAIN, _DISTRACTOR, _BOTH):
             raise ValueError(f"task_type must be 0 (main), 1 (distractor) or 2 (both), not {task_type!r}.")
@@ -220,8 +222,10 @@ class Combine(TrialEnv):
     def _joint_label(self, main: Any, distractor: Any) -> Any:
         if not self.share_action_space:
             return main * self.distractor.action_space.n + distractor
-        vector = tuple(range(-len(self.action_space.shape or ()), 0))
-        return np.where(np.any(main != 0, axis=vector, keepdims=True), main, distractor)[()]
+        is_active = main != 0
+        for axis in range(len(self.action_space.shape or ())):
+            is_active = np.any(is_active, axis=-1 - axis, keepdims=True)
+        return np.where(is_active, main, distractor)[()]
 
     def _show(self, index: int) -> None:
         """Write the observation of step `index`, making room if the tasks run longer than planned."""
@@ -282,7 +286,7 @@ def _first_observation(env: Any) -> Any:
     """Return the first observation of the trial that has just begun, as the wrappers in `env` show it."""
     if not isinstance(env, gym.Wrapper):
         ob = getattr(env, "ob", None)
-        return np.zeros(env.observation_space.shape) if ob is None else ob[0]
+        return np.zeros(env.observation_space.shape) if ob is None else ob[0].copy()
     ob = _first_observation(env.env)
     if isinstance(env, gym.ObservationWrapper):
         return env.observation(ob)

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import logging
-import sys
+import inspect
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,12 +12,10 @@ from neurogym_fast._base.errors import check_count, suggestion, unknown_name, wa
 from neurogym_fast._base.layers import tasks_in
 from neurogym_fast._task.uneven_info import with_plain_trial
 from neurogym_fast.core import _ForwardingWrapper
-from neurogym_fast.utils import _monitor_files as files
 from neurogym_fast.utils._period_watch import PeriodWatch
 from neurogym_fast.utils._rollout import Agent, Recording, snapshot
-from neurogym_fast.utils.logging import logger
 from neurogym_fast.wrappers._monitor_config import monitor_config
-from neurogym_fast.wrappers._monitor_folder import RunFolder
+from neurogym_fast.wrappers._monitor_folder import RunFolder, report
 from neurogym_fast.wrappers._monitor_trials import add_row, match_to_trials, summarize
 from neurogym_fast.wrappers._settings import TaskSettings
 
@@ -37,8 +34,11 @@ class Monitor(TaskSettings, _ForwardingWrapper):
     Every `interval`, and on `close()`, the trials since the last file go to `trial_<N>.npz`, where N
     counts all trials so far. Building a Monitor resets the task, as in NeuroGym.
 
+    Around a vector env, the result is a vector env that only saves and plots the files. They then have a
+    column "env", and `interval` counts for each env.
+
     Args:
-        env: The task.
+        env: The task, or a vector env.
         config: A Config, a dict or a TOML file. It takes the place of the keywords from `name` to `ext`.
         name: A name for this monitor.
         trigger: Whether `interval` counts "trial"s or "step"s. Files always end with a whole trial.
@@ -69,6 +69,20 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         "render_modes": [],
     }
     _sees_hidden_step = False
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is not Monitor or not isinstance(args[0] if args else kwargs.get("env"), gym.vector.VectorEnv):
+            return super().__new__(cls)
+        from neurogym_fast.wrappers._monitor_vector import VectorMonitor
+
+        bound = inspect.signature(cls).bind(*args, **kwargs)
+        bound.apply_defaults()
+        given = dict(bound.arguments)
+        env, source, older = (given.pop(name) for name in ("env", "config", "older"))
+        if given.pop("step_fn") or given["plot_create"] or older.get("sv_fig"):
+            raise TypeError("Around a vector env, Monitor takes no step_fn, and draws no figures of trials.")
+        task = getattr(getattr(env.unwrapped, "_players", None), "env", env).unwrapped
+        return VectorMonitor(env, monitor_config(source, type(task).__name__, older, **given))
 
     def __init__(
         self,
@@ -210,16 +224,10 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         return self._watch.during(call, *args) if self.config.monitor.plot.create else call(*args)
 
     def _save(self) -> None:
-        path = self._folder.write(f"trial_{self.num_tr}.npz", lambda to: files.save_columns(to, self.data))
-        rewards, performances = self.data["reward"], self.data["performance"]
+        self._folder.save_trials(self.data, self.num_tr, self.config.monitor.verbose)
         self.reset_data()
         if self.config.monitor.trigger == "step":
             self.t = 0
-        if self.config.monitor.verbose:
-            _report(
-                f"Saved {path} after {self.num_tr} trials: mean reward {files.mean_of(rewards):.3g}, "
-                f"mean performance {files.mean_of(performances):.3g}."
-            )
 
     def _draw(self) -> None:
         if not self._figure:
@@ -271,7 +279,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
                 ob, cum_reward = self._play_trial(agent, ob, columns)
                 cum_rewards.append(cum_reward)
                 if verbose and trial % 1000 == 999 and trial < num_trials:
-                    _report(f"Evaluated {trial + 1} of {num_trials} trials.")
+                    report(f"Evaluated {trial + 1} of {num_trials} trials.")
         finally:
             for probe in running:
                 probe.resume()
@@ -301,16 +309,7 @@ class Monitor(TaskSettings, _ForwardingWrapper):
             save_fig: Also write `training_history.pdf` in `save_dir`.
             plot_performance: Add a panel of mean performance.
         """
-        from neurogym_fast.utils._plots.training import draw_history
-
-        if not (paths := files.data_files(self.save_dir)):
-            warn(f"{self.save_dir} has no trials to plot yet. They are saved every interval and on close().")
-            return None
-        figure = draw_history(paths, self.config.env.name, figsize, plot_performance)
-        if save_fig:
-            path = self.save_dir / "training_history.pdf"
-            files.write_atomically(path, lambda to: figure.savefig(to, format="pdf"), replace=True)
-        return figure
+        return self._folder.plot_history(self.config.env.name, figsize, save_fig, plot_performance)
 
     def record_activations(
         self, layer: Any, name: str | None = None, steps: int | None = None
@@ -365,9 +364,4 @@ class Monitor(TaskSettings, _ForwardingWrapper):
         return draw_activations(history[population], title, figsize, neurons, mean, batch_dim)
 
 
-def _report(message: str) -> None:
-    """Log the message if the program shows the package's log, and else print it."""
-    if logger.isEnabledFor(logging.INFO):
-        logger.info(message)
-    else:
-        print(message, file=sys.stderr)
+Monitor.__new__.__wrapped__ = Monitor.__init__  # type: ignore[attr-defined]  # for `inspect.signature`

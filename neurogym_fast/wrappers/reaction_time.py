@@ -31,7 +31,6 @@ class ReactionTime(StepWrapper):
     urgency: float
     end_on_stimulus: bool
     tr_dur: int
-    _opened: Any = None  # the labels of the last trial that was stretched
 
     def __init__(self, env: Any, urgency: float = 0.0, end_on_stimulus: bool = True) -> None:
         super().__init__(env)
@@ -51,7 +50,7 @@ class ReactionTime(StepWrapper):
         task = outer._main_task() if isinstance(outer, Combine) else outer
         index = outer.t_ind
         # A wrapper inside may have taken the trial's first step unseen.
-        is_new = task.t_ind == 0 or getattr(task, "gt", None) is not self._opened
+        is_new = task.t_ind == 0 or index != self.tr_dur or not _is_open(task)
         if is_new and (task.num_tr or task.trial is not None):
             self._open_early(task)
         ob, reward, terminated, truncated, info = env.step(action)
@@ -60,9 +59,6 @@ class ReactionTime(StepWrapper):
         else:
             self.tr_dur = outer.t_ind
         return ob, reward + self.urgency, terminated, truncated, info
-
-    def _for_batches(self) -> None:
-        vars(self).pop("_opened", None)
 
     def _open_early(self, task: Any) -> None:
         name = type(task).__name__
@@ -76,12 +72,19 @@ class ReactionTime(StepWrapper):
                 f"ReactionTime needs a label in the period 'decision', but {name} has none at dt={task.dt}. "
                 "Set the ground truth there, and make the period last at least one step."
             )
-        self._opened = task.gt
         label = task.gt[task.start_ind["decision"]]
         task.gt[task.start_ind["stimulus"] + 1 : task.end_ind["stimulus"]] = label
-        task.start_t["decision"] = snap(task.start_t["stimulus"] + task.dt, task.dt)
+        task.start_t["decision"] = _opening(task)
         if self.end_on_stimulus:
             task.tmax = task.end_t["stimulus"]
+
+
+def _opening(task: Any) -> Any:
+    return snap(task.start_t["stimulus"] + task.dt, task.dt)
+
+
+def _is_open(task: Any) -> bool:
+    return "stimulus" in task.start_t and task.start_t.get("decision") == _opening(task)
 
 
 class _MissingPeriodError(UnknownNameError, AttributeError):

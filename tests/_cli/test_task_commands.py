@@ -74,6 +74,12 @@ def test_explain_prints_the_program_only_on_request_and_only_if_there_is_one(com
     assert command("explain mine.py:RarelyLogs --ir") == command("explain mine.py:RarelyLogs")
 
 
+def test_explain_follows_the_steps_of_a_task_that_has_no_batches(command):
+    status, out, _ = command("explain Bandit --steps --ir")
+    assert status == 0 and "def step(action):" in out and "# bandit.py:" in out
+    assert out.endswith(command("explain Bandit")[1]) and "steps came from its own code" in out
+
+
 def test_a_file_written_for_neurogym_runs_unchanged(tmp_path):
     (tmp_path / "mine.py").write_text(TASKS)
     result = run("explain mine.py:Plain", tmp_path)
@@ -90,7 +96,6 @@ def test_a_file_written_for_neurogym_runs_unchanged(tmp_path):
         ("batches GoNogo --batch-size 0", "--batch-size: must be a whole number"),
         ("batches", "TASK"),
         ("bake GoNogo", "invalid choice"),
-        ("explain Bandit", "vector env"),
         ("explain absent.py:Task", "no file 'absent.py'"),
         ("explain mine.py", "Plain, RarelyLogs, Broken"),
         ("explain mine.py:Other", "no class 'Other'"),

@@ -262,6 +262,20 @@ def test_common_idiom_takes_one_path(body):
     assert len(data._plans()[0].leaves) == 1
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "self.show(np.array([[np.cos(u), -np.sin(u)], [np.sin(u), np.cos(u)]]) @ v[:2])",
+        "self.show(v[:3] @ m, np.dot(m, v[2:]), v.dot(v))",
+        "self.show(m.astype(np.float32) @ np.float32([[1, 2], [3, 4]]))",
+        "self.show(np.array([k, 2]) @ np.array([[1, 2], [3, k]]))",
+        "self.show(np.linalg.norm(v), np.allclose(v, 0.5, atol=0.4), np.array_equal([k, 1], [0, 1]))",
+    ],
+)
+def test_products_of_drawn_arrays_have_numpys_bits(body):
+    assert_planned(build(body))
+
+
 @pytest.mark.parametrize("body", EITHER)
 def test_idiom_that_may_fall_back_equals_the_loop(body):
     compare(build(body))

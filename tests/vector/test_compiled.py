@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from replaying import assert_plays_alike, replays
+from stepping import check_steps
 
 import neurogym_fast as ngym
 from neurogym_fast.envs.native.economicdecisionmaking import EconomicDecisionMaking
@@ -136,28 +137,23 @@ def test_a_users_task_with_a_rule_is_compiled():
     assert check(Cued(), trials=40).engine_reason is None
 
 
-@pytest.mark.parametrize(
-    ("build", "why"),
-    [
-        (Staircase, "self.performance"),
-        (Remembering, "self.first_answer"),
-        (OwnEconomy, "its own _step"),
-        (OwnReach, "its own post_step"),
-        (lambda: Noise(Cued(), perf_th=0.7), "Noise adapts"),
-        (lambda: ScheduleEnvs([PassReward(Cued())], RandomSchedule(1)), "PassReward has its own step"),
-        (lambda: ngym.make(P, max_episode_steps=5), "TimeLimit|Transparent"),
-    ],
-)
-def test_what_a_rule_cannot_express_goes_env_by_env(build, why):
-    assert make_vec(build, 2).engine == "eager"
-    with pytest.raises(ValueError, match=why):
-        make_vec(build, 2, engine="compiled")
-
-
-def test_a_method_replaced_on_one_instance_goes_env_by_env():
+def never_in_a_period():
     env = PerceptualDecisionMaking()
     env.in_period = lambda period, t=None: False
-    assert "its own in_period" in make_vec(env).engine_reason
+    return env
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        *(Staircase, Remembering, OwnEconomy, OwnReach, never_in_a_period),
+        lambda: Noise(Cued(), perf_th=0.7, w=5),
+        lambda: ScheduleEnvs([PassReward(Cued())], RandomSchedule(1)),
+        lambda: ngym.make(P, max_episode_steps=5),
+    ],
+)
+def test_what_a_rule_cannot_express_is_compiled_from_its_code(build):
+    assert check_steps(build).engine_reason is None
 
 
 def test_a_late_path_that_reads_performance_is_still_right():

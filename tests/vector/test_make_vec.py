@@ -6,6 +6,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from replaying import assert_same_step
+from stepping import check_steps
 from vectors import SHORT, P, both_engines, run
 
 import neurogym_fast as ngym
@@ -42,9 +43,8 @@ def test_each_task_steps_env_by_env_as_its_single_env(task):
 @pytest.mark.parametrize("task", ["Bandit-v0", "DawTwoStep-v0", "Null-v0"])
 def test_wrappers_work_on_tasks_with_their_own_step(task):
     env = Noise(PassAction(PassReward(ngym.make(task))))
-    vector = make_vec(env, 3)
-    assert (vector.engine, "its own _step" in vector.engine_reason) == ("eager", True)
-    check_env_by_env(env, vector)
+    check_env_by_env(env, make_vec(env, 3, engine="eager"))
+    assert check_steps(env).engine_reason is None
 
 
 @both_engines
@@ -160,17 +160,6 @@ def test_attributes_reach_each_single_env():
     vector.reset()
     assert [trial["coh"] for trial in vector.get_attr("trial")] == [1, 2]
     assert vector.call("in_period", "fixation") == (True, True)
-
-
-def test_the_compiled_engine_gives_settings_and_refuses_what_it_does_not_have():
-    vector = make_vec(P, 2, dt=50)
-    assert vector.get_attr("dt") == (50, 50)
-    for name in ("trial", "t", "num_tr", "in_period"):
-        with pytest.raises(AttributeError, match="engine='eager'"):
-            vector.get_attr(name)
-    for name, values in [("cohs", [[20], [50]]), ("t", 0), ("step_rule", None)]:
-        with pytest.raises(ValueError, match="engine='eager'"):
-            vector.set_attr(name, values)
 
 
 @both_engines

@@ -82,13 +82,9 @@ def test_an_array_is_split_only_if_its_items_are_like_the_setting(engine):
     assert shown(vector).tolist() == [[11, 21, 31]] * 3
     vector.set_attr("offsets", np.ones((3, 3)))
     assert shown(vector).tolist() == [[2, 2, 2]] * 3
-    if engine == "eager":
-        vector.set_attr("offsets", np.eye(3))
-        np.testing.assert_array_equal(shown(vector), np.eye(3) + 1)
-    else:
-        with pytest.raises(ValueError, match=r"single numbers.*engine='eager'"):
-            vector.set_attr("offsets", np.eye(3))
-        assert shown(vector).tolist() == [[2, 2, 2]] * 3
+    vector.set_attr("offsets", np.eye(3))
+    np.testing.assert_array_equal(shown(vector), np.eye(3) + 1)
+    assert vector.engine == engine
 
 
 @both_engines

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 import neurogym_fast as ngym
 from neurogym_fast.config import Config
-from neurogym_fast.utils import _monitor_files, plotting
-from neurogym_fast.wrappers import Monitor
+from neurogym_fast.utils import plotting
+from neurogym_fast.wrappers import Monitor, _monitor_folder
 
 DATA = Path(__file__).parent / "data"
 
@@ -125,7 +125,7 @@ def test_failed_write_leaves_no_file_and_loses_no_trial(monkeypatch):
 
     env = monitor(interval=2)
     with monkeypatch.context() as patch, pytest.raises(OSError, match="disk full"):
-        patch.setattr(_monitor_files, "save_columns", fill_the_disk)
+        patch.setattr(_monitor_folder, "save_columns", fill_the_disk)
         play(env, 2)
     assert names() == []
     env.close()

@@ -225,7 +225,7 @@ def _update_keywords(f: Frame, stack: Stack, depth: int) -> None:
 
 
 def _unpack(f: Frame, stack: Stack, count: int) -> None:
-    items = list(f.t.iterate(stack.pop()))
+    items = f.t.unpack(stack.pop(), count)
     if len(items) != count:
         raise ValueError(f"cannot unpack {len(items)} values into {count}")
     stack += items[::-1]

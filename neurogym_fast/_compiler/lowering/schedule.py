@@ -20,7 +20,9 @@ class Schedule:
         self._used = 1  # register 0 stands in for operands that an instruction does not have
         for event in graph.events:
             if isinstance(event, Decision):
-                self.blocks[-1].end = Branch(self.operand(event.node), event.value, event.source)
+                self.blocks[-1].end = Branch(
+                    self.operand(event.node), event.value, event.source, event.is_on_tag
+                )
                 self.blocks.append(Block([]))
             else:
                 self.operand(event)

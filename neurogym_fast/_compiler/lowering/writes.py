@@ -22,14 +22,15 @@ class WriteNodes(NamedTuple):
     nodes: list[Node]
     noise: tuple[Node, Node] | None
 
+    @property
+    def form(self) -> ir.WriteForm:
+        write = self.write
+        rows = 1 if self.noise else len(concrete(write.value))
+        return ir.WriteForm(write.kind, self.scattered, concrete(write.channels).size, rows, write.source)
+
     def scheduled(self, schedule: Schedule) -> ir.Write:
-        write, operand = self.write, schedule.operand
-        noise = self.noise and (operand(self.noise[0]), operand(self.noise[1]))
-        start, stop, channels, value = map(operand, self.nodes)
-        width, rows = concrete(write.channels).size, 1 if noise else len(concrete(write.value))
-        return ir.Write(
-            write.kind, start, stop, channels, self.scattered, width, value, rows, noise, write.source
-        )
+        noise = [schedule.operand(node) for node in self.noise or ()]
+        return self.form.with_operands(iter([*map(schedule.operand, self.nodes), *noise]))
 
 
 def write_nodes(s: Symbols, recorder: WriteRecorder) -> list[WriteNodes]:

@@ -129,6 +129,7 @@ def check_overlap(s: Symbols, array: Value, index: Value, value: Value) -> None:
 
 
 def setitem(s: Symbols, array: np.ndarray, index: Value, value: Value) -> None:
+    s.heap.before_change(array)
     if not s.heap.is_writable(array):
         failure = Aliased if s.heap.copied_in else Unplannable
         raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
@@ -136,6 +137,7 @@ def setitem(s: Symbols, array: np.ndarray, index: Value, value: Value) -> None:
     content = s.content(root)
     if content is root and not find(Sym, (index, value)):
         array[index] = value
+        s.heap.after_change(root)
         return
     array.copy()[concrete(index)] = concrete(value)  # raises what NumPy raises
     value = numeric.cast(s, value, root.dtype)
@@ -149,6 +151,7 @@ def setitem(s: Symbols, array: np.ndarray, index: Value, value: Value) -> None:
         index = ...
     positions = s.typed(select(s, positions_in(array, root), index))
     s.store(root, changed(s, content, positions, value))
+    s.heap.after_change(root)
 
 
 def changed(s: Symbols, content: Value, positions: Value, value: Value) -> Value:

@@ -21,7 +21,7 @@ is_wanted = ContextVar("is_wanted", default=False)
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.dirname(__file__)))
 _INTERNAL = tuple(
     os.path.join(_PACKAGE, name)
-    for name in ("_base", "_random", "_task", "_template", "_compiler", "_batch", "core.py")
+    for name in ("_base", "_random", "_task", "_template", "_compiler", "_batch", "vector", "core.py")
 )
 
 

@@ -65,7 +65,7 @@ _PURE = [
         "median percentile quantile std var average ptp nanmax nanmin nansum nanmean isin setdiff1d "
         "intersect1d union1d allclose isclose array_equal pad insert angle real imag sinc hanning hamming "
         "blackman gradient unwrap select broadcast_shapes unravel_index ravel_multi_index finfo iinfo "
-        "result_type issubdtype linalg.norm"
+        "result_type issubdtype can_cast linalg.norm"
     ),
 ]
 _OUT_PLACES = {
@@ -127,7 +127,7 @@ def call_with_out(t: Trace, function: Function, args: Arguments, kwargs: Keyword
         )
     if not is_elementwise:  # those make copies of what overlaps their output
         _check_overlap(t, function, args, others, out)
-    if isinstance(out, View):
+    if isinstance(out, Lazy):
         out.setitem(..., result)
     else:
         arrays.setitem(t, out, ..., result)
@@ -161,7 +161,9 @@ def call_pure(t: Trace, function: Function, args: Arguments, kwargs: Keywords) -
     if type(function) is np.ufunc and function not in numeric.ROUNDED_ALIKE:
         numeric.refuse_reversed(t, args)
     lower = None if kwargs else partial(numeric.lower, t, function)
-    is_arithmetic = type(function) is np.ufunc or getattr(function, "__module__", "") == "math"
+    is_arithmetic = (
+        type(function) is np.ufunc or function is np.dot or getattr(function, "__module__", "") == "math"
+    )
     return t.compute(function, *args, lower=lower if is_arithmetic else None, **kwargs)
 
 
@@ -227,7 +229,7 @@ def sample(t: Trace, value: Value) -> Value:
 
 @_special(np.shape)
 def shape(t: Trace, value: Value) -> tuple[Value, ...]:
-    if isinstance(value, View):
+    if isinstance(value, Lazy):
         return value.shape
     if type(value) is np.ndarray or type(value) is Reg:
         return np.shape(concrete(value))
@@ -247,8 +249,10 @@ def _size(t: Trace, a: Value, axis: Value = None) -> Value:
 
 @_special(len)
 def length(t: Trace, value: Value) -> Value:
-    if isinstance(value, View):
-        return len(value.value) if value.one_row else value.rows
+    if isinstance(value, Lazy):
+        return len(value.value) if not value.shape else value.shape[0]
+    if window := t.heap.window(value):
+        return t.settled(window.length)
     if isinstance(value, Sym):
         return t.apply(len, value)
     if type(value) in ATOMS or isinstance(value, (list, tuple, dict, set, frozenset, np.ndarray)):
@@ -397,6 +401,9 @@ def _by_model(function: Function, model: Function, direct: Form | None = None) -
 _MODELLED = "clip mean var std ptp isclose sort argsort searchsorted digitize diff outer append"
 for _name in (*_MODELLED.split(), "argmax", "argmin", "count_nonzero"):
     _by_model(getattr(np, _name), getattr(models, _name))
+_by_model(np.linalg.norm, models.norm)
+_by_model(np.array_equal, models.array_equal)
+_by_model(np.allclose, models.allclose)
 _by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
 
 
@@ -506,7 +513,7 @@ def _copy(t: Trace, function: Function, value: Value) -> Value:
 
     def copied(item: Value) -> Value:
         item = t.force(item) if type(item) is Table and type(sample(t, item)) not in ATOMS else item
-        if isinstance(item, (np.ndarray, View)):
+        if isinstance(item, ARRAYS):
             return duplicate(t, item, function)
         if type(item) in ATOMS or isinstance(item, Sym):
             return item
@@ -520,7 +527,7 @@ def _copy(t: Trace, function: Function, value: Value) -> Value:
 
 
 def _reversed(t: Trace, items: Value) -> Iter:
-    if isinstance(items, (np.ndarray, View)):  # each element is read when its turn comes
+    if isinstance(items, ARRAYS):  # each element is read when its turn comes
         return Iter(t.get_item(items, i) for i in reversed(range(t.fixed(length(t, items)))))
     return Iter(reversed(list(t.iterate(items))))
 
@@ -566,3 +573,15 @@ _FORMS: dict[Function, Form] = {
     Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
 }
 SPECIAL |= {id(original): form for original, form in _FORMS.items()}
+
+
+def _also_of_windows(function: Function, form: Form) -> Form:
+    def either(t: Trace, *args: Value, **kwargs: Value) -> Value:
+        window = t.heap.window(args[0]) if len(args) == 1 and not kwargs else None
+        total = window.total(function) if window else NotImplemented
+        return form(t, *args, **kwargs) if total is NotImplemented else total
+
+    return either
+
+
+SPECIAL |= {id(each): _also_of_windows(each, SPECIAL[id(each)]) for each in (sum, np.sum, np.mean)}

@@ -5,12 +5,12 @@ from __future__ import annotations
 import struct
 from collections.abc import Hashable
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from neurogym_fast._compiler.ir import Constant, Operand, Source, Ufunc
+from neurogym_fast._compiler.ir import Constant, Extra, Operand, Source, Ufunc
 from neurogym_fast._compiler.tracer.debug_info import DebugInfo
 from neurogym_fast._runtime.program import Check, Code, Op
 
@@ -18,6 +18,7 @@ from neurogym_fast._runtime.program import Check, Code, Op
 PART, JOIN, CHANGE, CONSTANT = -1, -2, -3, -4
 MAX_REGISTERS = MAX_CONSTANTS = 1 << 22
 
+_NEUTRAL: dict[int, int] = {Op.ADD: 0, Op.MULTIPLY: 1}
 _DISCRETE = {Op.FLOOR_DIVIDE, Op.FLOOR, Op.CEIL, Op.TRUNCATE, Op.ROUND}
 _DISCRETE |= {Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.NOT_EQUAL}
 
@@ -40,7 +41,7 @@ class Node:
         op: int,
         args: tuple[Node, ...],
         n: int,
-        extra: int | Ufunc,
+        extra: Extra,
         check: int,
         steps: int,
         source: Source | None,
@@ -58,6 +59,7 @@ class Decision(NamedTuple):
     node: Node
     value: float
     source: Source | None
+    is_on_tag: bool = False
 
 
 class Constants:
@@ -118,9 +120,15 @@ class Graph:
             self.debug.default = source
 
     def node(
-        self, op: int, *args: Node, n: int = 1, extra: int | Ufunc = 0, check: int = 0, steps: int = 0
+        self, op: int, *args: Node, n: int = 1, extra: Extra = 0, check: int = 0, steps: int = 0
     ) -> Node:
         """Return the node for an operation that depends on nothing but its arguments."""
+        if (
+            op in _NEUTRAL
+            and check == args[0].check == Check.WHOLE
+            and args[1] is self.constant(_NEUTRAL[op])
+        ):
+            return args[0]  # as in the place of an element, which is 0 + 1 * index
         key = (op, args, n, extra, check, steps)
         node = self._nodes.get(key)
         if node is None:
@@ -130,7 +138,7 @@ class Graph:
                     node.continuous |= arg.continuous
         return node
 
-    def effect(self, op: int, *args: Node, n: int = 1, extra: int = 0, check: int = 0) -> Node:
+    def effect(self, op: int, *args: Node, n: int = 1, extra: Extra = 0, check: int = 0) -> Node:
         """Record an operation whose order matters, such as a draw."""
         node = Node(op, args, n, extra, check, 0, self.source())
         self.keep(node)
@@ -143,10 +151,33 @@ class Graph:
         self.events.append(node)
 
     def part(self, node: Node, first: int, n: int) -> Node:
+        if node.op == PART and n != node.n:
+            whole = self.node(PART, node.args[0], n=n, extra=cast(int, node.extra) + first)
+            whole.continuous &= node.continuous
+            return whole
         return node if n == node.n else self.node(PART, node, n=n, extra=first)
 
     def join(self, nodes: list[Node]) -> Node:
-        return nodes[0] if len(nodes) == 1 else self.node(JOIN, *nodes, n=sum(node.n for node in nodes))
+        joined = nodes[:1]
+        for node in nodes[1:]:
+            last = joined[-1]
+            if (
+                last.op == node.op == PART
+                and last.args == node.args
+                and cast(int, last.extra) + last.n == node.extra
+            ):
+                joined[-1] = self.part(node.args[0], cast(int, last.extra), last.n + node.n)
+            else:
+                joined.append(node)
+        return joined[0] if len(joined) == 1 else self.node(JOIN, *joined, n=sum(node.n for node in joined))
+
+    def keep_noise(self) -> None:
+        """Have all noise so far read here, before the random numbers become those of another trial."""
+        self.events += [node for node in self._nodes.values() if node.op == Op.NORMALS]
+
+    def branch_on_tag(self, load: Node, tag: int) -> None:
+        """Confine the rest of this path to envs in which the slot that has just been loaded has this tag."""
+        self.events.append(Decision(load, tag, self.source(), True))
 
     def require(self, node: Node) -> None:
         """Make trials fault, and so go to the Python loop, unless all values of `node` are true."""

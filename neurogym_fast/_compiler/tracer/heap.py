@@ -20,12 +20,21 @@ from neurogym_fast._compiler.frontend.decoder import MARKER_TYPES
 from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
 from neurogym_fast._compiler.tracer.graph import Constants, Graph, Unplannable
 from neurogym_fast._compiler.tracer.layouts import root_of
-from neurogym_fast._compiler.tracer.values import ATOMS, CONTAINER_METHODS, Reg, Value, check_container, find
+from neurogym_fast._compiler.tracer.values import (
+    ATOMS,
+    CONTAINER_METHODS,
+    Form,
+    Reg,
+    Value,
+    check_container,
+    find,
+)
 from neurogym_fast._runtime.program import Op
 from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Path, get_from
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.plan import Plan
+    from neurogym_fast._compiler.stepping.windows import Window
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
@@ -46,7 +55,8 @@ def is_among(path: Path, assumed: set[Path]) -> bool:
 class Cache:
     """What the traces of one plan share. It holds for as long as the plan's guards do."""
 
-    def __init__(self) -> None:
+    def __init__(self, forms: Mapping[int, Form] | None = None) -> None:
+        self.forms = forms or {}  # by id, those of functions that only this kind of plan can call
         self.constants = Constants()
         self.external: dict[int, object] = {}  # by id, the containers that are no part of the task
         self.guarded: set[Hashable] = set()  # functions, and pairs of a class and a kind of its methods
@@ -81,6 +91,28 @@ class Heap:
         self.copied_in: set[int] = set()
         self._new: dict[int, object] = {}
         self._frozen: dict[int, object] = {}
+        self.deques: dict[
+            int, tuple[list[Value], int | None]
+        ] = {}  # the lists that stand for one, and maxlen
+
+    # A heap whose state holds arrays and containers overrides the next five.
+
+    def before_change(self, value: Value) -> None:
+        """Note that an array, a list or a dict is about to be changed in place."""
+
+    def after_change(self, root: np.ndarray) -> None:
+        """Note that an array has been."""
+
+    def window(self, value: Value) -> Window | None:
+        """Return what a list stands for, if its length differs between envs."""
+        return None
+
+    def placeholder_for(self, window: Window) -> list[Value]:
+        raise NotImplementedError
+
+    def may_be_same(self, a: Value, b: Value) -> bool:
+        """Whether two objects of the trace could be one in Python."""
+        return False
 
     def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
         """Note a call of a function, which assigns to these attributes."""

@@ -108,6 +108,19 @@ def sums_alike(view: np.ndarray, axis: Axes, order: list[int], moved: Axes, plac
     return True
 
 
+def multiplies_alike(function: Callable[..., object], a: np.ndarray, b: np.ndarray, dtype: np.dtype) -> bool:
+    """Whether a product of such arrays rounds as does `np.matmul` of them as matrices in C order."""
+    rng, left, right = np.random.default_rng(0), laid_out(a, a), laid_out(b, b)
+    for _ in range(_PROBES):
+        for probe in (left, right):
+            probe[...] = 10 * rng.standard_normal(probe.shape)
+        matrices = left.reshape(-1, len(b)), right.reshape(len(b), -1)
+        other = np.matmul(*(np.array(each, dtype, order="C") for each in matrices))
+        if np.asarray(function(left, right)).tobytes() != other.tobytes():
+            return False
+    return True
+
+
 def reads_before_writing(write: Callable[..., object], target: np.ndarray, *sources: np.ndarray) -> bool:
     """Whether `write(target, *sources)` acts as if the sources, which are in its memory, were copies."""
     rng, root = np.random.default_rng(0), root_of(target)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import deque
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.values import (
     Hidden,
     Iter,
+    Lazy,
     Reg,
     Sym,
     Table,
@@ -31,10 +33,14 @@ _AS_FUNCTION = {"sum", "prod", "any", "all", "max", "min", "mean", "std", "var",
 _AS_FUNCTION |= {"round", "argmax", "argmin", "argsort", "nonzero", "dot", "ravel", "squeeze", "swapaxes"}
 _AS_FUNCTION |= {"repeat", "take", "searchsorted"}
 _READS = {"copy", "index", "count", "union", "intersection", "difference", "issubset", "issuperset"}
+_AT_THE_LEFT = {"popleft": "pop", "appendleft": "insert"}
 _STRUCTURAL = {"append", "clear", "reverse", "popitem"}
 
 
 def attribute(t: Trace, data: Value, name: str) -> Value:
+    if id(data) in t.heap.deques:
+        getattr(deque, name)  # raises
+        return t.heap.deques[id(data)][1] if name == "maxlen" else Method(data, name)
     value = getattr(functions.sample(t, data), name)
     if callable(value) and not isinstance(value, type):
         return Method(data, name)
@@ -55,6 +61,15 @@ class Method(Hidden):
 
     def call(self, t: Trace, args: Arguments, kwargs: Keywords) -> Value:
         data, name = self.data, self.name
+        if id(data) in t.heap.deques and name in _AT_THE_LEFT:
+            name, args = _AT_THE_LEFT[name], (0, *args)
+        if (
+            (window := t.heap.window(data))
+            and name in ("append", "pop", "clear")
+            and t.heap.is_writable(data)
+            and (result := getattr(window, name)(*args)) is not NotImplemented
+        ):
+            return result
         own = functions.sample(t, data)
         if isinstance(own, (np.ndarray, np.number, np.bool_)) and name != "is_integer":
             return _array_method(t, data, name, args, kwargs)
@@ -70,12 +85,16 @@ class Method(Hidden):
             return _DICT_METHODS[name](t, data, *args, **kwargs)
         if name in _READS:
             return getattr(t.heap.whole(data), name)(*t.fixed(args))
+        t.heap.before_change(data)
         if not t.heap.is_writable(data):
             raise Unplannable(
                 f"it calls {name} on a {type(data).__name__} that outlives the trial. "
                 "Between trials, keep only numbers, text or None"
             )
-        return _change(t, data, name, args, kwargs)
+        result = _change(t, data, name, args, kwargs)
+        if (maxlen := t.heap.deques.get(id(data), (None, None))[1]) is not None and len(data) > maxlen:
+            del data[slice(maxlen, None) if name == "insert" else slice(len(data) - maxlen)]
+        return result
 
 
 def _change(t: Trace, data: Value, name: str, args: Arguments, kwargs: Keywords) -> Value:
@@ -149,7 +168,7 @@ def _array_method(t: Trace, array: Value, name: str, args: Arguments, kwargs: Ke
     if name == "item" and not args:
         return t.compute(lambda a: a.item(), array, lower=partial(numeric.lower_cast, t))
     if name == "tolist":
-        array = array.as_array() if isinstance(array, View) else array
+        array = array.as_array() if isinstance(array, Lazy) else array
         if not np.ndim(concrete(array)):
             return _array_method(t, array, "item", (), {})
         return [_array_method(t, row, name, (), {}) for row in t.iterate(array)]

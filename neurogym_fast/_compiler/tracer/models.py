@@ -105,6 +105,24 @@ def isclose(a: Value, b: Value, rtol: float = 1e-5, atol: float = 1e-8) -> Value
     return (abs(np.subtract(a, b)) <= atol + rtol * np.abs(b)) & np.isfinite(b) | np.equal(a, b)
 
 
+def allclose(a: Value, b: Value, rtol: float = 1e-5, atol: float = 1e-8) -> Value:
+    return bool(np.all(isclose(a, b, rtol, atol)))
+
+
+def array_equal(a1: Value, a2: Value) -> Value:
+    return np.shape(a1) == np.shape(a2) and bool(np.all(np.equal(a1, a2)))
+
+
+def norm(x: Value, ord: Value = None, axis: Value = None) -> Value:
+    x = np.array(x)
+    x = x if x.dtype.kind == "f" else x.astype(float)
+    if axis is not None:
+        return np.sqrt(np.sum(x * x, axis)) if ord in (None, 2) and isinstance(axis, int) else None
+    if x.ndim != 1:
+        return None
+    return np.sqrt(np.dot(x, x)) if ord in (None, 2) else np.sum(abs(x)) if ord == 1 else None
+
+
 def _ranks(a: Value) -> Value:
     return np.sum((a < a[:, None]) | (a == a[:, None]) & np.tri(len(a), k=-1, dtype=bool), -1)
 

@@ -11,9 +11,9 @@ from functools import partial, reduce
 import numpy as np
 from numpy.typing import DTypeLike
 
-from neurogym_fast._compiler.ir import Ufunc
+from neurogym_fast._compiler.ir import Product, Ufunc
 from neurogym_fast._compiler.tracer.graph import CONSTANT, Node, Unplannable, has_loop
-from neurogym_fast._compiler.tracer.layouts import laid_out
+from neurogym_fast._compiler.tracer.layouts import laid_out, multiplies_alike
 from neurogym_fast._compiler.tracer.symbols import Symbols
 from neurogym_fast._compiler.tracer.values import (
     EXACT,
@@ -29,7 +29,7 @@ from neurogym_fast._compiler.tracer.values import (
     is_numeric,
     shape_of,
 )
-from neurogym_fast._runtime.program import Check, Op
+from neurogym_fast._runtime.program import Check, Limit, Op
 
 # Each operator, the ufunc that it is on arrays, and the runtime's operation.
 _OPERATORS: list[tuple[Function, np.ufunc, Op]] = [
@@ -80,6 +80,7 @@ _FEW_VALUED = (np.floor, np.ceil, np.rint, np.trunc, np.sign, np.floor_divide)
 ROUNDED_ALIKE = {*_UFUNC.values(), *_FEW_VALUED, *_LOGICAL, np.sqrt, np.square, np.fabs} - {np.power}
 # On this many doubles, the runtime is done with these before NumPy's loop has begun. The bits are the same.
 _SIMPLE, _SHORT = (np.add, np.subtract, np.multiply, np.absolute, np.negative), 32
+_LARGEST_PRODUCT = 2**15 - 1  # the values in each array of a product in doubles
 _CAN_RAISE = (Op.DIVIDE, Op.FLOOR_DIVIDE, Op.MODULO, Op.POWER)
 _COMPARISONS = (Op.LESS, Op.LESS_EQUAL, Op.EQUAL, Op.NOT_EQUAL)
 # On scalars of these types, these operators need no casts and cannot raise.
@@ -199,8 +200,10 @@ def _assigned(dtype: DTypeLike, value: Value) -> np.ndarray:
 
 def lower(s: Symbols, function: Function, result: Value, *args: Value) -> Value:
     """Return the Reg for `function(*args)`, whose value in the traced trial is `result`, or None."""
-    if function is operator.matmul or getattr(function, "signature", None):
-        return None  # the bits of a matrix product depend on the BLAS library
+    if function in (operator.matmul, np.matmul, np.dot):
+        return _lower_product(s, function, result, *args) if len(args) == 2 else None
+    if getattr(function, "signature", None):
+        return None
     is_numpy = isinstance(result, (np.ndarray, np.generic))
     if function in _UFUNC and all(isinstance(concrete(arg), (list, tuple)) for arg in args):
         return None  # Python compares sequences item by item
@@ -254,6 +257,32 @@ def lower(s: Symbols, function: Function, result: Value, *args: Value) -> Value:
     else:
         return None
     return None if node is None else Reg(result, node)
+
+
+def _lower_product(s: Symbols, function: Function, result: Value, *args: Value) -> Reg | None:
+    """Call NumPy's own matrix product, since its bits depend on the BLAS library."""
+    args, dtype = tuple(operand(s, arg) for arg in args), dtype_of(result)
+    if dtype not in (np.float32, np.float64, np.int64) or not all(s.lowerable(arg) for arg in args):
+        return None
+    a, b = map(np.asarray, concrete(args))
+    largest = Limit.LARGEST_SINGLE_PRODUCT if dtype == np.float32 else _LARGEST_PRODUCT
+    if (
+        not all(each.ndim in (1, 2) and 0 < each.size <= largest for each in (a, b))
+        or np.size(result) > largest
+    ):
+        return None
+    if dtype == np.int64:
+        left = s.take(args[0], np.arange(a.size).reshape(-1, 1, len(b)))
+        terms = calculate(
+            s, np.multiply, left, s.take(args[1], np.arange(b.size).reshape(len(b), -1).T.copy())
+        )
+        return lower_reduction(s, np.add, result, terms, -1)
+    if a.ndim == b.ndim == 2 and a.strides == b.strides[::-1]:
+        return None  # it may be `a @ a.T`, for which NumPy has another routine
+    product = Product(Ufunc(np.matmul, dtype == np.float32), len(b), b.size // len(b))
+    if not (has_loop(product.loop) and multiplies_alike(function, a, b, dtype)):
+        return None
+    return Reg(result, s.graph.node(Op.PRODUCT, *map(s.node, args), n=np.size(result), extra=product))
 
 
 def _float_ufunc(

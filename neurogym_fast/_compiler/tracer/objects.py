@@ -151,6 +151,8 @@ def _bind(t: Trace, value: Value, instance: Value, cls: type) -> Value:
         return call(t, kind.__get__, (value, instance, cls), {})
     if callable(value):
         return Bound(value, instance)
+    if id(value) in t.cache.forms:
+        return t.cache.forms[id(value)](t, instance)
     if isinstance(instance, tuple) or (kind is GetSetDescriptorType and value.__name__ == "__class__"):
         return value.__get__(instance)
     if getattr(value, "__name__", None) == "__dict__" and id(instance) in t.heap.paths:
@@ -229,7 +231,7 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
     function = _TWINS.get(id(function), function)
     if "out" in kwargs and (type(function) is np.ufunc or getattr(function, "__module__", "") == "numpy"):
         return functions.call_with_out(t, function, args, kwargs)
-    if (special := _SPECIAL.get(id(function))) is not None:
+    if (special := t.cache.forms.get(id(function)) or _SPECIAL.get(id(function))) is not None:
         return special(t, *args, **kwargs)
     if functions.is_pure(function):
         return functions.call_pure(t, function, args, kwargs)
@@ -242,7 +244,7 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
     if owner is not None and draws.is_generator(owner):
         return call(t, get_attribute(t, owner, function.__name__), args, kwargs)
     is_method = kind is MethodType and type(function.__func__) is FunctionType
-    if is_method or id(getattr(function, "__func__", 0)) in _TWINS:
+    if is_method or id(getattr(function, "__func__", 0)) in _TWINS.keys() | t.cache.forms.keys():
         return call(t, function.__func__, (t.heap.adopt(owner), *args), kwargs)
     if kind in _DESCRIPTORS and function.__objclass__ in _DESCRIBED and args:
         return methods.Method(args[0], function.__name__).call(t, args[1:], kwargs)

@@ -181,6 +181,10 @@ class Symbols:
         content = root if entry is None else self.settled(entry[1])
         return content if isinstance(content, Sym) else root
 
+    def noted_content(self, root: np.ndarray) -> Sym | None:
+        """Return the Sym that was last stored in `root`, whatever the branches have fixed since."""
+        return self._contents[id(root)][1] if id(root) in self._contents else None
+
     def store(self, root: np.ndarray, content: Value) -> None:
         root[...] = concrete(content)
         self._contents.pop(id(root), None)

@@ -9,21 +9,24 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
+from neurogym_fast._compiler.ir import Source
 from neurogym_fast._compiler.tracer import arrays, models, numeric, objects
 from neurogym_fast._compiler.tracer.debug_info import DebugInfo, is_wanted, place_of, task_line
 from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
 from neurogym_fast._compiler.tracer.heap import Heap
 from neurogym_fast._compiler.tracer.layouts import has_repeats
+from neurogym_fast._compiler.tracer.methods import Method
 from neurogym_fast._compiler.tracer.symbols import ARRAYS, Symbols
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
     NUMBERS,
-    Hidden,
     Iter,
     Lazy,
     Reg,
     Sym,
     Table,
+    Unread,
     check_container,
     concrete,
     find,
@@ -61,13 +64,14 @@ class Trace(Symbols):
     call = objects.call
     class_attribute = objects.class_attribute
 
-    def __init__(self, plan: Plan, row: int) -> None:
+    def __init__(self, plan: Plan, row: int, heap: type[Heap] = Heap) -> None:
         self.frames: list[Frame] = []  # the calls that are running, outermost first
         graph = Graph(plan.cache.constants, DebugInfo(self.frames) if is_wanted.get() else None)
-        super().__init__(graph, Heap(plan, graph, row))
+        super().__init__(graph, heap(plan, graph, row))
         self.plan, self.cache, self.generators = plan, plan.cache, plan.generators
         self.instructions = 0
         self.period_bounds: dict[tuple[int, int], tuple[Value, Value]] = {}
+        self.either_length: dict[int, Value] = {}  # by id, the tuples that stand for an `EitherLength`
         self.where = ""
 
     @property
@@ -81,6 +85,15 @@ class Trace(Symbols):
                 raise Reached
             if name == "new_trial":
                 self.heap.unit = path[0]
+
+    def source(self) -> Source | None:
+        """Return the line of the task or the wrapper that is running."""
+        return next(filter(None, map(task_line, reversed(self.frames))), None)
+
+    def unpack(self, value: Value, count: int) -> list[Value]:
+        if count == 4 and id(value) in self.either_length:
+            return [*value[:2], value[2] if self.is_true(value[2]) else value[3], value[4]]
+        return list(self.iterate(value))
 
     def note_failure(self, frame: Frame, error: Exception) -> None:
         if not hasattr(error, "_traced_at") and (source := task_line(frame)):
@@ -123,6 +136,9 @@ class Trace(Symbols):
             if (result := target.update(function, value)) is not NotImplemented:
                 return result
             target = target.as_array()
+        elif isinstance(target, Lazy):
+            self.operate_in_place(function, target.as_array(), value)
+            return target
         if type(target) is np.ndarray:
             if has_repeats(target):
                 raise Unplannable("it changes an array whose elements share memory. Change a copy")
@@ -147,11 +163,15 @@ class Trace(Symbols):
             return bool(value)
         if isinstance(value, (Sym, Lazy, np.ndarray)):
             return self.truth(self.lift(value))
+        if window := self.heap.window(value):
+            return self.truth(window.length)
         if isinstance(value, (list, tuple, dict, set, frozenset, *_DICT_VIEWS)):
             return bool(self.heap.whole(value) if isinstance(value, dict) else value)
         for name in ("__bool__", "__len__"):
             if type(method := objects.class_attribute(self, type(value), name)) is FunctionType:
-                return isinstance(value, Hidden) or self.is_true(self.call(method, (value,), {}))
+                return isinstance(value, (Bound, Partial, Iter, Method)) or self.is_true(
+                    self.call(method, (value,), {})
+                )
             if method is not MISSING and not isinstance(value, np.dtype):
                 raise Unplannable(f"it tests the truth of a {type(value).__name__}")
         return True
@@ -159,6 +179,8 @@ class Trace(Symbols):
     def is_same(self, a: Value, b: Value) -> Value:
         if a is b:
             return True
+        if Unread in (type(a), type(b)) or self.heap.may_be_same(a, b):
+            raise Unplannable("it compares what it has kept with `is`")
         if type(a) is Table or type(b) is Table:
             if any(other is None or type(other) is bool for other in (a, b)):
                 return self.apply(operator.is_, a, b)
@@ -177,6 +199,10 @@ class Trace(Symbols):
         if self.heap.is_period_table(container):
             item = self.fixed(item)
         check_container(type(container))  # type: ignore[arg-type]
+        if type(getattr(type(container), "__contains__", None)) is FunctionType and not isinstance(
+            container, type
+        ):
+            return self.is_true(self.call(self.get_attribute(container, "__contains__"), (item,), {}))
         if isinstance(container, dict) and type(item) in ATOMS:
             return self.heap.read(container, item) is not MISSING
         if isinstance(container, (dict, *_DICT_VIEWS)) or type(container) is Iter:
@@ -220,8 +246,12 @@ class Trace(Symbols):
         raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
 
     def get_item(self, container: Value, key: Value) -> Value:
-        if isinstance(container, View):
+        if isinstance(container, Lazy):
             return container.getitem(key)
+        if window := self.heap.window(container):
+            if (item := window.getitem(key)) is not NotImplemented:
+                return self.heap.placeholder_for(item) if type(item) is type(window) else item
+            self.heap.whole(container)
         if type(container) is np.ndarray:
             return arrays.getitem(self, container, key)
         if type(container) is Table and not self._is_data(container):
@@ -258,7 +288,9 @@ class Trace(Symbols):
     def set_item(self, container: Value, key: Value, value: Value) -> None:
         container = self.force(container) if type(container) is Table else container
         check_container(type(container))  # type: ignore[arg-type]
-        if isinstance(container, View):
+        if isinstance(container, list):
+            self.heap.before_change(container)
+        if isinstance(container, Lazy):
             arrays.check_overlap(self, container, key, value)
             container.setitem(key, value)
         elif type(container) is np.ndarray:
@@ -281,9 +313,13 @@ class Trace(Symbols):
 
     def delete_item(self, container: Value, key: Value) -> None:
         container = self.force(container) if type(container) is Table else container
+        window = self.heap.window(container)
+        if window and self.heap.is_writable(container) and window.pop(key) is not NotImplemented:
+            return
         del self._changeable(container)[self.fixed(key)]
 
     def _changeable(self, container: Value) -> Value:
+        self.heap.before_change(container)
         if type(container) not in (list, dict) or not self.heap.is_writable(container):
             raise Unplannable("it changes the size of a list or dict that outlives the trial. Change a copy")
         return container

@@ -3,7 +3,7 @@
 import enum
 from collections.abc import Callable, Iterator
 from functools import cache
-from types import FunctionType
+from types import FunctionType, UnionType
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -46,7 +46,7 @@ def is_inert(value: Value) -> bool:
     """Whether native code may be given this object without any effect."""
     if isinstance(value, type):
         return value.__module__ in ("builtins", "numpy")
-    return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum))
+    return type(value) in ATOMS or isinstance(value, (np.dtype, frozenset, enum.Enum, UnionType))
 
 
 @cache
@@ -67,6 +67,10 @@ class Hidden:
         raise Unplannable("a drawn value reaches code that the planner cannot follow")
 
     __bool__ = __eq__ = __hash__ = __repr__ = __format__ = __array__ = _refuse
+
+
+class Unread(Hidden):
+    """A value that the trace has not loaded, in the hope that nothing needs it. Any use stops the trace."""
 
 
 class Sym(Hidden):
@@ -147,6 +151,16 @@ class Lazy(Hidden):
 
     def as_array(self) -> Value:
         """Return the ordinary array, or the scalar, that it is from now on."""
+        raise NotImplementedError
+
+    @property
+    def shape(self) -> tuple[Value, ...]:
+        return np.shape(self.as_array())
+
+    def getitem(self, index: Value) -> Value:
+        raise NotImplementedError
+
+    def setitem(self, index: Value, value: Value) -> None:
         raise NotImplementedError
 
 

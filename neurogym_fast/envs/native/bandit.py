@@ -62,6 +62,18 @@ class Bandit(TrialEnv):
         self.observation_space = unnamed_inputs(1)
         self.action_space = spaces.Discrete(n)
 
+    @property
+    def p(self) -> np.ndarray:
+        """The probability that each arm pays. A new one applies from the next trial on."""
+        return self._p
+
+    @p.setter
+    def p(self, values: Sequence[float]) -> None:
+        array = np.array(values, float)
+        if array.shape != (self.n,) or not np.all((array >= 0) & (array <= 1)):
+            raise ValueError(f"p needs a probability for each of the n={self.n} arms, not {values!r}.")
+        self._p = array
+
     def reset(self, *args: Any, **kwargs: Any) -> tuple[Any, dict[str, Any]]:  # type: ignore[override]
         """Start the first trial, as `TrialEnv.reset` does."""
         ob, info = super().reset(*args, **kwargs)

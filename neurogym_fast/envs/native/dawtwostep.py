@@ -59,16 +59,16 @@ class DawTwoStep(TrialEnv):
     def _new_trial(self, **kwargs: Any) -> Trial:
         rand = self.rng.rand
         transition, reward = np.zeros(3), np.empty(2)  # filling arrays is quicker than converting lists
-        transition[1] = 1.0 if rand() < self.p1 else 2.0
-        transition[2] = 2.0 if rand() < self.p2 else 1.0
-        if rand() < self.p_switch:
-            self.state1_high_reward = not self.state1_high_reward
-        better = (rand() < self.high_reward_p) * self.rewards["correct"]
-        worse = (rand() < self.low_reward_p) * self.rewards["correct"]
-        reward[0], reward[1] = (better, worse) if self.state1_high_reward else (worse, better)
+        # Without branches, all envs of a vector env take one path together.
+        transition[1] = 2.0 - (rand() < self.p1)
+        transition[2] = 1.0 + (rand() < self.p2)
+        self.state1_high_reward = bool(self.state1_high_reward) != bool(rand() < self.p_switch)
+        high = 1 - self.state1_high_reward
+        reward[high] = (rand() < self.high_reward_p) * self.rewards["correct"]
+        reward[1 - high] = (rand() < self.low_reward_p) * self.rewards["correct"]
 
-        trial = {"transition": transition, "reward": reward, "hi_state": int(not self.state1_high_reward)}
-        self.ground_truth = trial["hi_state"] + 1  # type: ignore[operator]
+        trial = {"transition": transition, "reward": reward, "hi_state": high}
+        self.ground_truth = high + 1
         return trial
 
     def _step(self, action: Any) -> tuple[Any, ...]:

@@ -47,3 +47,13 @@ def test_the_own_task_is_planned_and_gets_easier_with_contrast(tmp_path):
 def test_ppo_learns_the_task(tmp_path):
     pytest.importorskip("stable_baselines3")
     assert run("ppo", tmp_path, "--quick")[1][0] > 65
+
+
+def test_the_frozen_network_finds_the_better_of_new_arms(tmp_path):
+    pytest.importorskip("torch")
+    printed, _ = run("meta_rl", tmp_path, "--quick")
+    chance, thompson, network = map(float, re.findall(r"regret ([\d.]+)", printed))
+    assert chance == pytest.approx(100 / 6, rel=0.05)  # half the mean gap between two uniform draws
+    assert thompson < 4
+    assert network < chance / 2
+    assert (tmp_path / "meta_rl.png").exists()

@@ -50,7 +50,8 @@ def test_workload(benchmark, number):
     arguments = json.loads(text)
     seconds, (module, _, name) = arguments.pop("seconds") * progress, workload.rpartition(".")
     if CORES:  # cores of a virtual machine differ in speed, so all that has one thread gets the same one
-        os.sched_setaffinity(0, CORES if module or "threads" in arguments else {min(CORES)})
+        has_threads = module == "store_workloads" or "threads" in arguments
+        os.sched_setaffinity(0, CORES if has_threads else {min(CORES)})
     if (workload, text) not in jobs:
         jobs[workload, text] = attempt(
             lambda: getattr(import_module(module or "workloads"), name)(**arguments)

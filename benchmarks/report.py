@@ -186,10 +186,32 @@ def plot(path, scores):
     figure.savefig(path, dpi=110)
 
 
-def scores_of(rows, results):
-    """Return a Score for each target of `{row name: targets}` that has cases."""
+def published(folder, rows):
+    """Return the Outcome that a folder's CSV file has for each pair of measurements in these rows."""
+    with (folder / CSV).open(encoding="utf-8-sig", newline="") as file:
+        lines = {(line["measure"], line["case"]): line for line in csv.DictReader(file)}
+    found = {}
+    for target in (target for targets in rows.values() for target in targets):
+        for case in target.cases:
+            if line := lines.get((target.title, case.name if case.other else "all")):
+                figures = [float(line[key]) if line[key] else None for key in ("result", "here", "other")]
+                side, _, error = line["note"].partition(": ")
+                errors = [error if side == each else "" for each in ("here", "other")]
+                outcome = Outcome(case.name, *figures, line["measured_in"], line["engine"], *errors)
+                found[case.ours, case.other, target.field] = outcome
+    return found
+
+
+def scores_of(rows, results, earlier=None):
+    """Return a Score for each target of `{row name: targets}` that has cases. `earlier` fills the gaps."""
+
+    def outcome(target, case):
+        if earlier is None or {case.ours, case.other} - {None} <= results.keys():
+            return outcome_of(target, case, results)
+        return earlier.get((case.ours, case.other, target.field), Outcome(case.name))
+
     return [
-        Score(row, target, [outcome_of(target, case, results) for case in target.cases])
+        Score(row, target, [outcome(target, case) for case in target.cases])
         for row, targets in rows.items()
         for target in targets
         if target.cases

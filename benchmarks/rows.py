@@ -6,13 +6,15 @@ import sys
 import warnings
 from dataclasses import dataclass, replace
 from functools import cache
+from importlib import import_module
 from pathlib import Path
 
 import neurogym_fast as ngym
 
-OURS, NEUROGYM, BRAINTOOLS = "neurogym_fast", "neurogym", "braintools"
+OURS, NEUROGYM, BRAINTOOLS, GYMNAX, ENVPOOL = "neurogym_fast", "neurogym", "braintools", "gymnax", "envpool"
 P = "PerceptualDecisionMaking-v0"
 FIRST_TASKS = [P, *ngym.get_collection("yang19")]
+BANDITS = ["Bandit-v0", "DawTwoStep-v0"]
 DTS = (100, 20)
 SCHEDULE_WINDOWS = 4
 
@@ -202,11 +204,14 @@ def imports(scope):
     yield Target("`import neurogym_fast` over `import gymnasium`", cases, at_most=1.3, summary="mean")
 
 
-def users(scope):
+def from_tests(module):
     os.environ["NGYM_LIBRARY"] = OURS
     sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
-    import user_tasks
+    return import_module(module)
 
+
+def users(scope):
+    user_tasks = from_tests("user_tasks")
     for dt in DTS:
         for title, classes, bound in [("plan", user_tasks.PLANNED, 50), ("fall back", user_tasks.LOOPED, 3)]:
             cases = scope.against_neurogym("dataset", [f"user:{cls.__name__}" for cls in classes], dt=dt)
@@ -256,10 +261,69 @@ def whole_trials(scope):
 
 def vector(scope):
     for count, bound, label in [(1024, 100, "Vector env, 1,024 envs"), (16, 15, "Vector env, 16 envs")]:
-        cases = scope.against_neurogym("vector", all_tasks(), share=0.2, count=count)
+        cases = scope.against_neurogym("vector_workloads.registered", all_tasks(), share=0.2, count=count)
         title = f"`make_vec` against `SyncVectorEnv`, {count:,} envs: all tasks"
         yield Target(title, cases, bound, summary="mean", label=label).on_page(
             "`make_vec`, against NeuroGym in a `SyncVectorEnv`", f"{count:,} envs"
+        )
+
+
+def own_steps(scope):
+    workload, tasks = "vector_workloads.own_step", [f"user:{name}" for name in from_tests("user_steps").ENVS]
+    for count, bound in [(1024, 150), (16, 30)]:
+        cases = scope.against_neurogym(workload, tasks, share=0.5, count=count)
+        title = f"`make_vec` against `SyncVectorEnv`, {count:,} envs: users' own `_step` and wrappers"
+        yield Target(title, cases, bound, summary="mean", label=f"Own step, {count:,} envs").on_page(
+            "`make_vec`: tasks and wrappers with their own step, in a user's style", f"{count:,} envs"
+        )
+        if count == 1024:
+            yield Target(title, cases, 50)
+    for wrappers in ([], ["PassAction", "PassReward"]):
+        cases = scope.against_neurogym(workload, BANDITS, count=1024, wrappers=wrappers)
+        yield Target(
+            f"Bandit and DawTwoStep, 1,024 envs, under {' and '.join(wrappers) or 'no wrapper'}", cases, 100
+        )
+
+
+def step_costs(scope):
+    def cases(workload, tasks, dearer, cheaper):
+        return [
+            Case(
+                task,
+                *(
+                    scope.measure(OURS, f"vector_workloads.{workload}", task=task, count=count, **each)
+                    for each in (dearer, cheaper)
+                ),
+            )
+            for task in scope.pick(tasks)
+        ]
+
+    count = 1024
+    written = cases("one_rule", [P, "user:Choice"], {"written": True}, {"written": False})
+    yield Target("Time of a written `_step`, over that of the same step rule", written, at_most=1.3)
+    watched = cases("own_step", [P, "user:Choice", *BANDITS], {"monitor": True}, {})
+    yield Target("Time of a vector env under Monitor, over that without", watched, at_most=1.5)
+    odds = cases("own_step", BANDITS[:1], {"own_odds": True}, {})
+    yield Target("Time of bandits that each have their own odds, over that with the same", odds, at_most=1.2)
+    count = 16384
+    shared = cases("own_step", ["user:Choice", *BANDITS], {"threads": 2}, {"threads": 1})
+    yield Target("Two threads against one, 16,384 envs with their own `_step`", shared)
+
+
+def simulators(scope):
+    def against(library, workload, **arguments):
+        same = {"count": 1024, "beside": ["simulators"]}
+        ours = scope.measure(OURS, "vector_workloads.own_step", task="user:MetaBandit", **same)
+        other = scope.measure(library, f"vector_workloads.{workload}", **same, **arguments)
+        return [Case(task, ours, other) for task in scope.pick(["user:MetaBandit"])]
+
+    for setting, cases, bound in [
+        ("gymnax from Python", against(GYMNAX, "gymnax_bandit", scan=False), 2),
+        ("gymnax inside `lax.scan`", against(GYMNAX, "gymnax_bandit", scan=True), 1),
+        ("EnvPool's Catch", against(ENVPOOL, "envpool_env", name="Catch-v0"), None),
+    ]:
+        yield Target(f"1,024 bandits in plain Python, against {setting}", cases, bound).on_page(
+            "1,024 bandits, written in plain Python, against other simulators", setting
         )
 
 
@@ -300,6 +364,14 @@ def training(scope):
         for name, side in [("here", "ours"), ("with NeuroGym", "other")]:
             alone = [Case(case.name, getattr(case, side)) for case in cases]
             yield Target(f"{title}: time spent on data, {name}", alone, field="data", unit="%")
+
+
+def meta_rl(scope):
+    updates = 2 if scope.smoke else 100
+    cases = scope.against_neurogym("vector_workloads.meta_rl", ["TwoArms"], share=0, updates=updates)
+    yield Target("Meta-reinforcement learning on 256 bandits: end to end", cases).on_page(
+        "Meta-reinforcement learning on bandits, from end to end"
+    )
 
 
 def jax(scope):
@@ -347,6 +419,6 @@ ROWS = {
     for row in [
         *(dataset, small, limit, by_hand, jax, users, variants, changing),
         *(first_batch, scaling, memory, threads, eager, imports),
-        *(whole_trials, vector, store, training),
+        *(whole_trials, vector, own_steps, step_costs, simulators, store, training, meta_rl),
     ]
 }

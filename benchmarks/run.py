@@ -2,6 +2,7 @@
 
     python benchmarks/run.py                                  # everything, into docs/
     python benchmarks/run.py --row eager --task yang19.go     # a part, into .benchmarks/
+    python benchmarks/run.py --row vector --update            # one row anew, among the others in docs/
     python benchmarks/run.py --smoke                          # only checks that each row runs
 
 Each library runs under pytest-benchmark in its own process and environment. The processes take turns
@@ -24,6 +25,8 @@ HERE = Path(__file__).resolve().parent
 REQUIREMENTS = {
     rows.NEUROGYM: ["neurogym==2.3.1", "torch==2.13.0"],
     rows.BRAINTOOLS: ["braintools==0.3.0", "jax==0.10.2"],
+    rows.GYMNAX: ["gymnax==1.1.0", "jax==0.10.2"],
+    rows.ENVPOOL: ["envpool==1.2.5"],
 }
 SLICES = 10
 ONE_THREAD = {
@@ -137,12 +140,17 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--row", nargs="+", choices=rows.ROWS, help="the rows to measure (default: all)")
     parser.add_argument("--task", nargs="+", default=[], help="only tasks whose names start so")
+    parser.add_argument("--update", action="store_true", help="keep the report's figures for the other rows")
     parser.add_argument("--smoke", action="store_true", help="few tasks and no steady state")
     parser.add_argument("--seconds", type=float, default=1.0, help="the length of a steady-state window")
     parser.add_argument("--peer", type=Path, help="a Python with NeuroGym 2.3.1 and pytest-benchmark")
     parser.add_argument("--jax-peer", type=Path, help="a Python with braintools and pytest-benchmark")
+    parser.add_argument("--gymnax-peer", type=Path, help="a Python with gymnax and pytest-benchmark")
+    parser.add_argument("--envpool-peer", type=Path, help="a Python with EnvPool and pytest-benchmark")
     parser.add_argument("--out", type=Path, help="the folder for the report")
     args = parser.parse_args()
+    if args.update and (args.task or args.smoke):
+        parser.error("--update takes whole rows, so it goes with neither --task nor --smoke.")
 
     scope = rows.Scope(tuple(args.task), args.smoke, 0.02 if args.smoke else args.seconds)
     chosen = {name: list(rows.ROWS[name](scope)) for name in args.row or rows.ROWS}
@@ -153,15 +161,19 @@ def main():
     wanted.sort(key=lambda m: m.neighbours)
 
     given = {rows.OURS: Path(sys.executable), rows.NEUROGYM: args.peer, rows.BRAINTOOLS: args.jax_peer}
+    given |= {rows.GYMNAX: args.gymnax_peer, rows.ENVPOOL: args.envpool_peer}
     pythons = {
         library: given[library].absolute() if given[library] else build_peer(library)
         for library in {m.library for m in wanted}
     }
     results, machine = measure(wanted, pythons)
 
-    whole = not (args.row or args.task or args.smoke)
+    whole = args.update or not (args.row or args.task or args.smoke)
     folder = args.out or HERE.parent / ("docs" if whole else ".benchmarks")
-    print(report.write(folder, report.scores_of(chosen, results), machine, scope))
+    if args.update:
+        chosen = {name: list(row(scope)) for name, row in rows.ROWS.items()}
+    earlier = report.published(folder, chosen) if args.update else None
+    print(report.write(folder, report.scores_of(chosen, results, earlier), machine, scope))
     print(f"The report is in {folder}.")
     return any("error" in info for m, info in results.items() if m.library == rows.OURS)
 

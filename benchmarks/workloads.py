@@ -19,7 +19,7 @@ LIBRARY = os.environ["NGYM_LIBRARY"]
 IS_OURS = LIBRARY == "neurogym_fast"
 REQUIRED = {"AnnubesEnv-v0": {"session": {"v": 0.5, "a": 0.5}, "catch_prob": 0.5}}
 
-if LIBRARY != "braintools":
+if LIBRARY.startswith("neurogym"):
     registry = import_module(f"{LIBRARY}.envs.registration")
     ScheduleEnvs = import_module(f"{LIBRARY}.wrappers").ScheduleEnvs
     RandomSchedule = import_module(f"{LIBRARY}.utils.scheduler").RandomSchedule
@@ -178,26 +178,6 @@ def collected(env, count):
         for i, array in enumerate(arrays):
             padded[-1][: len(array), i] = array
     return *padded, np.arange(lengths.max())[:, None] < lengths, trials, starts, ends
-
-
-def vector(task, count):
-    """Agents fixate, apart from a random action at one step in fifty, so most trials reach their end."""
-    if IS_OURS:
-        envs = import_module(LIBRARY).make_vec(task, count, **REQUIRED.get(task, {}))
-    else:
-        envs = import_module("gymnasium.vector").SyncVectorEnv([lambda: make(task)] * count)
-    rng, space = np.random.default_rng(0), envs.single_action_space
-    shape = (64, count, *space.shape)
-    drawn = rng.uniform(0, 1, shape) if space.shape else rng.integers(space.n, size=shape)
-    actions = list((drawn * (rng.random(shape) < 0.02)).astype(space.dtype))
-
-    def call():
-        for action in actions:
-            envs.step(action)
-
-    envs.reset(seed=0)
-    call()
-    return Job(call, len(actions) * count, lambda: {"engine": getattr(envs, "engine", None)})
 
 
 def training(task, dt, units, batches):

@@ -85,6 +85,19 @@ def test_the_published_csv_has_every_target_with_its_present_bound(script):
     assert set(wanted) <= set(published)
 
 
+def test_an_update_keeps_the_figures_that_it_has_not_measured(script, tmp_path):
+    rows, report = script("rows"), script("report")
+    scope = rows.Scope((), False, 1.0)
+    chosen = {name: list(row(scope)) for name, row in rows.ROWS.items()}
+    case = chosen["by_hand"][0].cases[0]
+    results = {case.ours: {"value": 1e-9}, case.other: {"value": 777e-9}}
+    scores = report.scores_of(chosen, results, report.published(ROOT / "docs", chosen))
+    report.write(tmp_path, scores, MACHINE, scope)
+    for old, new in zip(read_csv(ROOT / "docs"), read_csv(tmp_path), strict=True):
+        expected = 777 if old["measure"] == chosen["by_hand"][0].title else float(old["result"] or 0)
+        assert (new["case"], float(new["result"] or 0)) == (old["case"], pytest.approx(expected, rel=0.01))
+
+
 @pytest.mark.parametrize(
     ("workload", "arguments", "units"),
     [
@@ -94,10 +107,13 @@ def test_the_published_csv_has_every_target_with_its_present_bound(script):
         ("changing", {"dt": 100, "what": "keywords"}, 6400),
         ("eager", {"method": "step"}, 100),
         ("whole_trials", {"dt": 100, "count": 8}, 8),
-        ("vector", {"count": 2}, 128),
+        ("vector_workloads.registered", {"count": 2}, 128),
+        ("vector_workloads.own_step", {"count": 2, "wrappers": ["PassAction"], "monitor": True}, 128),
+        ("vector_workloads.one_rule", {"count": 2, "written": True}, 128),
     ],
 )
 def test_workloads_run_on_this_version(script, workload, arguments, units):
-    job = getattr(script("workloads"), workload)(task="PerceptualDecisionMaking-v0", **arguments)
+    module, _, name = workload.rpartition(".")
+    job = getattr(script(module or "workloads"), name)(task="PerceptualDecisionMaking-v0", **arguments)
     job.call()
     assert job.units == units

@@ -15,7 +15,7 @@ SETTINGS = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
 PROJECT = SETTINGS["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 DISTRIBUTIONS = {"pil": "pillow", "griffe": "griffelib"}  # where the name is not the module's
-PEERS = {"neurogym", "braintools", "brainstate", "brainunit", "jax"}  # in environments of their own
+PEERS = {"neurogym", "braintools", "brainstate", "brainunit", "jax", "gymnax"}  # each in its own environment
 ALIASES = {"neurogym", "gym"}  # which `install_as_neurogym` provides
 
 

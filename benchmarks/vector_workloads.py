@@ -18,16 +18,20 @@ def actions_for(space, count, share=1.0):
     return (drawn * (rng.random(shape) < share)).astype(space.dtype)
 
 
-def stepping(envs, share, **reset):
-    actions = list(actions_for(envs.single_action_space, envs.num_envs, share))
+def stepping(envs, share):
+    envs.reset(seed=0)
+    return steps_of(envs, actions_for(envs.single_action_space, envs.num_envs, share))
+
+
+def steps_of(envs, table):
+    actions = list(table)
 
     def call():
         for action in actions:
             envs.step(action)
 
-    envs.reset(**reset)
     call()
-    return Job(call, STEPS * envs.num_envs, lambda: {"engine": getattr(envs, "engine", None)})
+    return Job(call, STEPS * table.shape[1], lambda: {"engine": getattr(envs, "engine", None)})
 
 
 def many(build, count, **options):
@@ -39,7 +43,7 @@ def many(build, count, **options):
 def registered(task, count):
     """Agents mostly fixate, so most trials reach their end."""
     envs = many(task, count, **REQUIRED.get(task, {})) if IS_OURS else many(lambda: make(task), count)
-    return stepping(envs, RARE, seed=0)
+    return stepping(envs, RARE)
 
 
 def build(task, wrappers=()):
@@ -59,7 +63,7 @@ def own_step(task, count, wrappers=(), monitor=False, own_odds=False, **options)
     if monitor:
         envs = import_module(f"{LIBRARY}.wrappers").Monitor(envs, save_dir=folder.name, verbose=False)
     envs.folder = folder  # which is removed with the envs
-    return stepping(envs, RARE if "fixation" in build(task).unwrapped.timing else 1, seed=0)
+    return stepping(envs, RARE if "fixation" in build(task).unwrapped.timing else 1)
 
 
 def one_rule(task, count, written):
@@ -68,7 +72,7 @@ def one_rule(task, count, written):
     rule = import_module(f"{LIBRARY}.step_rules").FixateThenChoose(hold="fixation", respond="decision")
     step = users.Choice._step if written else ngym.TrialEnv._step
     task_class = type("Task", (type(build(task).unwrapped),), {"step_rule": rule, "_step": step})
-    return stepping(many(task_class, count), RARE, seed=0)
+    return stepping(many(task_class, count), RARE)
 
 
 def meta_rl(task, updates):
@@ -116,11 +120,5 @@ def gymnax_bandit(count, scan):
 
 def envpool_env(name, count):
     envs = import_module("envpool").make_gymnasium(name, num_envs=count, num_threads=1)
-    actions = list(actions_for(envs.action_space, count))
-
-    def call():
-        for action in actions:
-            envs.step(action)
-
     envs.reset()
-    return Job(call, STEPS * count)
+    return steps_of(envs, actions_for(envs.action_space, count))

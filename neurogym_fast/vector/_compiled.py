@@ -27,7 +27,7 @@ from neurogym_fast.vector._layers import (
     memory_of,
     stand_in,
 )
-from neurogym_fast.vector._replays import Replays
+from neurogym_fast.vector._replays import Replays, set_own_numbers
 from neurogym_fast.vector._seeds import Source, envs_of
 from neurogym_fast.vector._singles import Options, Step
 from neurogym_fast.vector._stages import STAGES, PostStep
@@ -211,9 +211,7 @@ class CompiledEnvs:
         if self._trials.has_started:
             return self._replays.at(i)
         own = Copy.of(Driver(copy_of(self.env), None, None))
-        for name, numbers in self._each.items():
-            for holder in holders_of(own.env.env, name):
-                setattr(holder, name, numbers[i])
+        set_own_numbers(own, self._each, i)
         return own
 
     def _call(self, i: int, name: str, /, *args: Any, **kwargs: Any) -> Any:

@@ -109,9 +109,7 @@ class Replays:
             layers = Copy([own.env, *Copy.of(_inside(own.env.env, settings)).layers])
             with trials.generators.diverting_global():
                 settings.slots.restore(row, layers, set(), partial(self._draw, inner, row))
-        for name, numbers in settings.each.items():
-            for holder in holders_of(own.env.env, name):
-                setattr(holder, name, numbers[row])
+        set_own_numbers(own, settings.each, row)
         return _Replay(own, serial, edition)
 
     def _draw(self, layer: Any, row: int, trial: int, keywords: dict[str, Any]) -> None:
@@ -127,6 +125,13 @@ class Replays:
             task.set_top(top)
             vars(task).pop("_rule_layout", None)
         return Copy.of(Driver(env, None, None)).with_stand_ins(self._trials.generators)
+
+
+def set_own_numbers(own: Copy, each: dict[str, list[Any]], row: int) -> None:
+    """Give an env inside a Driver its values of the settings that differ between envs."""
+    for name, numbers in each.items():
+        for holder in holders_of(own.env.env, name):
+            setattr(holder, name, numbers[row])
 
 
 def _inside(env: Any, settings: _Settings) -> Any:

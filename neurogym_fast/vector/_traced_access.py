@@ -86,7 +86,7 @@ class Access:
             return False
         if hasattr(getattr_static(holder_of(state.template.env.env, name), name, property()), "__get__"):
             return False
-        return not any((*owner, key)[1] == name for owner, keys in state.roots.items() for key in keys)
+        return not any(path[1] == name for path in state.root_paths())
 
     def has_attr(self, name: str) -> bool:
         return self.visit(0, lambda own: hasattr(holder_of(own.env.env, name), name), may_change=False)

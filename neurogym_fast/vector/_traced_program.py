@@ -78,7 +78,8 @@ class Program:
             stopped = threads.local.env_machine.run(plan.code, *job, 0, results.rows)
         else:
             stopped = _shared(plan, job, thread_count)
-        self.finish(entry, out, actions, stopped)
+        if stopped:
+            self.finish(entry, out, actions, stopped)
 
     def _job(self, entry: Entry, out: Gatherer, actions: Any, which: np.ndarray | None) -> Job:
         age = self.calls // _STEPS_PER_AGE

@@ -31,8 +31,7 @@ def absorb(plan: EnvPlan, instance: Instance, rows: list[int]) -> None:
         for path, own in instance.objects.items()
         if id(template.get(path)) not in state.promoted
     }
-    roots = [(*owner, key) for owner, keys in state.roots.items() for key in keys]
-    assign(state, rows, {path: instance.get(path) for path in roots}, origins)
+    assign(state, rows, {path: instance.get(path) for path in state.root_paths()}, origins)
 
 
 def _compare(plan: EnvPlan, instance: Instance, path: Path, own: Value, model: Value) -> None:

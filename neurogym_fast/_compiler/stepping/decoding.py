@@ -97,9 +97,7 @@ class Instance:
     def _take(self, row: int, paths: Iterable[Path] | None) -> None:
         """Take these root paths from a row, or all."""
         state, shared = self.state, dict[float, Value]()
-        for path in (
-            [(*at, key) for at, keys in state.roots.items() for key in keys] if paths is None else paths
-        ):
+        for path in state.root_paths() if paths is None else paths:
             if path[1] is Marker.BUILDER:
                 continue
             value = self.decode(path, row, shared)

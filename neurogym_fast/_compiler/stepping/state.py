@@ -195,6 +195,9 @@ class EnvState:
                     self.roots[path[:-1]].remove(path[-1])
             raise
 
+    def root_paths(self) -> list[Path]:
+        return [(*owner, key) for owner, keys in self.roots.items() for key in keys]
+
     def has_references(self, path: Path) -> bool:
         """Whether other slots may hold the template's object at a path, or a part of it."""
         return any(other[: len(path)] == path for other in (*self.referred, *self.roots))

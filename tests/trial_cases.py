@@ -63,13 +63,13 @@ class Opaque(Probe):
 
 
 class LateReader(Probe):
-    """Has a plan until its 40th trial, which reads an array that the one before left."""
+    """Has a plan until its 40th trial, which reads a set that the one before left."""
 
     def _new_trial(self, **kwargs):
         trial = super()._new_trial(**kwargs)
         if self.count % 40 == 0:
-            self.add_ob(self.left[1], "decision", where=3)
-        self.left = self.rng.rand(2)
+            self.add_ob(max(self.left), "decision", where=3)
+        self.left = {0, self.rng.randint(5)}
         return trial
 
 

@@ -612,8 +612,8 @@ PLANNED = [
     *(ChangePoint, Clicks, Flicker, ContinuousReport, Integrator, OwnLabels, MovingTarget, RuleBlocks),
     *(TwoModalities, ModernGenerator, PulseCount, BiasedDots, NoisyComparison, CuedCatchTrials),
     HeardRotation,
+    *(AvoidRepeats, BalancedDeck, StandardRandom),
 ]
-LOOPED = [AvoidRepeats, BalancedDeck, StandardRandom]
 
 
 class RingVariant(MentalRotation):

@@ -18,14 +18,15 @@ from neurogym_fast._batch.describing import Planned
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.json_state import compressed, expanded, from_plain, pickled, to_plain
 from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._compiler.kept import MAX_NUMBERS
 from neurogym_fast._compiler.plan import NeedsLoop
-from neurogym_fast._compiler.state import State
+from neurogym_fast._compiler.state import State, saved_count
 from neurogym_fast._random.stand_ins import GENERATORS, Generators, stand_in_of
 from neurogym_fast._runtime.columns import OFFSET, TRIAL
 from neurogym_fast._template.inspection import running_methods, same
 from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path, items_of
 
-VERSION = 1
+VERSION = 2  # version 1 has no kept arrays and containers
 _SCALARS = (int, float, str, type(None), np.number, np.bool_)
 _LEFT_BEHIND = TRIAL_OUTPUTS | {"_last_built_gt"}
 # What spaces hold differs between versions of Gymnasium.
@@ -78,13 +79,22 @@ def _saved_slots(slots: State) -> dict[str, Any]:
             ]
             for path, slot in slots.slots.items()
         ],
+        "runs": [
+            [
+                to_plain(path),
+                size,
+                *([values(first + i, m) for i in range(size)] for m in (slots.values, slots.initial)),
+            ]
+            for path, slot in slots.slots.items()
+            for size, first in slot.runs.items()
+        ],
         "outputs": [to_plain(path) for path in sorted(slots.lost, key=repr)],
         "records": [
             [
                 to_plain(sorted(lost, key=repr)),
                 values(record.trial_place),
                 [
-                    [to_plain(path), to_plain(tag), values(at if tag[0] == "number" else None)]
+                    [to_plain(path), to_plain(tag), *(values(at + i) for i in range(saved_count(tag)))]
                     for path, (tag, at) in record.loaded.items()
                 ],
             ]
@@ -103,10 +113,10 @@ def reading(state: Any, owner: str) -> Iterator[dict[str, Any]]:
             else f"{state!r:.60}"
         )
         raise ValueError(f"state must be what {owner}.state_dict() returned, not {found}.")
-    if state.get("version") != VERSION:
+    if state.get("version") not in (1, VERSION):
         raise ValueError(
-            f"This state has format version {state.get('version')!r}, but this neurogym_fast reads version "
-            f"{VERSION}. Upgrade neurogym_fast."
+            f"This state has format version {state.get('version')!r}, but this neurogym_fast reads versions "
+            f"up to {VERSION}. Upgrade neurogym_fast."
         )
     try:
         yield {name: from_plain(value) for name, value in state["own"].items()}
@@ -174,16 +184,22 @@ def _restore_slots(slots: State, state: dict[str, Any]) -> None:
         places = [(name, place) for name in ("values", "initial") for place in (slot.place, slot.tag_place)]
         for (name, place), saved in zip(places, columns, strict=True):
             put(name, place, saved)
+    for path, size, *matrices in state.get("runs", ()):
+        slots.make_run(slot := slots.slots[from_plain(path)], min(size, MAX_NUMBERS))
+        for name, columns in zip(("values", "initial"), matrices, strict=True):
+            for i, saved in zip(range(size), columns, strict=True):
+                put(name, slot.runs[size] + i, saved)
     for path in from_plain(state["outputs"]):
         slots.lost.add(path)
         slots.changed.add(path[:-1])
     for lost, trials, loaded in state["records"]:
         record = slots.record(
-            frozenset(from_plain(lost)), {from_plain(p): from_plain(tag) for p, tag, _ in loaded}
+            frozenset(from_plain(lost)), {from_plain(p): from_plain(tag) for p, tag, *_ in loaded}
         )
         put("values", record.trial_place, trials)
-        for (tag, place), (_, _, saved) in zip(record.loaded.values(), loaded, strict=True):
-            put("values", place if tag[0] == "number" else None, saved)
+        for (tag, place), (_, _, *saved) in zip(record.loaded.values(), loaded, strict=True):
+            for i in range(saved_count(tag)):
+                put("values", place + i, saved[i])
 
 
 def _templates(executor: Executor) -> dict[int, Copy]:

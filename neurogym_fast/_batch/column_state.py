@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from neurogym_fast._compiler.plan import keyword_path
-from neurogym_fast._compiler.state import State
+from neurogym_fast._compiler.state import State, decode
 from neurogym_fast._runtime.columns import FIELDS, TRIAL, Columns, Key
 from neurogym_fast._template.template import Copy
 
@@ -34,9 +34,12 @@ class ColumnState:
         copies: The task of each row that has run trials in Python.
         rests: What is left of the trials that the last batch ended in, unless a plan can render that again.
         keywords: What `new_trial` is called with.
+        listed: Those of the keywords that are not numbers, and have a value for each trial.
         looped: The units of the template that run in Python. 0 stands for all.
         reasons: Why they do.
     """
+
+    listed: frozenset[str] = frozenset()
 
     def __init__(self, count: int) -> None:
         self.count = count
@@ -75,11 +78,11 @@ class ColumnState:
         key, column, _ = self.position(row)
         return Columns(key, np.array([[*key, column]], np.uint32), self.cursors[[row]], self.state[[row]])
 
-    def keywords_in(self, row: int) -> dict[str, Any]:
-        """Return the keywords of a row's planned trial, whose numbers are in its slots."""
+    def keywords_in(self, row: int, copy: Copy) -> dict[str, Any]:
+        """Return the keywords of a row's planned trial, some of which are in its slots."""
         return {
-            name: type(value)(self.state[row, self.slots.slots[path].place])
-            if (path := keyword_path(name, value))
+            name: decode(*self.slots.read(self.slots.slots[path], row), copy)
+            if (path := keyword_path(name, value, self.listed))
             else value
             for name, value in self.keywords.items()
         }

@@ -7,9 +7,11 @@ import numpy as np
 
 from neurogym_fast._base.errors import Notices, suggestion
 from neurogym_fast._batch.executor import Executor
+from neurogym_fast._batch.keeping import encode_edit
 from neurogym_fast._batch.plan_cache import Group
-from neurogym_fast._compiler.plan import keyword_path
-from neurogym_fast._compiler.state import encode_setting
+from neurogym_fast._compiler.plan import NeedsLoop, keyword_path
+from neurogym_fast._compiler.state import State
+from neurogym_fast._compiler.tracer.heap import name_in_code
 from neurogym_fast._random.stand_ins import Generators, stand_in_of
 from neurogym_fast._runtime.columns import TRIAL
 from neurogym_fast._template.fingerprints import Fingerprint
@@ -67,6 +69,10 @@ def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]
     """Change the tasks of several sets of columns, each with the copy that its values come from."""
     state, groups = executor.state, list(executor.groups)
     executor.restart([row for rows, _, _ in changes for row in rows])
+    if 0 not in state.looped and (path := _kept_edit(state.slots, changes)):
+        executor.fallback.take_over(
+            NeedsLoop(0, f"{name_in_code(path)} was edited, and trials keep or change it.")
+        )
     owners, has_moved, touched = np.zeros(state.count, int), np.zeros(state.count, bool), set()
     for number, group in enumerate(groups[1:], 1):
         owners[group.rows] = number
@@ -82,12 +88,13 @@ def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]
                 touched.add(groups[number])
             else:
                 template = template.with_layers(apply(template.clone()))
+                template.divert_outside(executor.generators)
                 has_moved[chosen] = True
                 executor.groups.append(Group(template, chosen))  # the later group decides a new slot's value
                 paths = [slot for slot in state.slots.slots for at, _ in edits if slot[: len(at)] == at]
                 values = [(path, template.get(path)) for path in paths]
             for path, value in values:
-                executor.plans.assign(path, chosen, *encode_setting(value, template))
+                executor.plans.assign(path, chosen, *encode_edit(state.slots, template, path, value))
     for group in touched:
         for plan in group.plans:
             plan.checks.after_edit(state.cursors.item(group.rows[0], TRIAL), len(group.rows))
@@ -95,6 +102,15 @@ def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]
         for group in groups:
             group.rows = group.rows[~has_moved[group.rows]]
         executor.groups[:] = [group for group in executor.groups if group.rows.size]
+
+
+def _kept_edit(slots: State, changes: list[tuple[list[int], Edits, Copy]]) -> Path | None:
+    """Return the path of an edit that reaches inside a kept value, or replaces something that one holds."""
+    kept = {path for path, slot in slots.slots.items() if slot.runs}
+    for path in (path for _, edits, _ in changes for path, _ in edits) if kept else ():
+        if slots.has_reference(path) or any(path[:end] in kept for end in range(2, len(path))):
+            return path
+    return None
 
 
 def _applying(edits: Edits, source: Copy, generators: Generators) -> Callable[[Copy], Copy]:

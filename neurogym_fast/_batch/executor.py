@@ -7,12 +7,13 @@ effects could matter, so columns run one after the other, as in the loop alone.
 
 import itertools
 import sys
+import time
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from neurogym_fast._base.errors import trial_too_large
+from neurogym_fast._base.errors import trial_too_large, warn
 from neurogym_fast._batch.column_state import ColumnState, Trial
 from neurogym_fast._batch.fallback import Fallback, why_never_planned
 from neurogym_fast._batch.outputs import Describer, Job
@@ -25,6 +26,7 @@ from neurogym_fast._runtime.columns import LONGEST, OFFSET, STOPPED, TRIAL, Key
 from neurogym_fast._runtime.interpreter import Status
 
 WARM_UP_TRIALS = 2  # all columns start from one template; these trials make their random state differ
+PATIENCE = 3.0  # seconds in the Python loop, after which the user is told why
 _PROBE_TRIALS = 8, 128
 
 
@@ -54,7 +56,9 @@ class Executor:
         self.state = state or ColumnState(sum(len(group.rows) for group in groups))
         self.plans = PlanCache(groups, self.state, generators, spaces, describer.request)
         self.fallback = Fallback(self.state, self.plans, generators, describer)
-        self._was_tried = False
+        self._was_tried, self._python_seconds = False, 0.0
+        for group in groups if not generators.outside.places else ():
+            group.template.divert_outside(generators)
         if state is None and not may_plan:
             self.fallback.use_for({0}, [])
         elif state is None and (reason := why_never_planned(groups, generators, spaces)):
@@ -78,6 +82,9 @@ class Executor:
         state.copies.clear()
         state.rests.clear()
         self.plans.store_keywords()
+        for group in self.groups:
+            if group.template.resets_columns and 0 not in state.looped:
+                self.fallback.reset_columns(group)
         self.run(_Advance(self, state.cursors[:, TRIAL] + WARM_UP_TRIALS))
         for group in self.groups:
             if group.template.first_block:
@@ -203,6 +210,7 @@ class Executor:
         return False
 
     def _run_in_python(self, job: Job, groups: list[Group], was_planned: bool) -> None:
+        began = time.perf_counter()
         try:
             with self.generators.diverting_global():
                 for row, group in sorted((row, each) for each in groups for row in each.rows.tolist()):
@@ -213,6 +221,14 @@ class Executor:
                 self.state.copies.clear()
                 self.fallback.use_for(set(), [])
             raise
+        before, self._python_seconds = (
+            self._python_seconds,
+            self._python_seconds + time.perf_counter() - began,
+        )
+        if before <= PATIENCE < self._python_seconds and any(self.state.reasons):
+            warn(
+                f"These trials take far longer than compiled ones would. {self.reason} engine='eager' turns this warning off."
+            )
 
     def _finish_stopped(self, job: Job, plan: Plan, rows: np.ndarray) -> None:
         """See the first stopped column to its end, and let the machine try the others again, until done."""

@@ -4,15 +4,21 @@ from functools import partial
 from typing import Any
 
 from neurogym_fast._batch.column_state import ColumnState, Trial
+from neurogym_fast._batch.keeping import begin_keeping, take_reset
 from neurogym_fast._batch.loop import run_trial
 from neurogym_fast._batch.outputs import Describer
 from neurogym_fast._batch.plan_cache import Group, PlanCache, Spaces
 from neurogym_fast._compiler.frontend.decoder import unsupported_python
-from neurogym_fast._compiler.plan import NeedsLoop, keyword_path
+from neurogym_fast._compiler.plan import NeedsKeeping, NeedsLoop, keyword_path
 from neurogym_fast._compiler.state import encode
+from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._runtime.machine import DTYPES
-from neurogym_fast._template.template import Copy, items_of
+from neurogym_fast._template.template import PERIOD_TABLES, Copy, items_of
+
+
+def _own_reset(owner: str) -> str:
+    return f"{owner}.reset draws from a generator that it makes or seeds, so each column needs its own. Draw from self.rng."
 
 
 def why_never_planned(groups: list[Group], generators: Generators, spaces: Spaces) -> str | None:
@@ -20,11 +26,8 @@ def why_never_planned(groups: list[Group], generators: Generators, spaces: Space
     if reason := unsupported_python():
         return f"Tasks run in the per-trial loop: {reason}."
     for group in groups:
-        if reset := group.template.drawing_reset(generators):
-            return (
-                f"{reset.owner}.reset draws random numbers, so each column needs its own. Draw them in "
-                "_new_trial instead, when a counter says so."
-            )
+        if (reset := group.template.drawing_reset(generators)) and not reset.is_on_stream:
+            return _own_reset(reset.owner)
     if any(dtype not in DTYPES for _, dtype in spaces):
         return "The renderer writes only float32, float64, int32 and int64. Use such spaces."
     return None
@@ -44,11 +47,26 @@ class Fallback:
         """Return a row's own task."""
         state = self._state
         if row not in state.copies:
-            copy = state.copies[row] = group.template.clone()
-            state.slots.put(row, copy, state.slots.slots)
-            group.template.start_column(copy, self._generators, *state.position(row)[:2])
-            self._describer.prepare(copy)
+            self._describer.prepare(state.copies.setdefault(row, self._new_copy(group, row)))
         return state.copies[row]
+
+    def _new_copy(self, group: Group, row: int) -> Copy:
+        slots, copy = self._state.slots, group.template.clone()
+        slots.put(row, copy, slots.slots, slots.initial[row] if group.template.resets_columns else None)
+        group.template.start_column(copy, self._generators, *self._state.position(row)[:2])
+        return copy
+
+    def reset_columns(self, group: Group) -> None:
+        """Run a `reset` that draws for each column, and leave the state as that does."""
+        with self._generators.diverting_global():
+            for row in group.rows.tolist():
+                if not take_reset(
+                    self._state.slots, self._plans, group.template, row, self._new_copy(group, row)
+                ):
+                    self._state.slots.values[:] = self._state.slots.initial
+                    reset = group.template.drawing_reset(self._generators)
+                    return self.use_for({0}, [_own_reset(reset.owner if reset else "")])
+        return None
 
     def run_trial(self, group: Group, row: int) -> Trial:
         """Run a row's current trial. While other tasks are planned, schedules' state goes there and back."""
@@ -67,12 +85,20 @@ class Fallback:
         return trial
 
     def take_over(self, failure: NeedsLoop) -> None:
-        """Run a unit in Python from now on, with the state that the machine has brought each row to."""
+        """Run a unit in Python from now on, with the state that the machine has brought each row to.
+
+        If the plan only needs an array or a container to be kept, try that first.
+        """
+        if isinstance(failure, NeedsKeeping):
+            try:
+                return self._keep(failure)
+            except Unplannable as obstacle:
+                failure = NeedsLoop(failure.unit, f"{failure}, and a plan cannot keep {obstacle}.")
         state, groups = self._state, self._plans.groups_and_probe()
         template = groups[0].template
         mixes = self._describer.mixes and all(group.template.units == template.units for group in groups)
         units = template.entangled(failure.unit) if mixes else {0}
-        skip = {layer for unit in state.looped for layer in template.units[unit]}
+        skip = self._looped_layers()
         with self._generators.diverting_global():
             for group in groups:
                 for row in group.rows.tolist():
@@ -80,6 +106,27 @@ class Fallback:
                     state.slots.restore(row, copy, skip, partial(self._run_again, copy, row))
                     self._describer.prepare(copy)
         self.use_for(state.looped | units, [*state.reasons, str(failure)])
+        return None
+
+    def _looped_layers(self) -> set[int]:
+        return {layer for unit in self._state.looped for layer in self._plans.groups[0].template.units[unit]}
+
+    def _keep(self, need: NeedsKeeping) -> None:
+        slots = self._state.slots
+
+        def restored(group: Group, row: int) -> Copy:
+            copy = self._new_copy(group, row)
+            slots.restore(row, copy, self._looped_layers(), partial(self._run_again, copy, row))
+            return copy
+
+        if need.path in slots.slots and slots.slots[need.path].runs:
+            raise Unplannable(
+                "what it holds: only numbers, text, and arrays, lists, deques and dicts of those"
+            )
+        if need.path[1] in PERIOD_TABLES | {"ob", "gt"}:
+            raise Unplannable("that. Keep a copy of the part that you need")
+        with self._generators.diverting_global():
+            begin_keeping(need, slots, self._plans, restored)
 
     def use_for(self, units: set[int], reasons: list[str]) -> None:
         """Say which units run in Python. All plans have assumed the former ones."""

@@ -53,7 +53,7 @@ class Take:
     """The job of taking an executor's next `count` trials.
 
     Args:
-        varying: For some keywords, a value for each trial. Plans need those to be numbers of one type.
+        varying: For some keywords, a value for each trial. Plans need those to be numbers of one type, or listed.
         length: The steps to pad to. With None, those of the longest trial.
         thread_count: With None, as many as pay.
         longest: The steps of the longest trial in each of the last jobs.
@@ -85,11 +85,14 @@ class Take:
         checked_bytes(self.spaces, self.count * steps)
         self.first, self.lengths = state.cursors.item(0, TRIAL), np.empty(self.count, np.int64)
         names = [] if 0 in state.looped else list(self.varying)
-        paths: list[Any] = [keyword_path(name, state.keywords[name]) for name in names]
-        self.slots = np.array([state.slots.slots[path].place for path in paths], np.int64)
-        self.values = np.empty((self.count, len(names)))
+        self.slots, self.values = np.empty(len(names), np.int64), np.empty((self.count, len(names)))
         for i, name in enumerate(names):
-            self.values[:, i] = self.varying[name]
+            if name in state.listed:
+                values = [value_at(self.varying[name], trial) for trial in range(self.count)]
+                self.slots[i], self.values[:, i] = self.executor.plans.number_listed(name, values)
+            else:
+                path: Any = keyword_path(name, state.keywords[name])
+                self.slots[i], self.values[:, i] = state.slots.slots[path].place, self.varying[name]
         self.executor.run(self)
         return self.taken
 

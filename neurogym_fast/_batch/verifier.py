@@ -8,8 +8,9 @@ from neurogym_fast._base.errors import warn
 from neurogym_fast._batch.column_state import ColumnState
 from neurogym_fast._batch.outputs import Describer
 from neurogym_fast._batch.plan_cache import Spaces
+from neurogym_fast._compiler.kept import CONTAINERS
 from neurogym_fast._compiler.plan import NeedsLoop, Plan
-from neurogym_fast._compiler.state import decode
+from neurogym_fast._compiler.state import ORIGINAL, decode
 from neurogym_fast._runtime import threads
 from neurogym_fast._runtime.columns import CHECKED
 from neurogym_fast._runtime.interpreter import Status
@@ -20,11 +21,14 @@ def verify(plan: Plan, state: ColumnState, row: int, spaces: Spaces, describer: 
 
     Returns the machine's Status, and raises NeedsLoop if the two trials differ.
     """
-    alone, position, checker = state.alone(row), state.position(row), plan.template.checker
+    alone, position = state.alone(row), state.position(row)
     status, number, ob, gt = threads.local.machine.whole_trial(plan.code, alone, 0, spaces, True)
     if status != Status.DONE:
         return status
     about, leaf, slots = describer.of_planned(plan, number, len(ob)), plan.leaves[number], state.slots
+    # Earlier checks may have replaced what this row still has from the template.
+    is_original = any(slots.read(slots.slots[path], row)[0] == ORIGINAL for path in leaf.loaded)
+    checker = plan.template.clone() if is_original else plan.template.checker
     stored = [decode(*slots.slots[path].read(alone.state[0]), checker) for path in leaf.stored]
 
     name = type(plan.template.layers[leaf.unit]).__name__
@@ -32,7 +36,7 @@ def verify(plan: Plan, state: ColumnState, row: int, spaces: Spaces, describer: 
     describer.prepare(checker)
     try:
         with plan.generators.diverting_global():
-            looped = describer.run_trial(checker, plan.generators, *position, state.keywords_in(row))
+            looped = describer.run_trial(checker, plan.generators, *position, state.keywords_in(row, checker))
     except Exception as error:
         raise NeedsLoop(leaf.unit, f"{name} raised {type(error).__name__} in the per-trial loop.") from error
 
@@ -54,6 +58,9 @@ def _agree(planned: Any, looped: Any) -> bool:
         )
     if planned is looped or type(planned) is not type(looped):
         return planned is looped
+    if type(planned) in CONTAINERS:
+        planned, looped = (each.items() if type(each) is dict else each for each in (planned, looped))
+        return len(planned) == len(looped) and all(map(_agree, planned, looped))
     return bool(planned == looped or (planned != planned and looped != looped))
 
 

@@ -16,6 +16,8 @@ from neurogym_fast._base.attributes cimport CLASS_VERSION
 from collections import OrderedDict, deque
 from types import CellType
 
+from neurogym_fast._random.outside import ORIGINALS
+
 cnp.import_array()
 
 cdef extern from "Python.h":
@@ -78,6 +80,11 @@ cdef bint is_unchanged(container, before) except -1:
     return True
 
 
+cdef object original(value):
+    """While trials run, a global generator has a stand-in. That is no change."""
+    return ORIGINALS.get(id(value), value)
+
+
 cdef object namespace_of(cls):
     """The dict behind a class's `__dict__`, which is quicker to read. Built-in classes may not show it."""
     cdef PyObject *found = (<PyTypeObject *>cls).tp_dict
@@ -110,7 +117,7 @@ cdef class Names:
         if self.bases is not None and self.owner.__mro__ is not self.bases:
             return True
         for name, before in self.values.items():
-            if self.now(name) is not before:
+            if self.now(name) is not before and original(self.now(name)) is not before:
                 return True
         self.version = version
         return False
@@ -192,7 +199,7 @@ cdef class Guards:
             names = self.owners[id(owner)] = Names(owner)
             self.all_names.append(names)
         if name not in names.values:
-            names.values[name], names.version = names.now(name), 0
+            names.values[name], names.version = original(names.now(name)), 0
 
     def add_field(self, owner, name):
         """Guard an attribute that is kept outside `__dict__`, such as `__class__` or `__dict__` itself."""

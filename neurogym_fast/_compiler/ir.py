@@ -2,7 +2,8 @@
 
 A block is a straight run of instructions. It ends in a branch, or in a leaf, which says how to render the
 trial. Each trace gives one path: a list of blocks, with the value that the trace had at each branch. Paths
-that agree at their first branches share those blocks, so together they form a tree.
+that agree at their first branches share those blocks, so together they form a tree. Inside a block,
+SKIP leaves out the arm of a merged branch that a trial does not take.
 
 Every value is a double, and an array is a run of doubles. `_runtime/program.pxd` defines the operations.
 """
@@ -28,7 +29,7 @@ class Source(NamedTuple):
 
 @dataclass(slots=True)
 class Registers:
-    """`size` consecutive registers. On each path, one instruction defines each register."""
+    """`size` consecutive registers. On each path, one instruction defines each, or one in either arm."""
 
     first: int
     size: int
@@ -73,6 +74,21 @@ class Product(NamedTuple):
     columns: int
 
 
+class Sampler(NamedTuple):
+    """The C function behind a method of NumPy's Generator."""
+
+    name: str
+    address: int
+    inputs: int
+    is_whole: bool
+
+
+class Callee:
+    """Base of the Python objects that a CALL_OUT calls. `_runtime/call_outs.pyx` says how."""
+
+    name: str
+
+
 class WriteForm(NamedTuple):
     """A `Write` without its operands."""
 
@@ -104,7 +120,7 @@ class Moves(NamedTuple):
     places: tuple[tuple[int, int], ...]
 
 
-Extra = int | Ufunc | Product | Rendering | Moves
+Extra = int | Ufunc | Product | Sampler | Callee | Rendering | Moves
 
 
 @dataclass(slots=True)

@@ -2,11 +2,11 @@
 
 import gc
 import warnings
-from collections import Counter
 from collections.abc import Callable
 
 import numpy as np
 
+from neurogym_fast._compiler.budget import Budget, OverBudget
 from neurogym_fast._compiler.check_schedule import Checks
 from neurogym_fast._compiler.guards import Guards
 from neurogym_fast._compiler.ir import Leaf
@@ -15,21 +15,19 @@ from neurogym_fast._compiler.lowering.outputs import Request, lay_out_outputs, t
 from neurogym_fast._compiler.lowering.paths import lower_fallback, lower_trial
 from neurogym_fast._compiler.lowering.stores import make_room
 from neurogym_fast._compiler.state import Slot, State
-from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable
-from neurogym_fast._compiler.tracer.heap import COPIES, Cache, is_among
+from neurogym_fast._compiler.tracer.branches import Revised
+from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable, reason_for
+from neurogym_fast._compiler.tracer.heap import COPIES, Cache, NotKept, is_among
 from neurogym_fast._compiler.tracer.new_trial import keyword_path as keyword_path
 from neurogym_fast._compiler.tracer.new_trial import trace_new_trial
 from neurogym_fast._compiler.tracer.trace import Trace
 from neurogym_fast._compiler.tracer.values import Value
 from neurogym_fast._random.stand_ins import Generators
+from neurogym_fast._runtime.call_outs import raise_interruption
 from neurogym_fast._runtime.columns import Key
 from neurogym_fast._runtime.program import Code
 from neurogym_fast._runtime.unfinished_trials import UnfinishedTrials
 from neurogym_fast._template.template import Path, Template
-
-MAX_PATHS = 4096  # of one task
-# A task has far too many paths if, of its first EARLY_PATHS, fewer than this have been taken twice.
-EARLY_PATHS, EARLY_REPEATS = 200, 5
 
 
 class NeedsLoop(Exception):
@@ -38,6 +36,14 @@ class NeedsLoop(Exception):
     def __init__(self, unit: int, reason: str) -> None:
         super().__init__(reason)
         self.unit = unit
+
+
+class NeedsKeeping(NeedsLoop):
+    """It can be planned once the state keeps the array or the container at `path`."""
+
+    def __init__(self, unit: int, reason: str, cause: NotKept) -> None:
+        super().__init__(unit, reason)
+        self.path, self.is_in_place = cause.path, cause.is_in_place
 
 
 class Plan:
@@ -53,6 +59,7 @@ class Plan:
         self,
         template: Template,
         keywords: dict[str, Value],
+        listed: frozenset[str],
         state: State,
         generators: Generators,
         shapes: list[tuple[int, ...]],
@@ -61,12 +68,13 @@ class Plan:
         invalidate: Callable[[list[Path]], None],
         request: Request | None = None,
     ) -> None:
-        self.request = request
+        self.request, self.listed = request, listed
         self.template, self.keywords, self.state, self.generators = template, keywords, state, generators
         self.shapes, self.looped, self.add_slot, self._invalidate = shapes, looped, add_slot, invalidate
         self.stored_names: set[str] = set()
         self.pauses_collector = False
         self.keeps_views: set[int] = set()  # the units that write to drawn parts of their arrays
+        self.merged_rounds: dict[Path, int] | None = {}  # see `Branches`
         self.clear()
 
     def clear(self) -> None:
@@ -78,7 +86,7 @@ class Plan:
         self.guards = Guards()
         self.leaves: list[Leaf] = []
         self._assumed: set[Path] = set()
-        self._paths: Counter[int] = Counter()
+        self._budget = Budget(self)
 
     def is_assumed(self, path: Path) -> bool:
         return is_among(path, self._assumed)
@@ -100,7 +108,8 @@ class Plan:
         self.pauses_collector = False
 
     def explain_fault(self, row: int, key: Key, column: int, trial: int) -> None:
-        """Raise NeedsLoop for a trial that the machine could not finish, with the line if Python raises."""
+        """Raise NeedsLoop for a trial that the machine could not finish, unless another plan might."""
+        raise_interruption()
         self._trace(row, key, column, trial, faulted=True)
 
     def _trace(self, row: int, key: Key, column: int, trial: int, faulted: bool = False) -> bool:
@@ -124,7 +133,7 @@ class Plan:
                     return False
                 if traced:
                     path, leaf = lower_trial(t, traced, *lay_out_outputs(t, described))
-                    self._count_path(t.unit)
+                    self._budget.spend(t, trial)
                     self.emitter.add_path(path)
                     self.leaves.append(leaf)
                     self.checks.counts.append(0)
@@ -135,27 +144,30 @@ class Plan:
             self.keeps_views |= t.heap.copied_in
             self._invalidate([(unit, COPIES) for unit in t.heap.copied_in])
             return False
+        except Revised as revision:
+            if isinstance(revision.__cause__, NotKept):
+                raise self._failure(t, revision.__cause__) from None
+            self._revise({revision.site: revision.rounds})
+            return False
         except Exception as error:
-            what = (
-                str(error) if isinstance(error, Unplannable) else f"it raises {type(error).__name__}: {error}"
-            )
-            name = type(self.template.layers[t.unit]).__name__
-            place = f"{t.where}: " if t.where else ""
-            raise NeedsLoop(
-                t.unit, f"{name} runs in the per-trial loop. {place}{what.rstrip('.')}."
-            ) from error
+            if t.branches.merged and not isinstance(error, (NotKept, OverBudget)):
+                self._revise(dict.fromkeys(t.branches.merged, 0))
+                return False
+            raise self._failure(t, error) from error
         finally:
             vars(t).clear()  # its parts refer back to it, and would wait for the collector
         return True
 
-    def _count_path(self, unit: int) -> None:
-        self._paths[unit] += 1
-        hopeless = self._paths[unit] == EARLY_PATHS and (
-            sum(leaf.unit == unit and n > 1 for leaf, n in zip(self.leaves, self.checks.counts, strict=True))
-            < EARLY_REPEATS
+    def _revise(self, rounds: dict[Path, int]) -> None:
+        assert self.merged_rounds is not None
+        self.merged_rounds |= rounds
+        self._invalidate(list(rounds))
+
+    def _failure(self, t: Trace, error: Exception) -> NeedsLoop:
+        name, place = type(self.template.layers[t.unit]).__name__, f"{t.where}: " if t.where else ""
+        reason = f"{name} runs in the per-trial loop. {place}{reason_for(error).rstrip('.')}"
+        return (
+            NeedsKeeping(t.unit, reason, error)
+            if isinstance(error, NotKept)
+            else NeedsLoop(t.unit, f"{reason}.")
         )
-        if (hopeless and any(self.checks.counts)) or self._paths[unit] > MAX_PATHS:
-            raise Unplannable(
-                "its branches on draws combine into thousands of paths. Replace an `if` per element or per "
-                "step by array operations, such as np.where"
-            )

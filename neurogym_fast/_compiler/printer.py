@@ -5,6 +5,7 @@ import math
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator
+from typing import cast
 
 import gymnasium as gym
 import numpy as np
@@ -13,6 +14,7 @@ from neurogym_fast._compiler import ir
 from neurogym_fast._compiler.plan import Plan
 from neurogym_fast._compiler.state import KEYWORDS, Slot, Tag
 from neurogym_fast._compiler.tracer.debug_info import text_of
+from neurogym_fast._runtime.distributions import Distribution
 from neurogym_fast._runtime.program import Check, Op, WriteKind
 from neurogym_fast._template.template import Path, Template
 
@@ -23,7 +25,7 @@ _COMPARISONS = {Op.LESS: "<", Op.LESS_EQUAL: "<=", Op.EQUAL: "==", Op.NOT_EQUAL:
 _INFIX = {Op.ADD: "+", Op.SUBTRACT: "-", Op.MULTIPLY: "*", Op.DIVIDE: "/", Op.FLOOR_DIVIDE: "//"}
 _INFIX |= {Op.MODULO: "%", Op.POWER: "**", Op.AND: "&", Op.OR: "|", Op.XOR: "^"} | _COMPARISONS
 _DRAWS = {op: f"draw_{op.name.lower()}" for op in Op if Op.UNIT <= op <= Op.OTHER}
-_DRAWS |= {Op.POLAR: "draw_normal", Op.TRUNCATED: "draw_truncated_exponential", Op.NORMALS: "noise"}
+_DRAWS |= {Op.TRUNCATED: "draw_truncated_exponential", Op.NORMALS: "noise"}
 _FUNCTIONS = _DRAWS | {Op.SINGLE: "float32", Op.SELECT: "where", Op.RESERVE: "reserve_noise"}
 _ASSIGNMENTS = {WriteKind.SET: "=", WriteKind.INCREASE: "+=", WriteKind.NOISE: "+=", WriteKind.SCALE: "*="}
 
@@ -122,6 +124,12 @@ class PathPrinter:
         self.template, self.slots = template, {slot.place: slot for slot in slots}
         self.places = {slot.place: name for slot, name in slots.items()}
         self.places |= {s.tag_place: f"tag({name})" for s, name in slots.items() if s.tag_place is not None}
+        self.runs = {
+            first + i: f"{name}.kept[{i}]"
+            for s, name in slots.items()
+            for n, first in s.runs.items()
+            for i in range(n)
+        }
         self.names = end.names if isinstance(end, ir.Leaf) and end.names else ir.Names([], {})
         self._owners: dict[int, tuple[str, ir.Registers]] = {}  # the result that each register is part of
         self._taken = {"ob", "gt"}
@@ -130,8 +138,20 @@ class PathPrinter:
 
     def block(self, block: ir.Block, names: dict[int, str]) -> Iterator[Line]:
         """`names` holds those that an earlier path has given to the results, by their first registers."""
-        for each in block.instructions:
-            yield from self.instruction(each, names)
+        ends: list[int] = []  # of the arms that are open
+        for i, each in enumerate(block.instructions):
+            ends = [end for end in ends if end >= i]
+            if each.op != Op.SKIP:
+                yield from (
+                    ("    " * len(ends) + text, source) for text, source in self.instruction(each, names)
+                )
+                continue
+            depth = len(ends) - each.steps
+            yield (
+                "    " * depth + ("else:" if each.steps else f"if {self.operand(each.args[0])}:"),
+                each.source,
+            )
+            ends[depth:] = [i + cast(int, each.extra)]
         if block.end is None:
             yield "run_in_python()", None
         elif not isinstance(block.end, ir.Branch):
@@ -158,6 +178,8 @@ class PathPrinter:
         return f"{text}.reshape({rows}, -1)" if 1 < rows < operand.size else text
 
     def _define(self, out: ir.Registers, names: dict[int, str]) -> str:
+        if self._owners.get(out.first, ("", None))[1] == out:  # the other arm has defined it
+            return self._owners[out.first][0]
         known = next((name for name, place in self.names.values if place == out), None)
         numbered = (f"{known}_{i}" for i in itertools.count(2)) if known else map("v{}".format, self._numbers)
         options = itertools.chain(filter(None, [names.get(out.first), known]), numbered)
@@ -190,6 +212,11 @@ class PathPrinter:
             return f"np.{name}({', '.join(args + ['dtype=float32'] * extra.single)})"
         if isinstance(extra, ir.Product):
             return " @ ".join(args)
+        if isinstance(extra, ir.Callee):
+            return f"python({extra.name}, {args[0]})"
+        if isinstance(extra, ir.Sampler) or each.op == Op.DISTRIBUTION:
+            name = extra.name if isinstance(extra, ir.Sampler) else Distribution(extra).name.lower()
+            return f"draw_{name}({', '.join(args)})"
         assert isinstance(extra, int)
         op = Op(extra if each.op == Op.MAP else each.op)
         if op in _INFIX:
@@ -199,7 +226,9 @@ class PathPrinter:
         if op in (Op.ROW, Op.GATHER):
             return f"{self.operand(each.args[0], extra if op == Op.ROW else 1)}[{args[1]}]"
         if op in (Op.LOAD, Op.COPY):
-            return self.places[extra] if op == Op.LOAD else args[0]
+            return (
+                args[0] if op == Op.COPY else self.places.get(extra) or self.runs[extra].removesuffix("[0]")
+            )
         return f"{_FUNCTIONS.get(op, op.name.lower())}({', '.join(args)})"
 
     def leaf(self, leaf: ir.Leaf | ir.Exit) -> Iterator[Line]:
@@ -228,6 +257,8 @@ class PathPrinter:
         """Print a value and its tag as one assignment, unless the tag differs between trials."""
         values: dict[int | None, ir.Operand] = {store.place: store.value for store in stores}
         for store in stores:
+            if store.place in self.runs:
+                yield f"{self.runs[store.place]} = {self.operand(store.value)}", store.source
             if (slot := self.slots.get(store.place)) is None:
                 continue
             name, value, number = (
@@ -240,7 +271,7 @@ class PathPrinter:
                 continue
             tag = slot.tags[int(number.values[0]) if number else 0]
             yield f"{name} = {value if tag[0] == 'number' else _tag_name(self.template, tag)}", store.source
-        saved = [self.operand(store.value) for store in stores if store.place not in self.places]
+        saved = [self.operand(store.value) for store in stores if store.place not in self.places | self.runs]
         yield f"save_for_rerun({', '.join(saved)})", None
 
     def _value(self, write: ir.Write) -> str:

@@ -97,7 +97,7 @@ class Dataset(DatasetBase):
         self._details = bool(details)
         self._periods: frozenset[str] = frozenset()
         self._notices = Notices()
-        self._generators = Generators()
+        self._generators = Generators(reaches_outside=True)
         self._column_seeds: dict[int, Any] = {}
 
         env = as_env(env, env_kwargs)
@@ -144,7 +144,10 @@ class Dataset(DatasetBase):
         seed = None if seed is None else check_count("seed", seed, minimum=0)
         self._apply_edits()
         self._start_streams(seed, inherited)
-        if seed is None and (drawn := global_seed(self._executor, only_fresh=only_fresh)) is not None:
+        if (
+            seed is None
+            and (drawn := global_seed(self._executor, inherited, only_fresh=only_fresh)) is not None
+        ):
             self._start_streams(None, mixed(inherited, drawn))
         for column, handed_out in self._handed_out.items():
             self._seed_copy(handed_out.copy.env, column)

@@ -61,7 +61,10 @@ class Experiment:
     """
 
     def __init__(self, env: Copy) -> None:
-        self._generators, self._outside = Generators(), UnseededDraws(env, Notices()).sources()
+        self._generators, self._outside = (
+            Generators(reaches_outside=True),
+            UnseededDraws(env, Notices()).sources(),
+        )
         with self._apart():
             template = Template.build(env, self._generators)
             self._env = Copy(template.layers)

@@ -1,7 +1,8 @@
-"""Where a dataset without a seed of its own takes one from: its env, or `np.random` if its task uses that."""
+"""Where a dataset without a seed of its own takes one from: its env, or the global generators that its task uses."""
 
 import hashlib
 import os
+import random
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from neurogym_fast._batch.executor import Executor
 from neurogym_fast._random.seeding import seeding_of
 from neurogym_fast._random.stand_ins import users_global
 
+_MT_WORDS = 624
 _FILLER, _ARRAY_MARK = 1812433253, 1 << 31  # of the two ways in which MT19937 is seeded
 
 
@@ -38,17 +40,49 @@ def inherited_seed(*envs: Any) -> int | None:
     return seed
 
 
-def global_seed(executor: Executor, *, only_fresh: bool = False) -> int | None:
-    """Draw a seed from `np.random`, if the user has seeded that and the executor's task draws from it.
+def global_seed(executor: Executor, inherited: int | None = None, *, only_fresh: bool = False) -> int | None:
+    """Draw a seed from the generators outside the executor's task that it draws from.
+
+    `np.random` counts only if the user has seeded it. The others cannot tell, so they count unless the env has
+    given an `inherited` seed.
 
     Args:
-        only_fresh: Only if nothing has been drawn from it since it was seeded.
+        only_fresh: Only from those from which nothing has been drawn since they were seeded.
     """
+    seeds = [
+        _numpy_seed(executor, only_fresh),
+        _outside_seed(executor, only_fresh) if inherited is None else None,
+    ]
+    return seeds[0] if seeds[1] is None else mixed(*seeds)
+
+
+def _numpy_seed(executor: Executor, only_fresh: bool) -> int | None:
     if (only_fresh and not executor.generators.drew_global) or not _is_seeded(only_fresh):
         return None
     if not executor.generators.drew_global:
         executor.try_out()
     return seed_from_global() if executor.generators.drew_global else None
+
+
+def _outside_seed(executor: Executor, only_fresh: bool) -> int | None:
+    outside = executor.generators.outside
+    if not outside.places:
+        return None
+    if not only_fresh and not outside.used():
+        executor.try_out()
+    with users_global():
+        used, earlier = outside.used(), outside.seeded_from
+        chosen = [each for each in used if not only_fresh or _is_new(each, earlier)]
+        outside.seeded_from = used
+        return mixed([each.random() for each in chosen for _ in range(2)]) if chosen else None
+
+
+def _is_new(generator: Any, earlier: list[Any]) -> bool:
+    """Whether a generator has just been made or seeded."""
+    if type(generator) is random.Random:
+        return generator.getstate()[1][-1] == _MT_WORDS
+    is_replaced = bool(earlier) and not any(generator is each for each in earlier)
+    return is_replaced or _is_fresh(generator._bit_generator)
 
 
 def seed_from_global() -> int | None:

@@ -61,7 +61,7 @@ class TrialSource:
         if plan:
             warn_if_slow()
         self.original = Copy.of(env).clone()
-        generators = Generators()
+        generators = Generators(reaches_outside=True)
         template = Template.build(self.original, generators)
         self.spaces = spaces_of(template)
         self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
@@ -108,7 +108,10 @@ class TrialSource:
         self.is_seeded = seed is not None or inherited is not None
         self._use(conditions)
         self.executor.start(key)
-        if seed is None and (drawn := global_seed(self.executor, only_fresh=only_fresh)) is not None:
+        if (
+            seed is None
+            and (drawn := global_seed(self.executor, inherited, only_fresh=only_fresh)) is not None
+        ):
             self.executor.start(stream_key(mixed(inherited, drawn), *stream))
 
     def next_batch(self, conditions: Conditions, batch_first: bool, length: int | None = None) -> TrialBatch:
@@ -132,13 +135,13 @@ class TrialSource:
 
     def _use(self, conditions: Conditions) -> None:
         if conditions.first or self.executor.state.keywords:
-            self.executor.plans.use_keywords(conditions.first)
+            self.executor.plans.use_keywords(conditions.first, conditions.listed)
         self.executor.refresh()
 
     def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
         looped = self.executor.state.looped
-        if not conditions.are_numbers and 0 not in looped:
-            reason = "A condition that differs between trials is not a number."
+        if not conditions.can_plan and 0 not in looped:
+            reason = "A condition that differs between trials is an array or an object, or has hundreds of different texts."
             self.executor.fallback.take_over(NeedsLoop(0, reason))
         job = Take(
             self.executor, conditions.count, conditions.varying, form, length, self.threads, self._longest

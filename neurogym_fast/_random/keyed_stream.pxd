@@ -16,6 +16,13 @@ cdef struct Position:
     float cache[NGF_BLOCK]
 
 
+cdef class Stream:
+    cdef Position position
+    cdef bitgen_t bits
+    cdef readonly object lock
+    cdef public object paired
+
+
 cdef const ngf_kernels *active_kernels() noexcept nogil
 cdef void connect(bitgen_t *bits, Position *position) noexcept nogil
 cdef void read_units(Position *position, int64_t count, double *out) noexcept nogil

@@ -175,11 +175,6 @@ cdef class Stream:
         paired: A RandomState for distributions that make normals in pairs, which lasts for this trial.
     """
 
-    cdef Position position
-    cdef bitgen_t bits
-    cdef readonly object lock
-    cdef public object paired
-
     def __cinit__(self):
         self.lock = new_lock()
         connect(&self.bits, &self.position)
@@ -193,6 +188,16 @@ cdef class Stream:
         self.position.key[0], self.position.key[1], self.position.key[2] = key
         start_trial(&self.position, column, trial)
         self.paired = None
+
+    def go_to(self, Stream other not None):
+        """Take the place that another stream is at."""
+        self.position = other.position
+
+    def is_at(self, Stream other not None):
+        """Whether another stream of the same trial has drawn as much."""
+        cdef Position *a = &self.position
+        cdef Position *b = &other.position
+        return (a.counter[0], a.used, a.normals_drawn) == (b.counter[0], b.used, b.normals_drawn)
 
     def normals(self, size):
         """Draw an array of the given shape from the noise, or a float when `size` is None."""
@@ -225,7 +230,8 @@ cdef class StreamBits:
     cdef Switch switch
     cdef bitgen_t bits
     cdef readonly Stream stream
-    cdef readonly object capsule, lock, kind, seeded, original
+    cdef readonly object capsule, lock, kind, original
+    cdef object own
     cdef object spare  # an MT19937 to seed, since making one takes far longer
 
     def __cinit__(self, Stream stream not None, kind=None):
@@ -244,12 +250,17 @@ cdef class StreamBits:
         # NumPy's `seed` and `get_state` refuse whatever `isinstance` does not take for an MT19937.
         return self.kind
 
-    cdef bint is_elsewhere(self):
+    cpdef bint is_elsewhere(self):
+        """Whether the calling thread is one that gets the original."""
         return self.switch.elsewhere != NULL and self.switch.thread != thread_ident()
+
+    @property
+    def seeded(self):
+        return self.original if self.is_elsewhere() else self.own
 
     cdef int pass_on(self, seeded) except -1:
         self.switch.source = &self.stream.bits if seeded is None else bits_of(seeded)
-        self.seeded, self.switch.used = seeded, True
+        self.own, self.switch.used = seeded, True
         return 0
 
     def stand_in_for(self, original):
@@ -261,7 +272,7 @@ cdef class StreamBits:
     def refresh(self):
         """Return to the stream, and say whether it was used since the last call."""
         cdef bint used = self.switch.used
-        self.switch.source, self.switch.used, self.seeded = &self.stream.bits, False, None
+        self.switch.source, self.switch.used, self.own = &self.stream.bits, False, None
         return used
 
     @property
@@ -283,7 +294,7 @@ cdef class StreamBits:
         if self.is_elsewhere():
             return self.original._legacy_seeding(seed)
         if seed is None:
-            self.switch.source, self.seeded = &self.stream.bits, None
+            self.switch.source, self.own = &self.stream.bits, None
         elif self.kind is np.random.MT19937:
             self.spare = self.spare or self.kind(0)
             self.spare._legacy_seeding(seed)
@@ -295,9 +306,9 @@ cdef class StreamBits:
     def state(self):
         if self.is_elsewhere():
             return self.original.state
-        if self.seeded is None:
+        if self.own is None:
             self._legacy_seeding([next_word(&self.stream.position) for _ in range(4)])
-        return self.seeded.state
+        return self.own.state
 
     @state.setter
     def state(self, value):
@@ -307,6 +318,6 @@ cdef class StreamBits:
         if not isinstance(value, dict):
             raise TypeError(f"state must be a dict, not {value!r}.")
         kind = getattr(np.random, str(value.get("bit_generator")), self.kind)
-        seeded = self.seeded if type(self.seeded) is kind else kind(0)
+        seeded = self.own if type(self.own) is kind else kind(0)
         seeded.state = value
         self.pass_on(seeded)

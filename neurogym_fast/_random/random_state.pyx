@@ -45,6 +45,7 @@ cdef bint numpy_fuses() except -1:
 
 
 cdef bint NUMPY_FUSES = numpy_fuses()
+ROUNDS_AS_NUMPY = not NUMPY_FUSES  # whether our own code for a distribution gives NumPy's last digit
 
 
 cdef class _Bits:

@@ -4,14 +4,17 @@ Each of a task's generators gets a stand-in of its own. All read one position-ke
 seeds one, copies it, or reads or sets its state. From then on that one is an ordinary generator.
 """
 
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from neurogym_fast._base import forks
 from neurogym_fast._random.keyed_stream import Stream, StreamBits, truncated_by_inversion
+from neurogym_fast._random.outside import Outside
 from neurogym_fast._random.random_state import FastRandomState
 
 GENERATORS = (np.random.RandomState, np.random.Generator)
@@ -73,6 +76,11 @@ class StreamRandomState(FastRandomState):
     def _is_seeded(self) -> bool:
         return self._source.seeded is not None
 
+    def _paired(self) -> np.random.RandomState:
+        if self._stream.paired is None:
+            self._stream.paired = np.random.RandomState(StreamBits(self._stream))  # type: ignore[arg-type]
+        return self._stream.paired
+
     def _integers(self, low: Any, high: Any, size: Any) -> Any:
         is_narrow = low >= -(2**31) and high < 2**31  # without a dtype, Windows draws only 32 bits
         return self.randint(low, high, size, int if is_narrow else np.int64)
@@ -102,13 +110,10 @@ def _paired(name: str) -> Callable[..., Any]:
     method = getattr(np.random.RandomState, name)
 
     def draw(self: StreamRandomState, *args: Any, **kwargs: Any) -> Any:
-        stream = self._stream
         if self._source.seeded is not None:
             return method(self, *args, **kwargs)
-        if stream.paired is None:
-            stream.paired = np.random.RandomState(StreamBits(stream))  # type: ignore[arg-type]
         self._source.used = True
-        return method(stream.paired, *args, **kwargs)
+        return method(self._paired(), *args, **kwargs)
 
     draw.__name__ = name
     return draw
@@ -195,13 +200,24 @@ def stand_in_of(generator: Any) -> StreamRandomState | None:
 
 
 class Generators:
-    """The stream of one Dataset, and the stand-in that `np.random` gets while its trials run."""
+    """The stream of one Dataset, and the stand-in that `np.random` gets while its trials run.
 
-    _drew_global = False
+    Args:
+        reaches_outside: Whether Python's `random` and generators in globals get stand-ins too.
+    """
 
-    def __init__(self) -> None:
-        self.stream = Stream()
+    _drew_global = reaches_outside = False
+
+    def __init__(self, reaches_outside: bool = False) -> None:
+        self.stream, self.reaches_outside = Stream(), reaches_outside
         self._global = StreamBits(self.stream)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "outside"}
+
+    @cached_property
+    def outside(self) -> Outside:
+        return Outside(self.stand_in)
 
     @property
     def drew_global(self) -> bool:
@@ -226,6 +242,23 @@ class Generators:
         if self._global.refresh():  # NumPy keeps a spare normal, until it is given its bits anew
             self._drew_global = True
             _numpy_random.set_bit_generator(self._global)
+        if self.outside.places:
+            self.outside.refresh()
+
+    @contextmanager
+    def rewinding(self) -> Iterator[Callable[[], bool]]:
+        """Take back the draws that are made meanwhile. Yields what tells whether there have been any."""
+        stream, place, paired, shared = self.stream, Stream(), self.stream.paired, spare_of(GLOBAL_RNG)
+        own = math.nan if paired is None else spare_of(paired)
+        place.go_to(stream)
+        try:
+            yield lambda: not stream.is_at(place)
+        finally:
+            stream.go_to(place)
+            stream.paired = paired
+            set_spare(GLOBAL_RNG, shared)
+            if paired is not None:
+                set_spare(paired, own)
 
     def draw_seed(self) -> int:
         return int(StreamRandomState(self.stream).randint(2**32, dtype=np.int64))
@@ -239,24 +272,33 @@ class Generators:
                 yield
                 return
             self._global.stand_in_for(original)
-            before = _spare_normal(original)
+            before = spare_of(GLOBAL_RNG)  # a new bit generator drops it
             _numpy_random.set_bit_generator(self._global)
             try:
-                yield
+                with self.outside.diverting() if self.outside.places else nullcontext():
+                    yield
             finally:
                 _numpy_random.set_bit_generator(original)
-                if before["has_gauss"]:
-                    GLOBAL_RNG.set_state({**original.state, **before})
+                if not math.isnan(before):
+                    set_spare(GLOBAL_RNG, before)
 
 
-def _spare_normal(original: Any) -> dict[str, Any]:
-    """Return what `np.random` keeps of its last pair of normals. A new bit generator would drop it."""
+def spare_of(rng: Any) -> float:
+    """Return what a RandomState keeps of its last pair of normals, or NaN."""
+    bits, rng._bit_generator = rng._bit_generator, _SMALL_STATE  # which is far quicker to list than MT19937's
     try:
-        GLOBAL_RNG._bit_generator = _SMALL_STATE  # which is far quicker to list than MT19937's
-        state = GLOBAL_RNG.get_state(legacy=False)
+        state = rng.get_state(legacy=False)
     finally:
-        GLOBAL_RNG._bit_generator = original
-    return {"has_gauss": state["has_gauss"], "gauss": state["gauss"]}
+        rng._bit_generator = bits
+    return state["gauss"] if state["has_gauss"] else math.nan
+
+
+def set_spare(rng: Any, value: float) -> None:
+    bits, rng._bit_generator = rng._bit_generator, _SMALL_STATE
+    try:
+        rng.set_state({**_SMALL_STATE.state, "has_gauss": not math.isnan(value), "gauss": value})
+    finally:
+        rng._bit_generator = bits
 
 
 @contextmanager

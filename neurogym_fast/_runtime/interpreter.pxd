@@ -24,8 +24,7 @@ cdef struct Processor:
     double *registers
     Position position
     bitgen_t bits
-    bint has_spare     # NumPy's polar method makes normals in pairs
-    double spare
+    double spares[2]   # NumPy makes some normals in pairs: what the task's generators and np.random have left
     int leaf           # the result
 
 

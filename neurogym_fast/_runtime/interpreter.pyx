@@ -16,6 +16,8 @@ from neurogym_fast._random.samplers cimport (
     weights_total,
 )
 from neurogym_fast._runtime cimport program as p
+from neurogym_fast._runtime.call_outs cimport call_out
+from neurogym_fast._runtime.distributions cimport Source, draw_distinct, draw_many, draw_multinomial
 
 cdef extern from *:
     """
@@ -243,47 +245,20 @@ cdef void multiply_matrices(const Loop *loop, const Instruction *now, const doub
         out[i] = narrow[2][i]
 
 
-cdef double draw_polar(Processor *cpu) noexcept nogil:
-    cdef double x = 0, y = 0, radius = 0, factor
-    cpu.has_spare = not cpu.has_spare
-    if not cpu.has_spare:
-        return cpu.spare
-    while not 0 < radius < 1:
-        x = 2 * draw_unit(&cpu.bits) - 1
-        y = 2 * draw_unit(&cpu.bits) - 1
-        radius = x * x + y * y
-    factor = math.sqrt(-2 * math.log(radius) / radius)
-    cpu.spare = factor * x
-    return factor * y
+ctypedef double (*Real0)(bitgen_t *) noexcept nogil
+ctypedef double (*Real1)(bitgen_t *, double) noexcept nogil
+ctypedef double (*Real2)(bitgen_t *, double, double) noexcept nogil
+ctypedef double (*Real3)(bitgen_t *, double, double, double) noexcept nogil
+ctypedef int64_t (*Whole1)(bitgen_t *, double) noexcept nogil
+ctypedef int64_t (*Whole2)(bitgen_t *, double, double) noexcept nogil
 
 
-cdef double draw_binomial(bitgen_t *bits, double n, double chance) noexcept nogil:
-    # By inversion, as NumPy does when at most 30 of the rarer outcome are expected. Otherwise NaN.
-    cdef double rare = chance if chance <= 0.5 else 1 - chance, common = 1 - rare, count = 0
-    if not (n >= 0 and rare >= 0 and n * rare <= 30):
-        return math.NAN
-    cdef double none = math.exp(n * math.log(common)), mass = none, u = draw_unit(bits)
-    cdef double bound = math.trunc(min(n, n * rare + 10 * math.sqrt(n * rare * common + 1)))
-    while u > mass:
-        count += 1
-        if count > bound:
-            count, mass, u = 0, none, draw_unit(bits)
-        else:
-            u -= mass
-            mass = (n - count + 1) * rare * mass / (count * common)
-    return count if chance <= 0.5 else n - count
-
-
-cdef double draw_poisson(bitgen_t *bits, double mean) noexcept nogil:
-    # By multiplication, as NumPy does for means below 10. Otherwise NaN.
-    cdef double limit = math.exp(-mean), product, count = 0
-    if not 0 < mean < 10:
-        return 0 if mean == 0 else math.NAN
-    product = draw_unit(bits)
-    while product > limit:
-        count += 1
-        product *= draw_unit(bits)
-    return count
+cdef inline double sample(const Loop *sampler, bitgen_t *bits, double a, double b, double c) noexcept nogil:
+    if sampler.is_whole:
+        return (<Whole1>sampler.data)(bits, a) if sampler.inputs == 1 else (<Whole2>sampler.data)(bits, a, b)
+    if sampler.inputs < 2:
+        return (<Real1>sampler.data)(bits, a) if sampler.inputs else (<Real0>sampler.data)(bits)
+    return (<Real2>sampler.data)(bits, a, b) if sampler.inputs == 2 else (<Real3>sampler.data)(bits, a, b, c)
 
 
 cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, double excluded,
@@ -303,7 +278,7 @@ cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, do
 cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, const double *b,
                        double *out) noexcept nogil:
     cdef Py_ssize_t i, n = now.n
-    cdef const double *c = at(cpu, 0 if now.op == p.PRODUCT else now.c)
+    cdef const double *c = at(cpu, 0 if now.op == p.PRODUCT or now.op == p.CALL_OUT else now.c)
     cdef double total
     cdef int op = now.op
     if op == p.MAP:
@@ -348,15 +323,22 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
             out[i] = draw_exponential(&cpu.bits)
     elif op == p.TRUNCATED:
         out[0] = truncated_quantile(draw_unit(&cpu.bits), a[0], b[0], c[0])
-    elif op == p.POLAR:
+    elif op == p.DISTRIBUTION:
+        draw_many(Source(&cpu.bits, &cpu.spares[now.steps >> 3 & 1]), now.extra, now.steps, a, b, c, out, n)
+    elif op == p.SAMPLER:
         for i in range(n):
-            out[i] = draw_polar(cpu)
-    elif op == p.BINOMIAL:
-        for i in range(n):
-            out[i] = draw_binomial(&cpu.bits, a[0], b[0])
-    elif op == p.POISSON:
-        for i in range(n):
-            out[i] = draw_poisson(&cpu.bits, a[0])
+            out[i] = sample(cpu.loops + now.extra, &cpu.bits, a[i if now.steps & 1 else 0],
+                            b[i if now.steps & 2 else 0], c[i if now.steps & 4 else 0])
+    elif op == p.MULTINOMIAL:
+        for i in range(n // now.extra):
+            draw_multinomial(&cpu.bits, a[0], b, now.extra, out + i * now.extra)
+    elif op == p.DISTINCT:
+        n -= now.extra
+        return weights_total(a, now.extra) > 0 and draw_distinct(&cpu.bits, a, now.extra, out + n, out, n)
+    elif op == p.CALL_OUT:
+        if not call_out(cpu.loops[now.extra].data, &cpu.position if now.steps else NULL, cpu.spares, a, now.c,
+                        out, n):
+            return False
     elif op == p.OTHER:
         return draw_other(&cpu.bits, a, now.extra, b[0], out)
     elif op == p.NORMALS:
@@ -389,7 +371,7 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
     cdef double *out
     cdef Py_ssize_t index
     cdef int op
-    cpu.has_spare = False
+    cpu.spares[0] = cpu.spares[1] = math.NAN
     while True:
         op, a, b, out = now.op, at(cpu, now.a), at(cpu, now.b), cpu.registers + now.out
         if op < p.MAP:
@@ -406,6 +388,9 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
                     return FAULT
         elif op == p.COPY:
             copy(out, a, now.n)
+        elif op == p.SKIP:
+            if (a[0] != 0) == now.steps:
+                now += now.extra
         elif op == p.UP_TO:
             if not 0 <= a[0] < 4294967295.0:
                 return FAULT

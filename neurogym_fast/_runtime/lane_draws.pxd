@@ -16,7 +16,7 @@ cdef struct LaneDraws:
     uint32_t groups[<int>LANES]      # the group that `words` holds
     int64_t drawn[<int>LANES]        # words
     int64_t normals_drawn[<int>LANES]
-    double spares[<int>LANES]        # of the polar method, or NaN
+    double spares[<int>LANES][2]     # as a Processor has them
 
 
 cdef inline void start_lane(LaneDraws *draws, Py_ssize_t lane, const uint32_t *key,
@@ -26,7 +26,7 @@ cdef inline void start_lane(LaneDraws *draws, Py_ssize_t lane, const uint32_t *k
         draws.streams[i][lane] = key[i]
     draws.streams[4][lane], draws.streams[5][lane] = <uint32_t>trial, <uint32_t>(trial >> 32)
     draws.drawn[lane] = draws.normals_drawn[lane] = 0
-    draws.groups[lane], draws.spares[lane] = <uint32_t>-1, NAN
+    draws.groups[lane], draws.spares[lane][0], draws.spares[lane][1] = <uint32_t>-1, NAN, NAN
 
 
 # Carry out a draw. Return false if it has no form for lanes, or if that would be slower.

@@ -118,13 +118,15 @@ cdef void lend(const LaneDraws *draws, Py_ssize_t lane, Processor *cpu) noexcept
     if draws.groups[lane] == cpu.position.counter[0]:  # always, if some of its words have been drawn
         cpu.position.counter[0] += 1
         cpu.position.used = drawn & 3
-    cpu.spare, cpu.has_spare = draws.spares[lane], draws.spares[lane] == draws.spares[lane]
+    cpu.spares[0], cpu.spares[1] = draws.spares[lane][0], draws.spares[lane][1]
+    cpu.position.normals_drawn = draws.normals_drawn[lane]
 
 
 cdef void take_back(LaneDraws *draws, Py_ssize_t lane, const Processor *cpu) noexcept nogil:
     cdef int i
     draws.drawn[lane] = 4 * (<int64_t>cpu.position.counter[0] - 1) + cpu.position.used
-    draws.spares[lane] = cpu.spare if cpu.has_spare else NAN
+    draws.spares[lane][0], draws.spares[lane][1] = cpu.spares[0], cpu.spares[1]
+    draws.normals_drawn[lane] = cpu.position.normals_drawn
     if cpu.position.used < 4:
         draws.groups[lane] = cpu.position.counter[0] - 1
         for i in range(4):

@@ -18,7 +18,7 @@ from neurogym_fast._runtime.interpreter cimport (
     at,
     evaluate,
 )
-from neurogym_fast._runtime.program cimport Array, Code, Store
+from neurogym_fast._runtime.program cimport OFTEN, Array, Code, Leaf, Store
 from neurogym_fast._runtime.render.narrow_rows cimport (
     FEWEST_COLUMNS,
     TILE_COLUMNS,
@@ -153,6 +153,8 @@ cdef class Machine:
         cdef int i
         for i in range(self.leaf.store_count):
             state[store[i].slot] = at(&self.cpu, store[i].value)[0]
+        if self.leaf.taken < OFTEN:
+            (<Leaf *>self.leaf).taken += 1
         cursor[<int>TRIAL] += 1
         cursor[<int>OFFSET] = 0
         cursor[<int>LONGEST] = max(cursor[<int>LONGEST], self.length)

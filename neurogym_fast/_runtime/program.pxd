@@ -26,8 +26,14 @@ cpdef enum Op:
     GATHER        # out[i] = a[b[i]], where a has `extra` values
     SCATTER       # out[b[i]] = a[i], where out has `extra` values
     REQUIRE       # a fault unless all n values at a are true
-    UNIT, UP_TO, PERMUTATION, WEIGHTED, EXPONENTIAL, TRUNCATED, POLAR, BINOMIAL, POISSON  # n draws
+    SKIP          # leave out the next `extra` instructions if a is true, or with `steps` 0 if it is false
+    UNIT, UP_TO, PERMUTATION, WEIGHTED, EXPONENTIAL, TRUNCATED  # n draws
+    DISTRIBUTION  # n draws of Distribution `extra`, with `steps` as for MAP. Its bit 3 means np.random's own
+    SAMPLER       # likewise, through the sampler of NumPy's Generator that is loop number `extra`
+    MULTINOMIAL   # rows of `extra` counts that add up to a, by the chances at b
+    DISTINCT      # n - extra different places, drawn by the `extra` weights at a. The rest is working memory
     OTHER         # out = a drawn place among the `extra` values at a, drawn again while its value is b
+    CALL_OUT      # out[:n] = the Python object that is loop `extra`, of c values at a. With `steps` it draws
     RESERVE       # out = the place in the noise, which then advances by a
     NORMALS       # out[:n] = the noise from place a
     LOAD          # out[:n] = the column's state from number `extra` on
@@ -56,6 +62,7 @@ cdef enum Mixing:
 
 cdef enum:
     MOST_KEYS = 8
+    OFTEN = 16
 
 cpdef enum Limit:
     LARGEST_SINGLE_PRODUCT = 1024  # the values in each of its three float32 arrays
@@ -74,8 +81,12 @@ cdef struct Extents:
 cdef inline Extents extents_of(const Instruction *now) noexcept nogil:
     cdef int op = now.op
     cdef int64_t n = now.n, columns = max(now.c & 0xFFFF, 1)
-    if op == MAP or op == UFUNC:
-        return Extents(n, n if now.steps & 1 else 1, n if now.steps & 2 else 1, 1)
+    if op == MAP or op == UFUNC or op == DISTRIBUTION or op == SAMPLER:
+        return Extents(n, n if now.steps & 1 else 1, n if now.steps & 2 else 1, n if now.steps & 4 else 1)
+    elif op == CALL_OUT:
+        return Extents(n, now.c, 1, 0)
+    elif op == MULTINOMIAL:
+        return Extents(n, 1, now.extra, 1)
     elif op == REDUCE or op == REQUIRE:
         return Extents(1, n, 1, 1)
     elif op == COPY or op == RUNNING_SUM:
@@ -86,7 +97,7 @@ cdef inline Extents extents_of(const Instruction *now) noexcept nogil:
         return Extents(n, n // columns * (now.c >> 16), columns * (now.c >> 16), 0)
     elif op == ROW:
         return Extents(n, n * now.extra, 1, 1)
-    elif op == GATHER or op == WEIGHTED or op == OTHER:
+    elif op == GATHER or op == WEIGHTED or op == OTHER or op == DISTINCT:
         return Extents(n, now.extra, n if op == GATHER else 1, 1)
     elif op == SCATTER:
         return Extents(now.extra, n, n, 1)
@@ -122,6 +133,7 @@ cdef struct Leaf:
     int32_t first_store, store_count
     int32_t outputs, output_count  # operand: further values that describe the trial
     int32_t unchecked         # its next trials that must be compared with the Python loop
+    int32_t taken             # its trials so far, up to OFTEN
     int64_t due               # after those, the age of the code at which one more should be
 
 
@@ -132,10 +144,13 @@ cdef struct Store:
 ctypedef void (*ufunc_loop)(char **, const Py_ssize_t *, const Py_ssize_t *, void *) noexcept nogil
 
 cdef struct Loop:
+    # Code from elsewhere: one of NumPy's loops. For a SAMPLER or a CALL_OUT, `data` is what it calls.
+    int op         # which it is for. REDUCE takes those for UFUNC
     ufunc_loop function
     void *data
     int inputs
-    bint single, is_product
+    bint single
+    bint is_whole  # whether a sampler returns integers
     bint is_exact  # whether a result cannot depend on where it lies in an array
 
 
@@ -153,8 +168,10 @@ cdef class Code:
     cdef public int64_t rest   # no leaf is due before this age
     cdef int64_t revision  # rises before constants, registers or leaves grow, and so may move
     cdef int mixing[2]     # the most that any leaf does to `ob`, and to `gt`
-    cdef list ufuncs
+    cdef list callees      # what each loop stands for
+    cdef readonly bint calls_python
 
     cdef int touch(self, int64_t address, int64_t extent) except -1
+    cdef int add_loop(self, Loop loop, callee) except -1
     cdef int32_t known(self, int32_t address) noexcept
     cdef Array add_array(self, int side, writes, bint single) except *

@@ -23,7 +23,7 @@ cdef class Code:
     """Instructions, constants and leaves. It only grows, and never while a machine runs it."""
 
     def __cinit__(self):
-        self.ufuncs = []
+        self.callees = []
 
     def __dealloc__(self):
         free(self.instructions)
@@ -53,8 +53,8 @@ cdef class Code:
 
     def loop_number(self, ufunc, bint single):
         """Return the number of NumPy's own float32 or float64 loop for `ufunc`, or None if it has none."""
-        if (ufunc, single) in self.ufuncs:
-            return self.ufuncs.index((ufunc, single))
+        if (ufunc, single) in self.callees:
+            return self.callees.index((ufunc, single))
         if not isinstance(ufunc, np.ufunc) or (ufunc.signature and ufunc is not np.matmul) or ufunc.nin > 2:
             return None
         letter = "f" if single else "d"
@@ -65,15 +65,28 @@ cdef class Code:
         cdef int index = ufunc.types.index(signature)
         if compiled.functions == NULL or compiled.functions[index] == NULL:
             return None
-        self.loops = <Loop *>grown(self.loops, self.loop_count, 1, sizeof(Loop))
-        cdef Loop *loop = self.loops + self.loop_count
-        loop.function, loop.data = <ufunc_loop>compiled.functions[index], NULL
-        loop.inputs, loop.single, loop.is_product = ufunc.nin, single, ufunc is np.matmul
-        loop.is_exact = ufunc in EXACT_UFUNCS
+        cdef Loop loop = Loop(PRODUCT if ufunc is np.matmul else UFUNC, <ufunc_loop>compiled.functions[index],
+                              NULL, ufunc.nin, single, False, ufunc in EXACT_UFUNCS)
         if compiled.data != NULL:
             loop.data = compiled.data[index]
+        return self.add_loop(loop, (ufunc, single))
+
+    def sampler_number(self, size_t address, int inputs, bint is_whole):
+        """Return the number of a C function that takes a bit generator and so many doubles."""
+        if address in self.callees:
+            return self.callees.index(address)
+        return self.add_loop(Loop(SAMPLER, NULL, <void *>address, inputs, False, is_whole, False), address)
+
+    def add_callee(self, callee):
+        """Return the number of an object that `call_outs.pyx` can call."""
+        self.calls_python = True
+        return self.add_loop(Loop(CALL_OUT, NULL, <void *>callee, 0, False, False, False), callee)
+
+    cdef int add_loop(self, Loop loop, callee) except -1:
+        self.loops = <Loop *>grown(self.loops, self.loop_count, 1, sizeof(Loop))
+        self.loops[self.loop_count] = loop
         self.loop_count += 1
-        self.ufuncs.append((ufunc, single))
+        self.callees.append(callee)
         return self.loop_count - 1
 
     def add_instructions(self, list instructions not None):
@@ -96,11 +109,15 @@ cdef class Code:
             if (
                 item.op > LOOP
                 or min(item.out, item.n, item.extra) < 0
-                or item.op in (UFUNC, REDUCE, PRODUCT) and item.extra >= self.loop_count
-                or item.op in (UFUNC, REDUCE) and self.loops[item.extra].is_product
+                or item.op in (UFUNC, REDUCE, PRODUCT, SAMPLER, CALL_OUT) and (
+                    item.extra >= self.loop_count
+                    or self.loops[item.extra].op != (UFUNC if item.op == REDUCE else item.op)
+                )
+                or item.op == SKIP and i + 1 + item.extra >= count
+                or item.op == MULTINOMIAL and (item.extra == 0 or item.n % item.extra)
+                or item.op == DISTINCT and item.n < item.extra
                 or item.op == PRODUCT and (
-                    not self.loops[item.extra].is_product
-                    or item.c < 1 << 16 or item.n == 0 or item.n % (item.c & 0xFFFF or item.n + 1LL)
+                    item.c < 1 << 16 or item.n == 0 or item.n % (item.c & 0xFFFF or item.n + 1LL)
                     or self.loops[item.extra].single
                     and max(sizes.a, sizes.b, item.n) > LARGEST_SINGLE_PRODUCT
                 )
@@ -113,7 +130,7 @@ cdef class Code:
             self.touch(item.out, max(sizes.out, 1))
             self.touch(item.a, sizes.a)
             self.touch(item.b, sizes.b)
-            if item.op != CASE and item.op != PRODUCT:
+            if item.op not in (CASE, PRODUCT, CALL_OUT):
                 self.touch(item.c, sizes.c)
             self.instructions[first + i] = item
         self.instruction_count += count
@@ -184,7 +201,7 @@ cdef class Code:
         cdef Leaf leaf
         cdef Store store
         self.touch(length, 1)
-        leaf.length, leaf.unchecked, leaf.due = length, unchecked, 0
+        leaf.length, leaf.unchecked, leaf.taken, leaf.due = length, unchecked, 0, 0
         leaf.outputs, leaf.output_count = outputs
         self.touch(leaf.outputs, leaf.output_count)
         leaf.arrays[0] = self.add_array(0, list(ob[0]), ob[1])
@@ -208,3 +225,7 @@ cdef class Code:
         if not 0 <= leaf < self.leaf_count:
             raise IndexError(f"There is no leaf {leaf}.")
         self.leaves[leaf].unchecked, self.leaves[leaf].due = unchecked, due
+
+    def times_taken(self):
+        """Return how many trials each leaf has had, where that is few."""
+        return [self.leaves[i].taken for i in range(self.leaf_count)]

@@ -60,8 +60,8 @@ def _with_helpers(threads: int, run: Callable[..., Any], *arguments: Any) -> Any
 
 
 def fill(threads: int, *job: Any) -> int:
-    """Run `Machine.fill` on so many threads."""
-    if threads == 1:
+    """Run `Machine.fill` on so many threads, unless they would only wait for the GIL."""
+    if threads == 1 or job[0].code.calls_python:
         return local.machine.fill(*job)
     return _with_helpers(threads, thread_pool.fill, local.machine, *job)
 
@@ -107,7 +107,7 @@ def render_trials(
             failures.append(status)
 
     nbytes = arrays[0].nbytes
-    threads = threads or automatic_count(nbytes)
+    threads = 1 if code.calls_python else threads or automatic_count(nbytes)
     if job.form == Form.TIME_MAJOR and nbytes + arrays[1].nbytes > HUGE_BYTES:
         claim_pages(arrays, threads)
     share(work, len(states), threads, nbytes)

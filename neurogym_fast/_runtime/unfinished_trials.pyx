@@ -61,9 +61,9 @@ cdef class UnfinishedTrials:
             n = instruction[7]
             work += 1 if n <= 1 else ARRAY_COST + n
             if instruction[0] == LOAD:
-                if not 0 <= instruction[8] < self.code.slot_count:
+                if not 0 <= instruction[8] <= self.code.slot_count - max(n, 1):
                     raise IndexError(f"There is no slot {instruction[8]}.")
-                loads.append((instruction[8], 1))
+                loads.append((instruction[8], max(n, 1)))
         loads = merged(loads)
         cdef list both = loads + merged(self.operands_of(self.code.leaves + self.leaf_count))
         self.spans = <Span *>grown(self.spans, self.span_count, len(both), sizeof(Span))

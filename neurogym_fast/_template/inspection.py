@@ -1,5 +1,6 @@
 """Comparing settings, and reading a task's code for what it can reach."""
 
+from collections import deque
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import repeat
@@ -25,7 +26,7 @@ def same(a: Any, b: Any, depth: int = 8) -> bool:
         return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
     if isinstance(a, dict):
         return len(a) == len(b) and all(map(same, a.items(), b.items(), repeat(depth - 1)))
-    if isinstance(a, (list, tuple)):
+    if isinstance(a, (list, tuple, deque)):
         return len(a) == len(b) and all(map(same, a, b, repeat(depth - 1)))
     if isinstance(a, (gym.Env, np.random.RandomState, np.random.Generator)):
         return True

@@ -16,10 +16,14 @@ _CLOCK = frozenset({"t", "t_ind", "num_tr", "performance", "spec", "_cached_spec
 
 
 class DrawingReset(NamedTuple):
-    """A user's `reset` that must run for each column. It `needs_seed` if it makes generators from it."""
+    """A user's `reset` that must run for each column. It `needs_seed` if it makes generators from it.
+
+    It `is_on_stream` if all that it draws comes from the batch's generators.
+    """
 
     owner: str
     needs_seed: bool = False
+    is_on_stream: bool = False
 
 
 class _NoTrials:
@@ -67,7 +71,7 @@ def observe_reset(copy: "Copy", generators: Generators, outputs: frozenset[str])
         return DrawingReset(name)
     repeats = 1 if first.drew else _REPEATS - 1
     if all(_Run(copy, generators, outputs).outcome == first.outcome for _ in range(repeats)):
-        return DrawingReset(name) if first.drew else None
+        return DrawingReset(name, is_on_stream=True) if first.drew else None
     try:
         seeded = {_Run(copy, generators, outputs, seed=0).outcome for _ in range(2)}
     except Exception:  # it takes no seed, or cannot run with one
@@ -81,7 +85,7 @@ class _Run:
     Attributes:
         outcome: A digest of the state that it leaves.
         drew: Whether that depends on the batch's generators, apart from those of schedules.
-        drew_outside: Whether it used Python's `random`.
+        drew_outside: Whether it used Python's `random` itself, and not a stand-in.
     """
 
     def __init__(
@@ -89,7 +93,8 @@ class _Run:
     ) -> None:
         self._copy, self._skipped = (copy := copy.clone()), outputs | _CLOCK
         found = [stand_in_of(item) for path, item in copy.generators() if path[1:2] != ("schedule",)]
-        self._sources = [generators._global, *(rng._source for rng in found if rng is not None)]
+        self._sources = [generators._global, *generators.outside.sources]
+        self._sources += [rng._source for rng in found if rng is not None]
         self.drew = self._trial_drew = False
         self._depth = 0
         for layer in copy.layers:

@@ -5,6 +5,8 @@ list positions. It means the same in all copies of a template.
 """
 
 import enum
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
@@ -20,6 +22,7 @@ from neurogym_fast._random.random_state import Seeding
 from neurogym_fast._random.stand_ins import CLONING, GENERATORS, Generators, stand_in_of
 from neurogym_fast._template.fingerprints import Fingerprint, is_opaque, plain_state
 from neurogym_fast._template.inspection import reaches_outward
+from neurogym_fast._template.outside_generators import outside_places
 from neurogym_fast._template.resetting import DrawingReset, observe_reset, reset_without_trials
 from neurogym_fast._template.shown_arrays import shown_array
 
@@ -50,6 +53,7 @@ _NOT_DATA = (
 )
 _BEFORE_TRIALS = 2**63  # a number that no real trial has
 _SAMPLE_TRIALS = 20  # catch trials may set no ground truth
+_CHANGEABLE = (list, tuple, deque, dict, np.ndarray)  # or, for a tuple, its items
 _LEAVES = {type(None), bool, int, float, str, range, np.float64, np.int64}
 
 
@@ -165,6 +169,11 @@ class Copy:
                 found += [(path, inside) for inside in Fingerprint(item).generators]
         return found
 
+    def divert_outside(self, generators: Generators) -> None:
+        """Have stand-ins replace the generators outside the task that its code names, if the batch wants that."""
+        if generators.reaches_outside:
+            generators.outside.add(outside_places(self.layers))
+
     def with_stand_ins(self, generators: Generators) -> "Copy":
         """Return a clone that has the batch's generators in place of its own."""
         found = self.generators()
@@ -263,6 +272,7 @@ class Template(Copy):
     def build(cls, source: Copy, generators: Generators) -> "Template":
         """Copy a user's env, and reset the copy unless each column must do that for itself."""
         copy = source.with_stand_ins(generators)
+        copy.divert_outside(generators)
         with generators.diverting_global():
             drawing_reset = observe_reset(copy, generators, _EACH_TRIAL)
             generators.start((0, 0, 0), 0, 0)
@@ -287,6 +297,22 @@ class Template(Copy):
             with generators.diverting_global():
                 self._drawing_reset = observe_reset(self, generators, _EACH_TRIAL)
         return self._drawing_reset
+
+    @property
+    def resets_columns(self) -> bool:
+        return self._drawing_reset not in (None, MISSING)
+
+    def owns_alone(self, path: Path) -> bool:
+        """Whether nothing else in the task refers to the arrays and containers at a path."""
+        parts = [(path, self.get(path))]
+        for at, part in parts:
+            parts += [((*at, key), item) for key, item in items_of(part) if type(item) in _CHANGEABLE]
+        copy, sole = self.clone(), [[0]]
+        return not any(
+            sys.getrefcount(copy.get(at)) != sys.getrefcount(get_from(sole, 0))
+            for at, part in parts
+            if type(part) in _CHANGEABLE and type(part) is not tuple
+        )
 
     def start_column(self, copy: Copy, generators: Generators, key: tuple[int, ...], column: int) -> None:
         """Draw what a clone draws before its first trial. Call this inside `diverting_global`."""

@@ -1,6 +1,5 @@
 """Tasks with state, side effects and rare turns give what the Python loop gives, planned or not."""
 
-import random
 import warnings
 
 import numpy as np
@@ -36,9 +35,8 @@ def test_branch_taken_once_in_ten_thousand_trials_is_planned():
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        ("self.history.append(rng.rand()); self.show(len(self.history))", "append.*outlives"),
-        ("self.array[rng.randint(2)] += 1; self.show(self.array)", "array that outlives"),
-        ("self.array = self.array + rng.rand(2); self.show(self.array)", "self.array as an earlier"),
+        ("self.history.append(rng.rand()); self.show(len(self.history))", "self.history grows without bound"),
+        ("self.seen = {*self.seen, rng.randint(3)}; self.show(len(self.seen))", "self.seen as an earlier"),
         ("global level; level += 1; self.show(level)", "global variable. Keep the value on self"),
         ("levels['a'][0] += 1; self.show(levels['a'])", "outside the task"),
         ("Task.n = getattr(Task, 'n', 0) + 1; self.show(Task.n)", "on a class"),
@@ -51,7 +49,8 @@ def test_branch_taken_once_in_ten_thousand_trials_is_planned():
 )
 def test_state_that_a_plan_cannot_keep_falls_back_at_its_line(body, reason):
     prepare = """
-    self.history, self.array, self.cycle, self.tick = [], np.zeros(2), itertools.cycle([1, 2]), counter()
+    self.history, self.cycle, self.tick = [], itertools.cycle([1, 2]), counter()
+    self.seen = set()
     """
     module = f"""
     {GLOBALS}
@@ -76,7 +75,7 @@ def test_exception_that_a_task_catches_is_handled_as_in_the_loop():
     except (ZeroDivisionError, IndexError):
         self.show(-1)
     """
-    assert_looped(lambda: task_from(body), r"line \d+")
+    assert_planned(lambda: task_from(body))
 
 
 @pytest.mark.parametrize("engine", ["auto", "eager"])
@@ -102,9 +101,9 @@ def test_rare_error_reaches_the_user(body, error, engine):
     "rare",
     [
         "log.append(self.total)",
-        "self.show(self.last)",
-        "self.show(self.trial is None, self.ob.sum(), self.earlier.sum())",
-        "self.show(self.seldom, self.name == 'b')",
+        "self.show(self.last); log.append(0)",
+        "self.show(self.trial is None, self.ob.sum(), self.earlier.sum()); log.append(0)",
+        "self.show(self.seldom, self.name == 'b'); log.append(0)",
     ],
 )
 def test_late_fall_back_finds_what_earlier_trials_left(rare):
@@ -249,23 +248,15 @@ def test_users_own_np_random_sequence_does_not_move(body):
     assert [first, *np.random.randn(3)] == list(expected)
 
 
-@pytest.mark.parametrize(
-    ("draw", "source"),
-    [
-        ("random.random()", "random module"),
-        ("legacy.rand()", "'legacy'"),
-        ("modern.random()", "'modern'"),
-        ("random.random() if self.num_tr > 50 else 0", "random module"),
-    ],
-)
-def test_source_that_cannot_follow_the_seed_gets_one_warning(draw, source):
-    module = "legacy, modern = np.random.RandomState(0), np.random.default_rng(0)"
-
+@pytest.mark.parametrize("kind", ["np.random.RandomState", "np.random.default_rng", "random.Random"])
+def test_captured_generator_that_cannot_follow_the_seed_gets_one_warning(kind):
     def build():
-        random.seed(0)
-        return task_from(f"self.show({draw})", module=module)
+        module = (
+            f"Slate = (lambda own: type('Own', (Slate,), {{'draw': lambda self: own.random()}}))({kind}(0))"
+        )
+        return task_from("self.show(self.draw())", module=module)
 
-    with pytest.warns(UserWarning, match=source) as caught:
+    with pytest.warns(UserWarning, match="'own'") as caught:
         data = ngym.Dataset(build(), batch_size=2, seq_len=100, seed=0, restart="never")
         for _ in range(5):
             data()

@@ -9,12 +9,13 @@ from planning import compare, task_from
 from random_code import FORMS, LEAVES, Grammar, seeds
 
 from neurogym_fast._compiler.printer import format_plan
-from neurogym_fast._compiler.tracer import debug_info
+from neurogym_fast._compiler.tracer import branches, debug_info
 
 SEEDS = seeds(120)
 PREPARE = """
 self.count, self.level, self.name, self.names = 0, 0.5, "a", {"a": 1, "b": 2}
 self.vector, self.matrix = np.array([0.1, -0.4, 2.0]), np.arange(9.0).reshape(3, 3) / 7
+self.a, self.history = np.zeros(3), collections.deque([np.ones(3)], 2)
 """
 MODULE = """
 class Slate(Slate):
@@ -32,10 +33,16 @@ END += "; self.ob[0] += m.ravel('K')[1:] + n.ravel()[:8]"
 
 
 @contextmanager
-def compared(seed):
+def compared(seed, start=START, end=END, indent=""):
     """Yield the Dataset for a seed's program, once it has equalled the loop. A failure shows the program."""
     random = Random(seed)
-    body = "\n".join([START, *Grammar(LEAVES, FORMS, random).statements(random.randint(2, 6)), END])
+    body = "\n".join(
+        [
+            start,
+            *Grammar(LEAVES, FORMS, random).statements(random.randint(2, 6) // (1 + bool(indent)), indent),
+            end,
+        ]
+    )
     dtype = random.choice([np.float32, np.float64])
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -51,6 +58,26 @@ def test_random_programs_equal_the_loop_and_most_are_planned():
         with compared(seed) as data:
             planned += data.engine == "planned"
     assert planned >= 0.9 * len(SEEDS) or len(SEEDS) < 100  # a few programs say nothing about the share
+
+
+def test_random_programs_equal_the_loop_when_each_branch_is_merged(monkeypatch):
+    monkeypatch.setattr(branches, "OFTEN", 1)
+    merged = 0
+    for seed in SEEDS:
+        with compared(seed, START + "\nfor _ in range(2):\n  if rng.rand() < 0.6:", indent="    ") as data:
+            merged += any(rounds for plan in data._plans() for rounds in plan.merged_rounds.values())
+    assert merged >= 0.5 * len(SEEDS) or len(SEEDS) < 100
+
+
+def test_random_programs_equal_the_loop_when_they_keep_their_arrays():
+    start = START + "; a, b = self.a, self.history[0] * 1; self.history.append(b.copy())"
+    planned = 0
+    for seed in SEEDS[::2]:
+        with compared(
+            seed, start, "self.a = np.tanh(a, dtype=float); self.history[-1] += np.tanh(b); " + END
+        ) as data:
+            planned += data.engine == "planned"
+    assert planned >= 0.8 * len(SEEDS[::2]) or len(SEEDS) < 100
 
 
 def test_random_programs_print_and_are_not_changed_by_debug_info():

@@ -1,9 +1,9 @@
 import itertools
-import random
 
 import pytest
+import student_tasks
 import user_tasks
-from planning import assert_looped, assert_planned, task_from
+from planning import assert_planned, task_from
 
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
@@ -15,14 +15,10 @@ def test_users_task_is_planned_and_equals_the_loop(task, dt):
     assert_planned(lambda: task(dt=dt), seq_len=int(20_000 / dt))
 
 
-@pytest.mark.filterwarnings("ignore:The task draws from")
-@pytest.mark.parametrize("task", user_tasks.LOOPED)
-def test_task_with_a_history_or_another_generator_falls_back_at_its_line(task):
-    def build():
-        random.seed(0)
-        return task()
-
-    assert_looped(build, rf"{task.__name__} runs in the per-trial loop\. .*user_tasks\.py, line \d+ \(`.+`\)")
+@pytest.mark.parametrize("dt", [100, 20])
+@pytest.mark.parametrize("task", student_tasks.TASKS)
+def test_students_task_is_planned_and_equals_the_loop(task, dt):
+    assert_planned(lambda: task(dt=dt), batch_size=4, seq_len=int(20_000 / dt))
 
 
 def test_schedule_of_many_variants_is_planned_and_equals_the_loop():

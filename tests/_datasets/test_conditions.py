@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from planning import task_from
 from trial_cases import PDM, Opaque, Probe, described
 
 import neurogym_fast as ngym
 from neurogym_fast import wrappers
+from neurogym_fast._datasets.conditions import Conditions
+from neurogym_fast._datasets.trial_source import TrialSource
 from neurogym_fast.utils.scheduler import SequentialBlockSchedule
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -371,3 +374,23 @@ def test_a_failed_call_does_not_excuse_a_misspelling():
         dataset(cohh=1, ground_truth=7)
     with pytest.warns(UserWarning, match="cohh"):
         dataset(cohh=1)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [["a", "b", "c"] * 30, np.array(["a", "b"] * 45), [None, "a", ("a", 1)] * 30, ["a"] * 90],
+    ids=["list", "array", "mixed", "same"],
+)
+def test_conditions_given_as_text_are_planned(values):
+    def source(plan):
+        body = "self.show(kwargs.get('name') == 'a', kwargs.get('name') is None, kwargs.get('level', 0), rng.rand())"
+        return TrialSource(task_from(body), plan=plan)
+
+    planned, looped, batches = source(True), source(False), []
+    for each in (planned, looped):
+        for given in (values, values[::-1], "a"):
+            conditions = Conditions({"name": given, "level": np.arange(90)}, 90)
+            each.start(0, (), conditions)
+            batches.append(each.next_batch(conditions, False).ob)
+    assert planned.executor.reason is None and np.array_equal(batches[:3], batches[3:])
+    assert batches[0][0, :, 0].tolist() == [each == "a" for each in values]

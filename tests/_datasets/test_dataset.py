@@ -434,11 +434,11 @@ class Episodes(Blocks):
         return super().reset(**kwargs)
 
 
-@pytest.mark.parametrize(("task", "engine"), [(Blocks, "planned"), (Episodes, "eager")])
-def test_what_a_task_draws_once_differs_between_columns_and_seeds(task, engine):
+@pytest.mark.parametrize("task", [Blocks, Episodes])
+def test_what_a_task_draws_once_differs_between_columns_and_seeds(task):
     data = dataset(task(), batch_size=200, seq_len=2)
     first = data()[1]
-    assert data.engine == engine
+    assert data.engine == "planned"
     assert 0.35 < first.mean() < 0.65 and np.array_equal(first[0], first[1])
     assert 0.35 < (first == dataset(task(), batch_size=200, seq_len=2, seed=1)()[1]).mean() < 0.65
 

@@ -100,7 +100,7 @@ def test_other_settings_get_a_warning(kind):
         (lambda state: KINDS["trials"](PDM).state_dict(), "that of a neurogym_fast.TrialDataset"),
         (lambda state: KINDS["streams"]("GoNogo-v0").state_dict(), "tasks='GoNogo'"),
         (lambda state: ngym.Dataset(PDM, batch_size=5).state_dict(), "batch_size=5"),
-        (lambda state: state | {"version": 2}, "Upgrade"),
+        (lambda state: state | {"version": 3}, "Upgrade"),
         (lambda state: state | {"trial": [1]}, "damaged"),
         (lambda state: state | {"offset": [-1, 0, 0]}, "damaged"),
         (lambda state: state | {"memory": state["memory"][:40]}, "damaged"),

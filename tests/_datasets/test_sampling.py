@@ -163,11 +163,13 @@ def test_a_misspelt_condition_gets_a_warning():
 
 
 def test_draws_that_the_seed_cannot_reach_get_a_warning():
+    captured = random.Random()
+
     class Stray(Probe):
         def _new_trial(self, **kwargs):
-            return super()._new_trial(level=random.random())
+            return super()._new_trial(level=captured.random())
 
-    with pytest.warns(UserWarning, match="random module"):
+    with pytest.warns(UserWarning, match="captured"):
         ngym.sample_trials(Stray(), 2, seed=0)
 
 

@@ -14,7 +14,7 @@ import types
 from collections.abc import Callable
 from types import CodeType
 
-from neurogym_fast._compiler.frontend.instructions import EMPTY, Instruction, Op, Routine
+from neurogym_fast._compiler.frontend.instructions import EMPTY, Handler, Instruction, Op, Routine
 
 IMPLEMENTATION = sys.implementation.name
 PYTHON = sys.version_info[:2]
@@ -87,6 +87,7 @@ _FUNCTION_PARTS: dict[int, _Steps] = {  # by their flags, from the top of the st
 }
 _INTRINSICS: dict[str, _Steps] = {
     "INTRINSIC_UNARY_POSITIVE": [(Op.UNARY, operator.pos)],
+    "INTRINSIC_STOPITERATION_ERROR": [],  # a trace never lets a task raise that
     "INTRINSIC_LIST_TO_TUPLE": [(Op.LIST_TO_TUPLE, None)],
 }
 _COMMON_CONSTANTS = [AssertionError, NotImplementedError, tuple, all, any]  # in CPython's order
@@ -218,10 +219,19 @@ _CHANGES[3, 11] = {
     "RETURN_GENERATOR": _make_generator,
     "YIELD_VALUE": [(Op.YIELD, None)],
     "RETURN_VALUE": Op.RETURN,
-    # Refusals that can say more than the instruction's name
+    # Exceptions
+    "RAISE_VARARGS": Op.RAISE,
+    "RERAISE": [(Op.RAISE, 1)],
+    "PUSH_EXC_INFO": _NONE + _SWAP,
+    "POP_EXCEPT": _POP,
+    "CHECK_EXC_MATCH": Op.IS_CAUGHT_BY,
+    "BEFORE_WITH": [
+        *(*_DUPLICATE, (Op.GET_ATTRIBUTE, "__exit__"), *_SWAP),
+        *((Op.GET_ATTRIBUTE, "__enter__"), *_EMPTY, (Op.CALL, 0)),
+    ],
+    "WITH_EXCEPT_START": [(Op.EXIT, 4)],
+    # A refusal that can say more than the instruction's name
     "STORE_GLOBAL": _refusal("it assigns to a global variable. Keep the value on self"),
-    "BEFORE_WITH": _refusal("it has a with statement"),
-    "RAISE_VARARGS": _refusal("it raises an exception"),
 }
 
 _CHANGES[3, 12] = {
@@ -231,7 +241,7 @@ _CHANGES[3, 12] = {
     "LOAD_SUPER_ATTR": lambda s: [(Op.CALL, 1), *_attribute(s)],  # `super`, the class, the instance
     "BINARY_SLICE": [(Op.SLICE, 2), (Op.GET_ITEM, None)],
     "STORE_SLICE": [(Op.SLICE, 2), (Op.SET_ITEM, None)],
-    "CALL_INTRINSIC_1": lambda s: _INTRINSICS.get(s.text) or _unknown(s.text),
+    "CALL_INTRINSIC_1": lambda s: _INTRINSICS.get(s.text, _unknown(s.text)),
     "POP_JUMP_IF_TRUE": Op.JUMP_IF_TRUE,
     "POP_JUMP_IF_FALSE": Op.JUMP_IF_FALSE,
     "POP_JUMP_IF_NONE": _jump_if_none(Op.JUMP_IF_TRUE),
@@ -263,7 +273,8 @@ _CHANGES[3, 14] = {
     "LOAD_FAST_BORROW_LOAD_FAST_BORROW": _two_variables(Op.LOAD, Op.LOAD),
     "CALL_FUNCTION_EX": [(Op.CALL_UNPACKED, None)],
     "POP_ITER": _POP,
-    "LOAD_SPECIAL": _refusal("it has a with statement"),
+    "LOAD_SPECIAL": lambda s: [(Op.GET_ATTRIBUTE, s.text), *_EMPTY],
+    "WITH_EXCEPT_START": [(Op.EXIT, 5)],
 }
 
 _CHANGES[3, 15] = {
@@ -302,8 +313,12 @@ def decode(code: CodeType) -> Routine:
         line = (own.positions and own.positions.lineno) or code.co_firstlineno
         for op, argument in rule:
             steps.append((op, argument, line))
+    places[len(code.co_code)] = len(steps)
     return Routine(
         tuple(Instruction(op, places[value] if op in _JUMPS else value, line) for op, value, line in steps),
         variables=len({*code.co_varnames, *code.co_cellvars}) + len(code.co_freevars),
-        handles_errors="PUSH_EXC_INFO" in names,
+        handlers=tuple(
+            Handler(places[each.start], places[each.end], places[each.target], each.depth, int(each.lasti))
+            for each in (vars(dis.Bytecode(code))["exception_entries"] if "PUSH_EXC_INFO" in names else ())
+        ),
     )

@@ -80,6 +80,9 @@ class Op(Enum):
     DELEGATE = auto()  # target: as NEXT, but at the end the iterator's return value takes its place
     YIELD = auto()  # value -> None. A generator yields once more than its source does: when it is created
     RETURN = auto()  # value ->
+    RAISE = auto()  # count: the exception and its cause, as far as there are any ->. With none, the last one
+    IS_CAUGHT_BY = auto()  # exception, classes -> exception, whether it is of one of them
+    EXIT = auto()  # depth: exception -> exception, what the `__exit__` at that depth returns for it
     REFUSE = auto()  # reason: the task cannot be compiled
 
 
@@ -89,9 +92,22 @@ class Instruction(NamedTuple):
     line: int
 
 
+class Handler(NamedTuple):
+    """Where an exception in the instructions [start, stop) leads.
+
+    The stack is cut to `depth` values, and then gets `unused` places and the exception.
+    """
+
+    start: int
+    stop: int
+    target: int
+    depth: int
+    unused: int
+
+
 class Routine(NamedTuple):
     """A decoded code object."""
 
     instructions: tuple[Instruction, ...]
     variables: int
-    handles_errors: bool  # it has a try or with statement
+    handlers: tuple[Handler, ...]  # none, unless it has a try or with statement

@@ -1,6 +1,7 @@
 """Runs decoded Python functions. What each operation means for the values is up to a `Trace`.
 
-It catches no exceptions: one that the task's code might have caught sends the task to the Python loop.
+The task's code can catch only what all trials on the path raise, which `certain` marks. Any other exception
+that it might have caught sends the task to the Python loop.
 """
 
 from __future__ import annotations
@@ -13,21 +14,22 @@ from itertools import accumulate
 from types import CellType, CodeType, FunctionType
 from typing import TYPE_CHECKING
 
+from neurogym_fast._compiler.frontend import instructions
 from neurogym_fast._compiler.frontend.decoder import decode, unsupported_python
 from neurogym_fast._compiler.frontend.instructions import EMPTY, Op
-from neurogym_fast._compiler.tracer.graph import Unplannable
+from neurogym_fast._compiler.tracer.graph import Unplannable, certain, is_certain
 from neurogym_fast._compiler.tracer.values import Arguments, Hidden, Iter, Keywords, Value
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.tracer.trace import Trace
 
 Stack = list[Value]
-# It is given the frame, the stack and the argument, and returns None, a target, _RETURN or _YIELD.
+# It is given the frame, the stack and the argument, and returns None, a target, RETURNED or _YIELD.
 Handler = Callable[["Frame", Stack, Value], int | None]
 
 MAX_INSTRUCTIONS = 100_000  # in the loops of one trial
 _UNCOUNTED = (Op.CONSTANT, Op.POP, Op.COPY, Op.SWAP)  # how many there are depends on the version of Python
-_RETURN, _YIELD = -1, -2
+RETURNED, _YIELD, ARRIVED = -1, -2, -3
 _VARIADIC = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -47,8 +49,7 @@ class Partial(Hidden):
         self.function, self.args, self.kwargs = function, args, kwargs
 
 
-@lru_cache(maxsize=4096)
-class _Linked:
+class Linked:
     """A decoded code object, ready to run.
 
     Attributes:
@@ -58,20 +59,23 @@ class _Linked:
     """
 
     def __init__(self, code: CodeType) -> None:
-        self.instructions, self.variables, self.handles_errors = decode(code)
+        self.instructions, self.variables, self.handlers = decode(code)
         self.steps: list[tuple[Handler, Value]] = [(_HANDLERS[op], arg) for op, arg, _ in self.instructions]
         self.counts = list(accumulate([op not in _UNCOUNTED for op, _, _ in self.instructions], initial=0))
         self.stored = frozenset([str(name) for op, name, _ in self.instructions if op is Op.SET_ATTRIBUTE])
 
 
+_linked = lru_cache(maxsize=4096)(Linked)
+
+
 class Frame:
     """One call of a function. `t` is the trace."""
 
-    __slots__ = ("code", "function", "linked", "pc", "stack", "t", "variables")
+    __slots__ = ("caught", "code", "function", "linked", "pc", "stack", "t", "variables")
 
     def __init__(self, t: Trace, function: FunctionType, args: Arguments, kwargs: Keywords) -> None:
         self.t, self.function, self.code = t, function, function.__code__
-        self.linked = _Linked(self.code)
+        self.linked = _linked(self.code)
         t.heap.enter(function, self.linked.stored)
         self.variables: list[Value] = _bind(t, function, args, kwargs)
         closure = function.__closure__ or ()
@@ -79,47 +83,75 @@ class Frame:
         self.variables += closure
         self.stack: Stack = []
         self.pc = 0  # the index of the next instruction
+        self.caught: Exception | None = None
 
     @property
     def line(self) -> int:
         """The line of the instruction that is running."""
         return self.linked.instructions[max(self.pc - 1, 0)].line
 
+    @property
+    def handler(self) -> instructions.Handler | None:
+        """Where an exception would lead now."""
+        return next((each for each in self.linked.handlers if each.start < self.pc <= each.stop), None)
+
     def run(self) -> int:
         """Run until the function returns or yields, and say which. The value is on top of the stack."""
-        t, steps, stack, variables = self.t, self.linked.steps, self.stack, self.variables
-        pc = self.pc
+        t = self.t
         t.frames.append(self)
         try:
             while True:
-                handler, argument = steps[pc]
-                self.pc = pc = pc + 1
-                if handler is _load and (value := variables[argument]) is not EMPTY:
-                    stack.append(value)  # this and the next are half of all instructions
-                elif handler is _constant:
-                    stack.append(argument)
-                elif (target := handler(self, stack, argument)) is not None:
-                    if target < 0:
-                        return target
-                    if target < pc:
-                        t.instructions += self.linked.counts[pc] - self.linked.counts[target]
-                        if t.instructions > MAX_INSTRUCTIONS:
-                            raise Unplannable(
-                                f"its loops take over {MAX_INSTRUCTIONS:,} instructions. Use array operations"
-                            )
-                    pc = target
-        except Exception as error:
-            t.note_failure(self, error)
-            if isinstance(error, FloatingPointError):
-                reason = Unplannable(f"NumPy warns of it ({error}). Keep the arguments in range")
-            elif self.linked.handles_errors and not isinstance(error, Unplannable):
-                reason = Unplannable(f"it raises {type(error).__name__}. Test for that case with an `if`")
-            else:
-                raise
-            vars(reason).update(vars(error))  # keeps the mark of the line
-            raise reason from error
+                region = t.graph.region
+                try:
+                    return self._execute(self.linked.steps)
+                except Exception as error:
+                    t.note_failure(self, error)
+                    self._catch(error, t.graph.region is region)
         finally:
             t.frames.pop()
+
+    def run_arm(self, start: int, join: int | None) -> int:
+        """Run one arm of a branch until it has ARRIVED at `join`, or has RETURNED."""
+        steps, self.pc = list(self.linked.steps), start
+        if join is not None:
+            steps[join] = _arrive, None
+        return self._execute(steps)
+
+    def _execute(self, steps: list[tuple[Handler, Value]]) -> int:
+        t, stack, variables, pc = self.t, self.stack, self.variables, self.pc
+        while True:
+            handler, argument = steps[pc]
+            self.pc = pc = pc + 1
+            if handler is _load and (value := variables[argument]) is not EMPTY:
+                stack.append(value)  # this and the next are half of all instructions
+            elif handler is _constant:
+                stack.append(argument)
+            elif (target := handler(self, stack, argument)) is not None:
+                if target < 0:
+                    return target
+                if target < pc:
+                    t.instructions += self.linked.counts[pc] - self.linked.counts[target]
+                    if t.instructions > MAX_INSTRUCTIONS:
+                        raise Unplannable(
+                            f"its loops take over {MAX_INSTRUCTIONS:,} instructions. Use array operations"
+                        )
+                pc = target
+
+    def _catch(self, error: Exception, may_catch: bool) -> None:
+        """Go to the handler of an exception, or raise."""
+        handler = self.handler
+        if isinstance(error, FloatingPointError):
+            reason = Unplannable(f"NumPy warns of it ({error}). Keep the arguments in range")
+        elif handler is None or isinstance(error, Unplannable):
+            raise error
+        elif not (may_catch and is_certain(error)):
+            reason = Unplannable(f"it raises {type(error).__name__}. Test for that case with an `if`")
+        else:
+            self.stack[handler.depth :] = [*[None] * handler.unused, self.t.heap.new(error)]
+            self.pc, self.caught = handler.target, error
+            return
+        vars(reason).update(vars(error))  # keeps the mark of the line
+        raise reason from error
 
 
 def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
@@ -214,7 +246,24 @@ def _set_attribute(f: Frame, stack: Stack, name: str) -> None:
 
 def _dict(f: Frame, stack: Stack, count: int) -> None:
     items = _pop(stack, 2 * count)
-    stack.append(dict(zip(f.t.fixed(items[::2]), items[1::2], strict=True)))
+    stack.append(f.t.heap.born(dict(zip(f.t.fixed(items[::2]), items[1::2], strict=True))))
+
+
+def _dict_of_keys(f: Frame, stack: Stack, count: int) -> None:
+    stack.append(f.t.heap.born(dict(zip(stack.pop(), _pop(stack, count), strict=True))))
+
+
+def _adding(name: str, prepare: Callable[[Trace, Value], Value]) -> Handler:
+    """Return the handler that calls a method of a container which is being built."""
+
+    def add(f: Frame, stack: Stack, depth: int) -> None:
+        value = prepare(f.t, stack.pop())
+        window = f.t.heap.window(stack[-depth]) if name == "append" else None
+        if window is None or window.append(value) is NotImplemented:
+            f.t.heap.before_change(stack[-depth])
+            getattr(stack[-depth], name)(value)
+
+    return add
 
 
 def _update_keywords(f: Frame, stack: Stack, depth: int) -> None:
@@ -298,6 +347,32 @@ def _delegate(f: Frame, stack: Stack, end: int) -> int | None:
     return None
 
 
+def _arrive(f: Frame, stack: Stack, _: None) -> int:
+    return ARRIVED
+
+
+def _jump_if(wanted: bool) -> Handler:
+    def jump(f: Frame, stack: Stack, target: int) -> int | None:
+        value = stack.pop()
+        if type(value) is bool:
+            return target if value is wanted else None
+        return f.t.branches.take(f, value, *((target, f.pc) if wanted else (f.pc, target)))
+
+    return jump
+
+
+def _raise(f: Frame, stack: Stack, count: int) -> None:
+    error = stack[-count] if count else f.caught
+    error = f.t.call(error, (), {}) if isinstance(error, type) else error
+    if not isinstance(error, Exception) or isinstance(error, StopIteration):
+        raise Unplannable(f"it raises {type(error).__name__}")
+    raise certain(error)
+
+
+def _exit(f: Frame, stack: Stack, depth: int) -> None:
+    stack.append(f.t.call(stack[-depth], (type(stack[-1]), stack[-1], None), {}))
+
+
 def _refuse(f: Frame, stack: Stack, reason: str) -> None:
     raise Unplannable(reason)
 
@@ -327,19 +402,19 @@ _HANDLERS: dict[Op, Handler] = {
     Op.IS: lambda f, stack, _: stack.append(f.t.is_same(stack.pop(-2), stack.pop())),
     Op.IN: lambda f, stack, _: stack.append(f.t.contains(stack.pop(), stack.pop())),
     Op.TEXT: lambda f, stack, how: stack.append(f.t.compute(how[0], *_pop(stack, how[1]))),
-    Op.LIST: lambda f, stack, count: stack.append(_pop(stack, count)),
+    Op.LIST: lambda f, stack, count: stack.append(f.t.heap.born(_pop(stack, count))),
     Op.TUPLE: lambda f, stack, count: stack.append(tuple(_pop(stack, count))),
     Op.SET: lambda f, stack, count: stack.append(set(f.t.fixed(_pop(stack, count)))),
     Op.SLICE: lambda f, stack, count: stack.append(slice(*_pop(stack, count))),
     Op.DICT: _dict,
-    Op.DICT_OF_KEYS: lambda f, stack, n: stack.append(dict(zip(stack.pop(), _pop(stack, n), strict=True))),
+    Op.DICT_OF_KEYS: _dict_of_keys,
     Op.LIST_TO_TUPLE: lambda f, stack, _: stack.append(tuple(stack.pop())),
-    Op.LIST_APPEND: lambda f, stack, depth: stack[-depth - 1].append(stack.pop()),
-    Op.LIST_EXTEND: lambda f, stack, depth: stack[-depth - 1].extend(f.t.iterate(stack.pop())),
-    Op.SET_ADD: lambda f, stack, depth: stack[-depth - 1].add(f.t.fixed(stack.pop())),
-    Op.SET_UPDATE: lambda f, stack, depth: stack[-depth - 1].update(f.t.fixed(stack.pop())),
+    Op.LIST_APPEND: _adding("append", lambda t, value: value),
+    Op.LIST_EXTEND: _adding("extend", lambda t, value: t.iterate(value)),
+    Op.SET_ADD: _adding("add", lambda t, value: t.fixed(value)),
+    Op.SET_UPDATE: _adding("update", lambda t, value: t.fixed(value)),
     Op.DICT_ADD: lambda f, stack, depth: f.t.set_item(stack[-depth - 2], *_pop(stack, 2)),
-    Op.DICT_UPDATE: lambda f, stack, depth: stack[-depth - 1].update(f.t.as_dict(stack.pop())),
+    Op.DICT_UPDATE: _adding("update", lambda t, value: t.as_dict(value)),
     Op.KEYWORDS_UPDATE: _update_keywords,
     Op.UNPACK: _unpack,
     Op.UNPACK_STARRED: _unpack_starred,
@@ -349,12 +424,15 @@ _HANDLERS: dict[Op, Handler] = {
     Op.FUNCTION: _function,
     Op.FUNCTION_PART: _complete_function,
     Op.JUMP: lambda f, stack, target: target,
-    Op.JUMP_IF_TRUE: lambda f, stack, target: target if f.t.is_true(stack.pop()) else None,
-    Op.JUMP_IF_FALSE: lambda f, stack, target: None if f.t.is_true(stack.pop()) else target,
+    Op.JUMP_IF_TRUE: _jump_if(True),
+    Op.JUMP_IF_FALSE: _jump_if(False),
     Op.ITERATE: lambda f, stack, _: stack.append(f.t.iterate(stack.pop())),
     Op.NEXT: _next,
     Op.DELEGATE: _delegate,
     Op.YIELD: lambda f, stack, _: _YIELD,
-    Op.RETURN: lambda f, stack, _: _RETURN,
+    Op.RETURN: lambda f, stack, _: RETURNED,
+    Op.RAISE: _raise,
+    Op.IS_CAUGHT_BY: lambda f, stack, _: stack.append(isinstance(stack[-2], stack.pop())),
+    Op.EXIT: _exit,
     Op.REFUSE: _refuse,
 }

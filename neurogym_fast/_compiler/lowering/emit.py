@@ -49,7 +49,7 @@ class _Emitter:
             else:
                 run.append((Op.BRANCH, 0, 0, 0, self._address(end.on), 0, 0, 0, 0))
             if taken not in self._blocks:
-                first = self.code.add_instructions(run)
+                first = self.code.add_instructions(self._with_callees(run, block))
                 if taken:
                     self.code.add_case(self._blocks[taken[:-1]][1], taken[-1], first)
                 else:
@@ -63,6 +63,14 @@ class _Emitter:
         if debug_info.is_wanted.get():
             self.paths.append(path)
 
+    def _with_callees(self, run: list[Encoded], block: ir.Block) -> list[Encoded]:
+        """Each trace has callees of its own, so they get their numbers only after blocks are compared."""
+        numbered = list(run)
+        for i, each in enumerate(block.instructions):
+            if each.op == Op.CALL_OUT:
+                numbered[i] = (*run[i][:-1], self.code.add_callee(each.extra))
+        return numbered
+
     def _address(self, operand: ir.Operand) -> int:
         if isinstance(operand, ir.Registers):
             return operand.first
@@ -75,6 +83,10 @@ class _Emitter:
         own = each.extra
         if isinstance(product := each.extra, ir.Product):
             own, c = product.loop, product.inner << 16 | product.columns
+        elif isinstance(own, ir.Sampler):
+            own = self.code.sampler_number(*own[1:])
+        elif isinstance(own, ir.Callee):
+            own, c = 0, each.args[0].size
         extra = own if isinstance(own, int) else self.code.loop_number(*cast(ir.Ufunc, own))
         assert extra is not None  # the tracer has asked `has_loop`
         return each.op, each.check, each.steps, each.out.first, a, b, c, each.n, extra

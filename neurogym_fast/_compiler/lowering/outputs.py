@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from neurogym_fast._compiler.ir import Output
-from neurogym_fast._compiler.tracer import numeric
+from neurogym_fast._compiler.tracer import mixed, numeric
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.new_trial import TracedTrial
 from neurogym_fast._compiler.tracer.trace import Trace
@@ -37,7 +37,7 @@ def trace_request(t: Trace, request: Request, trial: TracedTrial) -> dict[Label,
     described = t.as_dict(t.call(request.describe, (template.env, trial.task, trial.result), {}))
     written = heap.written_entries(trial.task)
     periods = {label: value for label, value in written.items() if label[0] in request.tables}
-    values = {label: t.lift(value) for label, value in (periods | described).items()}
+    values = {label: t.lift(mixed.as_numpy_reads(t, value)) for label, value in (periods | described).items()}
     read = heap.assumed | heap.loaded.keys()
     if request.refusal and (reason := request.refusal(template, read, heap.written.keys())):
         raise Unplannable(reason)

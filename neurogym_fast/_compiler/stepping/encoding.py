@@ -8,6 +8,7 @@ from typing import NamedTuple
 import gymnasium as gym
 import numpy as np
 
+from neurogym_fast._compiler.kept import MAX_DEPTH, MAX_ITEMS
 from neurogym_fast._compiler.stepping.state import (
     SEQUENCES,
     EnvState,
@@ -21,12 +22,11 @@ from neurogym_fast._compiler.stepping.state import (
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.layouts import root_of
 from neurogym_fast._compiler.tracer.values import ATOMS, NUMBERS, Value, is_numeric
+from neurogym_fast._compiler.tracer.windows import window_capacity, window_types
 from neurogym_fast._random.stand_ins import stand_in_of
 from neurogym_fast._runtime.env_machine import Place
 from neurogym_fast._template.template import MISSING, Path
 
-MAX_ITEMS = 1024  # of a list, a deque or a dict
-MAX_DEPTH = 8
 _SHARED = (enum.Enum, type, np.dtype, frozenset, ModuleType, FunctionType, BuiltinFunctionType, np.ufunc)
 
 
@@ -50,14 +50,6 @@ def _captures_env(function: FunctionType) -> bool:
         isinstance(getattr(each, "__self__", each), gym.Env)
         for each in (*held, *(function.__defaults__ or ()))
     )
-
-
-def window_capacity(length: int, maxlen: int | None) -> int:
-    return maxlen if maxlen is not None and maxlen <= MAX_ITEMS else 1 << max(length - 1, 7).bit_length()
-
-
-def window_types(types: set[type]) -> tuple[type, ...]:
-    return tuple(sorted(types, key=repr))
 
 
 class Encoder:

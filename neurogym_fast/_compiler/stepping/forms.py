@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -65,13 +64,6 @@ def _either_length(t: Trace, values: Value) -> tuple[Value, ...]:
     return result
 
 
-def _deque(t: Trace, iterable: Value = (), maxlen: Value = None) -> list[Value]:
-    maxlen = t.fixed(maxlen)
-    items = list(collections.deque(t.iterate(iterable), maxlen))
-    t.heap.deques[id(items)] = items, maxlen
-    return items
-
-
 def _of_space(function: Value) -> Form:
     """Return the form of one of Gymnasium's functions that depend on the class of a space."""
     return lambda t, space, *args: t.call(function.dispatch(type(space)), (space, *args), {})
@@ -82,7 +74,6 @@ _FORMS: dict[object, Form] = {
     TrialCall.run_apart: trace_call,
     helpers.finish_step: _finish_step,
     EitherLength: _either_length,
-    collections.deque: _deque,
     stepping.pass_step: by_model(lambda wrapper, action: wrapper.env.step(action)),
     stepping.read_action: by_model(_read_action),
     stepping.copy_of_row: by_model(lambda array, index: array[index].copy()),

@@ -22,19 +22,17 @@ from neurogym_fast._compiler.stepping.state import (
     root_path,
 )
 from neurogym_fast._compiler.stepping.stored_arrays import StoredArray
-from neurogym_fast._compiler.stepping.windows import Window
 from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable
 from neurogym_fast._compiler.tracer.heap import Heap, is_among
 from neurogym_fast._compiler.tracer.layouts import root_of
-from neurogym_fast._compiler.tracer.values import ATOMS, Reg, Unread, Value, check_container, concrete
+from neurogym_fast._compiler.tracer.values import ATOMS, UNREAD, Reg, Value, check_container
+from neurogym_fast._compiler.tracer.windows import Window
 from neurogym_fast._runtime.program import Op
 from neurogym_fast._template.template import MISSING, Path, get_from
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.stepping.plan import EnvPlan
-    from neurogym_fast._compiler.tracer.trace import Trace
 
-_UNREAD = Unread()
 _PLAIN = (list, deque, dict, np.ndarray)
 
 
@@ -59,11 +57,9 @@ class EnvHeap(Heap):
         and the number of a tag.
     objects: By id, the arrays and containers that have been loaded.
     unopened: By id, the keys of each placeholder for a dict.
-    windows: By id, what each placeholder for a list stands for.
     stale: By id, placeholders from before a trial began.
     """
 
-    t: Trace
     plan: EnvPlan  # type: ignore[assignment]
     state: EnvState  # type: ignore[assignment]
 
@@ -76,7 +72,6 @@ class EnvHeap(Heap):
         self.known: dict[int, Node | int] = {}
         self.objects: dict[int, Loaded] = {}
         self.unopened: dict[int, tuple[Value, ...]] = {}
-        self.windows: dict[int, tuple[list[Value], Window]] = {}
         self.passing: dict[
             tuple[int, str], Value
         ] = {}  # attributes that last for one call, by their owner's id
@@ -175,6 +170,9 @@ class EnvHeap(Heap):
             self.plan.promote(value)
         self.open(value)
 
+    def keep(self, value: Value) -> None:
+        """`before_change` has seen to that."""
+
     def after_change(self, root: np.ndarray) -> None:
         for array in self.stored_arrays:
             if id(root) in array.parts:
@@ -233,7 +231,7 @@ class EnvHeap(Heap):
     def _container(self, path: Path, slot: Slot, tag: Tag) -> tuple[Value, Value]:
         t, kind = self.t, tag[1]
         if tag[0] == "mapping" and kind is dict:
-            placeholder = dict.fromkeys(tag[3], _UNREAD)
+            placeholder = dict.fromkeys(tag[3], UNREAD)
             self.unopened[id(placeholder)] = tag[3]
             return placeholder, None
         if tag[0] == "mapping":
@@ -265,14 +263,9 @@ class EnvHeap(Heap):
             self.t.node(codes).continuous = False
         return self.placeholder_for(Window(self.t, maxlen, length, values, codes, types))
 
-    def placeholder_for(self, window: Window) -> list[Value]:
-        placeholder = [_UNREAD] * concrete(window.length)
-        self.windows[id(placeholder)] = placeholder, window
-        return placeholder
-
     def window(self, value: Value) -> Window | None:
         self._check_fresh(value)
-        return self.windows[id(value)][1] if id(value) in self.windows else None
+        return super().window(value)
 
     def _check_fresh(self, value: Value) -> None:
         if id(value) in self.stale:
@@ -290,7 +283,7 @@ class EnvHeap(Heap):
             value[:] = window.items()
             if loaded:
                 self.objects[id(value)] = loaded._replace(
-                    before=[_UNREAD] if window.is_changed else list(value)
+                    before=[UNREAD] if window.is_changed else list(value)
                 )
 
     def is_changed(self, loaded: Loaded) -> bool:

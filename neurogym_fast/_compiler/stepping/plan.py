@@ -1,6 +1,5 @@
 """The plan of a whole env: the paths through its entries that envs have taken so far."""
 
-import sys
 import warnings
 from collections.abc import Iterable
 from typing import NamedTuple, cast
@@ -19,16 +18,17 @@ from neurogym_fast._compiler.stepping.forms import FORMS
 from neurogym_fast._compiler.stepping.heap import EnvHeap
 from neurogym_fast._compiler.stepping.results import Fields
 from neurogym_fast._compiler.stepping.state import SEQUENCES, EnvState, Marker, name_of
-from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable
+from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable, reason_for
 from neurogym_fast._compiler.tracer.heap import Cache, is_among
 from neurogym_fast._compiler.tracer.trace import Trace
 from neurogym_fast._compiler.tracer.values import Form, Reg, Value
 from neurogym_fast._runtime import threads
+from neurogym_fast._runtime.call_outs import raise_interruption
 from neurogym_fast._runtime.env_machine import Place, event_stream, trial_stream
 from neurogym_fast._runtime.env_program import EnvCode
 from neurogym_fast._runtime.interpreter import Status
 from neurogym_fast._runtime.program import Op
-from neurogym_fast._template.template import Path, get_from, items_of
+from neurogym_fast._template.template import Path, items_of
 
 MAX_PATHS = 4096
 _MOST_ATTEMPTS = 1000  # each follows from something new that has been learnt of the env
@@ -75,6 +75,7 @@ class EnvPlan:
         self.entries: list[Entry] = []
         self._numbers: dict[Entry, int] = {}
         self.looped: set[int] = set()
+        self.merged_rounds = None  # lanes part at each branch
         self.stored_names: set[str] = set()
         self.keeps_views: set[int] = set()
         self.replaced: set[Path] = set()
@@ -138,12 +139,7 @@ class EnvPlan:
                 for key, item in items_of(part)
                 if type(item) in (*SEQUENCES, dict, np.ndarray)
             ]
-        copy, sole = template.clone(), [[0]]
-        if state.has_references(path) or any(
-            sys.getrefcount(copy.get(at)) != sys.getrefcount(get_from(sole, 0))
-            for at, part in parts
-            if type(part) is not tuple
-        ):
+        if state.has_references(path) or not template.owns_alone(path):
             raise Unplannable(f"it changes {name_of(path)} in place, which is also kept under another name")
         rows = list(range(len(state.values)))
         if path in state.slots:  # only the envs that have not replaced it
@@ -166,6 +162,7 @@ class EnvPlan:
 
     def extend(self, entry: Entry, row: int) -> None:
         """Add the path that an env takes, for which its row has the action. Raises NotCompiled."""
+        raise_interruption()
         with (
             self.generators.diverting_global(),
             np.errstate(all="raise", under="ignore"),
@@ -216,7 +213,6 @@ class EnvPlan:
     def _trace(self, entry: int) -> None:
         t = Trace(cast(Value, self), self.state.scratch, EnvHeap)
         heap = cast(EnvHeap, t.heap)
-        heap.t = t
         self._running.append(entry)
         try:
             results = self._run(t, entry)
@@ -240,9 +236,7 @@ class EnvPlan:
         except NotCompiled:
             raise
         except Exception as error:
-            what = (
-                str(error) if isinstance(error, Unplannable) else f"it raises {type(error).__name__}: {error}"
-            )
+            what = reason_for(error)
             raise NotCompiled(
                 f"{t.where}: {what.rstrip('.')}." if t.where else f"{what.rstrip('.')}."
             ) from error

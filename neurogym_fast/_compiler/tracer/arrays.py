@@ -5,7 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from neurogym_fast._compiler.tracer import numeric
+from neurogym_fast._compiler.kept import is_constant
+from neurogym_fast._compiler.tracer import mixed, numeric
 from neurogym_fast._compiler.tracer.graph import CHANGE, Aliased, Unplannable
 from neurogym_fast._compiler.tracer.layouts import positions_in, reads_before_writing, root_of
 from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE, Symbols
@@ -18,10 +19,12 @@ from neurogym_fast._compiler.tracer.values import (
     concrete,
     find,
     is_numeric,
+    possible,
     shape_of,
     signature,
 )
 from neurogym_fast._runtime.program import Op
+from neurogym_fast._template.template import MISSING
 
 
 def _parts(index: Value) -> tuple[Value, ...]:
@@ -54,13 +57,32 @@ def _lower_select(s: Symbols, result: Value, array: Value, index: Value) -> Valu
     return None if positions is None else s.take(array, positions)
 
 
+def _without_mask(s: Symbols, item: Value) -> list[Value]:
+    """Return the arrays of integers that select what a drawn mask does. Other items stay as they are."""
+    if (
+        type(item) is not Reg
+        or numeric.dtype_of(item).kind != "b"
+        or not shape_of(item)
+        or not item.value.size
+    ):
+        return [item]
+    return list(unravelled(s, numeric.true_places(s, item), item.value.shape))
+
+
+def unravelled(s: Symbols, places: Value, shape: tuple[int, ...]) -> tuple[Value, ...]:
+    if len(shape) == 1:
+        return (places,)
+    return tuple(s.take(axis.copy(), places) for axis in np.indices(shape).reshape(len(shape), -1))
+
+
 def _positions(s: Symbols, shape: tuple[int, ...], index: Value) -> Value:
     """Return the flat positions that a lifted index selects, or None if their number can differ."""
     items = [numeric.operand(s, item) for item in _parts(index)]
     grid = np.arange(np.prod(shape, dtype=int)).reshape(shape)
+    items = [part for item in items for part in _without_mask(s, item)]
+    real = [item for item in items if item is not None and item is not ...]
     if not find(Sym, items):
         return grid[tuple(items)]
-    real = [item for item in items if item is not None and item is not ...]
     if any(find(Sym, i) if type(i) is slice else numeric.dtype_of(i).kind not in "iu" for i in real):
         return None
     if len(shape) == len(items) == 1:
@@ -131,6 +153,7 @@ def check_overlap(s: Symbols, array: Value, index: Value, value: Value) -> None:
 def setitem(s: Symbols, array: np.ndarray, index: Value, value: Value) -> None:
     s.heap.before_change(array)
     if not s.heap.is_writable(array):
+        s.heap.keep(root_of(array))
         failure = Aliased if s.heap.copied_in else Unplannable
         raise failure("it changes an array that outlives the trial, or a part of one. Change a copy")
     root, index, value = root_of(array), s.typed_index(s.lift(index)), s.lift(value)
@@ -166,6 +189,9 @@ def changed(s: Symbols, content: Value, positions: Value, value: Value) -> Value
         if not all(s.lowerable(item) for item in (content, positions, value)):
             return None
         values = numeric.broadcast(s, value, shape_of(positions))
+        flat = () if isinstance(positions, Sym) else np.ravel(positions).tolist()
+        if flat and flat == list(range(flat[0], flat[0] + len(flat))):
+            return Reg(result, s.graph.replaced(s.node(content), flat[0], values))
         return Reg(result, s.graph.node(CHANGE, s.node(content), values, s.node(positions), n=result.size))
 
     return s.apply(change, content, positions, value, lower=lower)
@@ -173,9 +199,15 @@ def changed(s: Symbols, content: Value, positions: Value, value: Value) -> Value
 
 def pick(s: Symbols, container: Value, key: Value) -> Value:
     """Return the item of a list, tuple or dict at a drawn key, or NotImplemented if that takes a branch."""
-    items = s.heap.whole(container)
-    key = key if isinstance(items, dict) else as_key(s, key, len(items))
-    if type(key) is not Table:
+    if isinstance(container, dict) and type(key) is Table and all(map(is_constant, key.entries)):
+        items = {each: s.heap.read(container, each) for each in key.entries}  # its order does not matter
+        if hasattr(container, "__missing__") and any(each is MISSING for each in items.values()):
+            return NotImplemented
+        items = {each: item for each, item in items.items() if item is not MISSING}
+    else:
+        items = s.heap.whole(container)
+        key = key if isinstance(items, dict) else as_key(s, key, len(items))
+    if type(key) is not Table or not items:
         return NotImplemented
     candidates = list(items.values() if isinstance(items, dict) else items)
     if any(np.ndim(lazy.value) for lazy in find(Lazy, candidates)):
@@ -184,25 +216,36 @@ def pick(s: Symbols, container: Value, key: Value) -> Value:
         lifted = [s.lift(item) for item in candidates]
     except Unplannable:
         return NotImplemented
+    numbers = {key: i for i, key in enumerate(items)} if isinstance(items, dict) else range(len(items))
+    number = s.apply(numbers.__getitem__, key)
+    own = candidates[concrete(number)]
     if not find(Sym, lifted):
         pairs = zip(lifted, candidates, strict=True)
         if any(new is not old and isinstance(old, (list, dict, tuple)) for new, old in pairs):
             return NotImplemented
         if not s.heap.may_copy(candidates):
             return NotImplemented
-        frozen = dict(zip(items, lifted, strict=True)) if isinstance(items, dict) else lifted
-        picked = s.apply(frozen.__getitem__, key)
-        return _picked(s, picked, items[concrete(key)])
+        return _picked(s, s.apply(lifted.__getitem__, number), own)
+    options = [entry for item in lifted for entry in possible(item)]
+    if all(map(is_constant, options)) and not (len({*map(type, options)}) == 1 and is_numeric(options[0])):
+        return _pick_among_few(s, lifted, number)
     values = [concrete(s.typed(item)) for item in lifted]
     if len({signature(value) for value in values}) > 1 or not is_numeric(values[0]):
         return NotImplemented
     if not s.heap.may_copy(candidates):
         return NotImplemented
-    numbers = {key: i for i, key in enumerate(items)} if isinstance(items, dict) else range(len(items))
-    number = s.apply(numbers.__getitem__, key)
     rows = s.graph.join([s.node(item) for item in lifted])
     node = s.graph.node(Op.ROW, rows, s.node(number), n=np.size(values[0]), extra=len(values))
-    return _picked(s, Reg(values[concrete(number)], node), items[concrete(key)])
+    return _picked(s, Reg(values[concrete(number)], node), own)
+
+
+def _pick_among_few(s: Symbols, items: list[Value], number: Value) -> Value:
+    """Return one of some tables and constants, such as a shuffled list of text has."""
+    if len(entries := mixed.distinct(*items)) > LARGE_TABLE:
+        return NotImplemented
+    positions = [mixed.position_in(s, entries, item) for item in items]
+    node = s.graph.node(Op.ROW, s.graph.join([*map(s.node, positions)]), s.node(number), extra=len(items))
+    return s.table(node, concrete(positions[concrete(number)]), entries)
 
 
 def _picked(s: Symbols, value: Value, own: Value) -> Value:

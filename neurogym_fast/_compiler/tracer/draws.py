@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import math
 import operator
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.random import RandomState
 
 from neurogym_fast._compiler.frontend import interpreter
-from neurogym_fast._compiler.tracer import arrays, functions, models, numeric
+from neurogym_fast._compiler.tracer import arrays, distributions, functions, models, numeric
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
 from neurogym_fast._compiler.tracer.symbols import LARGE_TABLE
-from neurogym_fast._compiler.tracer.values import Form, Function, Reg, Sym, Value, concrete, find
+from neurogym_fast._compiler.tracer.values import Form, Function, Reg, Sym, Value, concrete, find, shape_of
 from neurogym_fast._compiler.tracer.write_recorder import Noise, View
 from neurogym_fast._random.random_state import truncated_exponential
-from neurogym_fast._random.stand_ins import GLOBAL_RNG, StreamRandomState
-from neurogym_fast._runtime.program import Check, Op
+from neurogym_fast._random.stand_ins import GLOBAL_RNG, StreamGenerator, StreamRandomState
+from neurogym_fast._runtime.program import Op
 from neurogym_fast._task import helpers
 
 if TYPE_CHECKING:
@@ -28,30 +29,41 @@ def is_generator(value: Value) -> bool:
     return value is GLOBAL_RNG or type(value) is StreamRandomState
 
 
-def method(t: Trace, rng: RandomState, name: str) -> Function:
-    """Return the traced form of a generator's method."""
+def _check_on_stream(t: Trace, rng: Value) -> None:
     if rng is not GLOBAL_RNG and not t.generators.is_on_stream(rng):
         raise Unplannable(
             "it draws from a generator that has a twin or a seed of its own. Draw from self.rng"
         )
+
+
+def method(t: Trace, rng: RandomState, name: str) -> Function:
+    """Return the traced form of a generator's method."""
+    _check_on_stream(t, rng)
     if name == "seed":
         raise Unplannable("it seeds a generator in a trial. Pass seed to the Dataset instead")
     if name not in _FORMS:
-        planned = ", ".join(sorted(form for form in _FORMS if form[0] != "_"))
-        raise Unplannable(f"it calls the generator's {name}. These are planned: {planned}")
+        raise Unplannable(f"it calls the generator's {name}, which is not a draw of numbers")
     return _FORMS[name]
 
 
 def _effect(t: Trace, op: int, value: Value, *args: Value, extra: int = 0) -> Node:
-    if not all(t.lowerable(arg) for arg in args) or (
-        op != Op.WEIGHTED and any(np.ndim(concrete(a)) for a in args)
-    ):
-        raise Unplannable("it passes arrays as the parameters of a distribution")
-    is_whole = np.asarray(value).dtype.kind == "i"
-    check = Check.WHOLE if op in (Op.BINOMIAL, Op.POISSON) else Check.ANY
-    node = t.graph.effect(op, *map(t.node, args), n=np.size(value), extra=extra, check=check)
-    node.continuous = not is_whole
+    node = t.graph.effect(op, *map(t.node, args), n=np.size(value), extra=extra)
+    node.continuous = np.asarray(value).dtype.kind != "i"
     return node
+
+
+def _by_python(name: str, t: Trace, rng: Value, /, *args: Value, **kwargs: Value) -> Value:
+    return distributions.by_python(t, distributions.method_of(rng, name), name, rng, args, kwargs)
+
+
+def _of_generator(name: str, t: Trace, rng: Value, /, *args: Value, **kwargs: Value) -> Value:
+    """The form of the methods of Generator that its stand-in leaves to NumPy."""
+    if type(rng) is not StreamGenerator:
+        raise Unplannable(
+            f"it draws with Generator.{name} from a generator that the seed does not reach. Draw from self.rng"
+        )
+    _check_on_stream(t, rng._rng)
+    return distributions.FORMS.get(name, partial(_by_python, name))(t, rng, *args, **kwargs)
 
 
 def _among(t: Trace, node: Node, value: Value, count: Value) -> Value:
@@ -73,7 +85,7 @@ def _standard(op: int, name: str) -> Form:
 
 def _standard_normal(t: Trace, rng: RandomState, size: Value = None) -> Value:
     if rng is GLOBAL_RNG:
-        return _standard(Op.POLAR, "standard_normal")(t, rng, size)
+        return distributions.draw("standard_normal", t, rng, size)
     value = rng.standard_normal(t.fixed(size))
     node = t.graph.node(Op.NORMALS, t.graph.effect(Op.RESERVE, t.node(np.size(value))), n=np.size(value))
     node.continuous = True
@@ -81,9 +93,11 @@ def _standard_normal(t: Trace, rng: RandomState, size: Value = None) -> Value:
 
 
 def _below(t: Trace, rng: RandomState, count: Value, size: Value) -> Value:
-    if np.ndim(concrete(count)) or concrete(count) >= 2**32 - 1:
-        raise Unplannable("it draws integers with several bounds, or from a range above 2**32")
-    value = rng.randint(concrete(count), size=size)
+    try:
+        value = rng.randint(concrete(count), size=size)
+    except ValueError:
+        t.graph.allow_guess()
+        value = rng.randint(1, size=size)
     top = numeric.calculate(t, operator.sub, count, 1)
     return _among(t, _effect(t, Op.UP_TO, value, top), value, count)
 
@@ -91,9 +105,13 @@ def _below(t: Trace, rng: RandomState, count: Value, size: Value) -> Value:
 def _randint(
     t: Trace, rng: RandomState, low: Value, high: Value = None, size: Value = None, dtype: Value = int
 ) -> Value:
-    if dtype is not int and (size is None or dtype is not np.int64):
-        raise Unplannable("it passes a dtype to randint")
-    low, high = (t.lift(t.call(int, (bound,), {})) for bound in ((0, low) if high is None else (low, high)))
+    given = t.lift((0, low) if high is None else (low, high))
+    is_narrow = (
+        not any(shape_of(each) for each in given) and concrete(given[1]) - concrete(given[0]) < 2**32 - 1
+    )
+    if not is_narrow or (dtype is not int and (size is None or dtype is not np.int64)):
+        return _by_python("randint", t, rng, low, high, size=size, dtype=dtype)
+    low, high = (t.lift(t.call(int, (bound,), {})) for bound in given)
     drawn = _below(t, rng, numeric.calculate(t, operator.sub, high, low), t.fixed(size))
     return t.wrap(drawn if type(low) is int and low == 0 else numeric.calculate(t, operator.add, drawn, low))
 
@@ -129,13 +147,17 @@ def _choice(
     if np.ndim(concrete(population)) > 1 or not concrete(count) > 0:
         raise ValueError("choice needs a non-empty vector")
     if p is not None:
-        if not replace or numeric.dtype_of(t.lift(p)) == np.float32:
-            raise Unplannable("it calls choice with p together with replace=False, or with float32 weights")
-        count, weights = t.force(count), numeric.as_array(t, t.lift(p), float)
-        value = rng.choice(count, size, p=concrete(weights))
-        return _items(
-            t, population, _among(t, _effect(t, Op.WEIGHTED, value, weights, extra=count), value, count)
-        )
+        count, given = t.force(count), numeric.as_array(t, t.lift(p))
+        if numeric.dtype_of(given) != np.float64 and numeric.dtype_of(given).kind == "f":
+            return _items(t, population, t.lift(_by_python("choice", t, rng, count, size, replace, p)))
+        weights = numeric.cast(t, given, float)
+        value = rng.choice(count, size, replace, concrete(weights))
+        if replace:
+            return _items(
+                t, population, _among(t, _effect(t, Op.WEIGHTED, value, weights, extra=count), value, count)
+            )
+        node = t.graph.effect(Op.DISTINCT, t.node(weights), n=np.size(value) + count, extra=count)
+        return _items(t, population, _among(t, t.graph.part(node, 0, np.size(value)), value, count))
     if replace:
         return _items(t, population, _below(t, rng, count, size))
     order = _order(t, rng, count := t.force(count))
@@ -160,20 +182,6 @@ def _choose_other(t: Trace, rng: RandomState, options: Value, excluded: Value) -
         pass
     node = t.graph.effect(Op.OTHER, t.node(items), t.node(other), extra=len(items))
     return _items(t, items, _among(t, node, place, len(items)))
-
-
-def _counting(op: int, name: str, names: tuple[str, ...]) -> Form:
-    def form(t: Trace, rng: RandomState, *args: Value, **kwargs: Value) -> Value:
-        given = {"lam": 1.0, "size": None} | dict(zip((*names, "size"), args, strict=False)) | kwargs
-        parameters = t.lift([given[name] for name in names])
-        value = getattr(rng, name)(*concrete(parameters), t.fixed(given["size"]))
-        first, last = concrete(parameters[0]), concrete(parameters[-1])
-        node = _effect(t, op, value, *parameters)
-        if (first >= 10) if op == Op.POISSON else (first * min(last, 1 - last) > 30):
-            raise Unplannable(f"it draws from a {name} distribution with a large mean")
-        return t.wrap(Reg(value, node))
-
-    return form
 
 
 def _truncated_exponential(t: Trace, rng: RandomState, *parameters: Value) -> Value:
@@ -212,11 +220,13 @@ _NATIVE: dict[str, Form] = {
     "_is_seeded": lambda t, rng: False,
     "choice": _choice,
     "permutation": _permutation,
-    "binomial": _counting(Op.BINOMIAL, "binomial", ("n", "p")),
-    "poisson": _counting(Op.POISSON, "poisson", ("lam",)),
+    "tomaxint": partial(_by_python, "tomaxint"),
 }
+_NATIVE = {name: form for name, form in distributions.FORMS.items() if hasattr(RandomState, name)} | _NATIVE
 _FORMS = _NATIVE | {name: getattr(models, name) for name in ("rand", "uniform", "exponential", "shuffle")}
 _FORMS |= {"randn": StreamRandomState.randn, "normal": StreamRandomState.normal}
 SPECIAL = {id(form): form for form in _NATIVE.values()}
 SPECIAL |= {id(truncated_exponential): _truncated_exponential, id(helpers.noise): _noise}
 SPECIAL[id(helpers.choose_other)] = _choose_other
+_OF_GENERATOR = (*distributions.FORMS, "choice", "integers", "permutation", "permuted", "random")
+SPECIAL |= {id(vars(np.random.Generator)[name]): partial(_of_generator, name) for name in _OF_GENERATOR}

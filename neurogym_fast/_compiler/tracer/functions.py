@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import itertools
 import math
@@ -17,7 +18,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 from neurogym_fast._base.errors import Notices
 from neurogym_fast._compiler.frontend import decoder
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
-from neurogym_fast._compiler.tracer import arrays, models, numeric, write_recorder
+from neurogym_fast._compiler.tracer import arrays, mixed, models, numeric, write_recorder
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.layouts import memory_order, reads_before_writing, root_of, sums_alike
 from neurogym_fast._compiler.tracer.symbols import ARRAYS
@@ -27,6 +28,7 @@ from neurogym_fast._compiler.tracer.values import (
     Hidden,
     Iter,
     Lazy,
+    Mixed,
     Reg,
     Sym,
     Table,
@@ -36,6 +38,7 @@ from neurogym_fast._compiler.tracer.values import (
     map_inside,
 )
 from neurogym_fast._compiler.tracer.write_recorder import View
+from neurogym_fast._random.random_state import ROUNDS_AS_NUMPY
 from neurogym_fast._runtime.program import Op
 
 if TYPE_CHECKING:
@@ -65,14 +68,19 @@ _PURE = [
         "median percentile quantile std var average ptp nanmax nanmin nansum nanmean isin setdiff1d "
         "intersect1d union1d allclose isclose array_equal pad insert angle real imag sinc hanning hamming "
         "blackman gradient unwrap select broadcast_shapes unravel_index ravel_multi_index finfo iinfo "
-        "result_type issubdtype can_cast linalg.norm"
+        "result_type issubdtype can_cast linalg.norm nanstd nanvar nanmedian cov corrcoef trapezoid ediff1d "
+        "polyfit bartlett kaiser i0 lexsort partition argpartition take_along_axis compress "
+        "extract choose diagonal vdot vander"
     ),
 ]
 _OUT_PLACES = {
     id(function): place
     for place, names in [
-        (2, "dot outer concatenate stack median ptp nanmax nanmin argmax argmin round around"),
-        (3, "clip mean std var cumsum cumprod nansum nanmean percentile quantile"),
+        (
+            2,
+            "dot outer concatenate stack median ptp nanmax nanmin argmax argmin round around nanmedian choose",
+        ),
+        (3, "clip mean std var cumsum cumprod nansum nanmean percentile quantile nanstd nanvar compress"),
         (5, "trace"),
     ]
     for function in _numpy(names)
@@ -224,13 +232,13 @@ def duplicate(t: Trace, array: Value, function: Function) -> Value:
 
 def sample(t: Trace, value: Value) -> Value:
     """Return an object with the type and shape that `value` has on this whole path."""
-    return t.typed(value).value if isinstance(value, (Sym, Lazy)) else value
+    return t.typed(value).value if isinstance(value, (Sym, Lazy, Mixed)) else value
 
 
 @_special(np.shape)
 def shape(t: Trace, value: Value) -> tuple[Value, ...]:
-    if isinstance(value, Lazy):
-        return value.shape
+    if isinstance(value, (Lazy, Mixed)):
+        return getattr(value, "shape", ())
     if type(value) is np.ndarray or type(value) is Reg:
         return np.shape(concrete(value))
     value = t.lift(value) if type(value) is Table else value
@@ -313,9 +321,18 @@ def _extreme(t: Trace, function: Function, *args: Value, **kwargs: Value) -> Val
         return t.call(models.extreme, (items, function is max), kwargs)
     best = items[0]
     for item in items[1:]:
-        if type(sample(t, best)) is type(sample(t, item)) in ATOMS:
+        if Mixed not in (type(best), type(item)) and type(sample(t, best)) is type(sample(t, item)) in ATOMS:
             best = numeric.calculate(t, function, t.lift(best), t.lift(item))
-        elif t.is_true(t.operate(operator.gt if function is max else operator.lt, item, best)):
+            continue
+        is_better = t.as_truth(t.operate(operator.gt if function is max else operator.lt, item, best))
+        pair = [t.lift(each) if isinstance(each, Lazy) else each for each in (item, best)]
+        if (
+            isinstance(is_better, Sym)
+            and all(map(mixed.is_number, pair))
+            and t.branches.merges_here(is_better, False)
+        ):
+            best = mixed.chosen(t, is_better, *pair)
+        elif t.force(is_better):
             best = item
     return best
 
@@ -374,18 +391,23 @@ def _with_bounds(args: Arguments, kwargs: Keywords) -> dict[str, Value]:
     return dict.fromkeys(("a_min", "a_max")[max(len(args) - 1, 0) :]) | renamed
 
 
-def _by_model(function: Function, model: Function, direct: Form | None = None) -> None:
-    """Let NumPy compute `function` on few-valued arguments. Else try `direct`, then interpret `model`."""
+def modelled(function: Function, model: Function, name: str, direct: Form | None = None) -> Form:
+    """Let `function` compute on few-valued arguments. Else try `direct`, then interpret `model`."""
+
+    def named(*args: Value, **kwargs: Value) -> Value:
+        return function(*args, **kwargs)
+
+    named.__name__ = name
 
     def form(t: Trace, *args: Value, **kwargs: Value) -> Value:
         def lower(result: Value, *lifted: Value) -> Value:
             if direct and args and (lowered := direct(t, result, lifted[0])) is not None:
                 return lowered
-            modelled = t.lift(t.call(model, args, kwargs))
-            own = concrete(t.typed(modelled))
+            found = t.lift(t.call(model, args, kwargs))
+            own = concrete(t.typed(found))
             agrees = type(own) is type(result) and numeric.dtype_of(own) == numeric.dtype_of(result)
             agrees = agrees and np.array_equal(own, result, equal_nan=True)
-            return modelled if agrees else None
+            return found if agrees else None
 
         _refuse_out(function, args)
         if function is np.clip:
@@ -393,9 +415,13 @@ def _by_model(function: Function, model: Function, direct: Form | None = None) -
         code = model.__code__
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
         known = len(args) <= code.co_argcount and kwargs.keys() <= set(names)
-        return t.compute(function, *args, lower=lower if known else None, **kwargs)
+        return t.compute(named, *args, lower=lower if known else None, **kwargs)
 
-    SPECIAL[id(function)] = form
+    return form
+
+
+def _by_model(function: Function, model: Function, direct: Form | None = None) -> None:
+    SPECIAL[id(function)] = modelled(function, model, f"np.{function.__name__}", direct)
 
 
 _MODELLED = "clip mean var std ptp isclose sort argsort searchsorted digitize diff outer append"
@@ -405,6 +431,68 @@ _by_model(np.linalg.norm, models.norm)
 _by_model(np.array_equal, models.array_equal)
 _by_model(np.allclose, models.allclose)
 _by_model(np.cumsum, models.cumsum, numeric.lower_cumsum)
+if ROUNDS_AS_NUMPY:
+    _by_model(np.interp, models.interp)
+    _by_model(np.convolve, models.convolve)
+
+
+def ufunc_method(t: Trace, method: Value, args: Arguments, kwargs: Keywords) -> Value:
+    if "out" in kwargs or len(args) > 3:
+        raise Unplannable("it passes `out` to a method of a ufunc. Assign the result instead")
+    if method.__name__ == "outer" and not kwargs:
+        return t.call(models.ufunc_outer, (method.__self__, *args), {})
+    return t.compute(method, *args, **kwargs)
+
+
+@_special(np.flatnonzero, np.nonzero, named=True)
+def _nonzero(t: Trace, function: Function, a: Value) -> Value:
+    lifted = numeric.operand(t, t.lift(a))
+    if type(lifted) is not Reg or not (t.lowerable(lifted) and np.ndim(lifted.value) and lifted.value.size):
+        return t.compute(function, a)
+    places = numeric.true_places(t, lifted)
+    return t.wrap(places if function is np.flatnonzero else arrays.unravelled(t, places, lifted.value.shape))
+
+
+def _where(t: Trace, *args: Value) -> Value:
+    if len(args) == 1:
+        return _nonzero(t, np.nonzero, *args)
+    return t.compute(np.where, *args, lower=partial(numeric.lower_where, t))
+
+
+def side_by_side(t: Trace, joiner: Value, key: Value) -> Value:
+    """Return `np.r_[key]` or `np.c_[key]`."""
+    items = key if type(key) is tuple else (key,)
+    if any(type(item) is str for item in items):
+        return t.compute(joiner.__getitem__, key)
+    parts = [t.compute(np.r_.__getitem__, item) if type(item) is slice else item for item in items]
+    return rearrange(t, lambda parts: joiner[tuple(parts)], parts)
+
+
+@_special(np.pad)
+def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", **kwargs: Value) -> Value:
+    mode, fill = t.fixed(mode), kwargs.get("constant_values", 0)
+    if mode in ("edge", "wrap", "reflect", "symmetric") and not kwargs:
+        return rearrange(t, np.pad, array, pad_width, mode)
+    if mode != "constant" or kwargs.keys() - {"constant_values"} or shape(t, fill):
+        return t.compute(np.pad, array, pad_width, mode, **kwargs)
+    return rearrange(
+        t, lambda both, width: np.pad(both[0], width, constant_values=both[1]), [array, fill], pad_width
+    )
+
+
+@_special(np.insert)
+def _insert(t: Trace, arr: Value, obj: Value, values: Value, axis: Value = None) -> Value:
+    return rearrange(
+        t, lambda both, obj, axis: np.insert(both[0], obj, both[1], axis), [arr, values], obj, axis
+    )
+
+
+@_special(collections.deque)
+def _deque(t: Trace, iterable: Value = (), maxlen: Value = None) -> list[Value]:
+    maxlen = t.fixed(maxlen)
+    items = t.heap.born(list(collections.deque(t.iterate(iterable), maxlen)))
+    t.heap.deques[id(items)] = items, maxlen
+    return items
 
 
 @_special(np.zeros, np.ones, np.empty, np.full, named=True)
@@ -515,9 +603,9 @@ def _copy(t: Trace, function: Function, value: Value) -> Value:
         item = t.force(item) if type(item) is Table and type(sample(t, item)) not in ATOMS else item
         if isinstance(item, ARRAYS):
             return duplicate(t, item, function)
-        if type(item) in ATOMS or isinstance(item, Sym):
+        if type(item) in ATOMS or isinstance(item, (Sym, Mixed)):
             return item
-        if type(item) not in (list, tuple, dict):
+        if type(item) not in (list, tuple, dict) or id(item) in t.heap.deques:
             raise Unplannable(f"it copies a {type(item).__name__} object")
         each = once if function is copy.deepcopy else (lambda inner: inner)
         item = t.heap.whole(item)
@@ -535,6 +623,8 @@ def _reversed(t: Trace, items: Value) -> Iter:
 def _example(t: Trace, value: Value) -> Value:
     """Return an object of the type that `value` has in plain Python."""
     value = sample(t, value)
+    if id(value) in t.heap.deques:
+        return collections.deque()
     if type(value) is Bound:
         return MethodType(value.function, value.instance)
     if isinstance(value, Hidden):
@@ -553,7 +643,7 @@ _FORMS: dict[Function, Form] = {
     isinstance: lambda t, value, classes: isinstance(_example(t, value), t.force(classes)),
     issubclass: lambda t, cls, classes: issubclass(cls, classes),
     type: lambda t, value: type(_example(t, value)),
-    list: lambda t, items=(): list(t.iterate(items)),
+    list: lambda t, items=(): t.heap.born(list(t.iterate(items))),
     tuple: lambda t, items=(): tuple(t.iterate(items)),
     set: lambda t, items=(): set(t.fixed(list(t.iterate(items)))),
     iter: lambda t, items: t.iterate(items),
@@ -568,7 +658,7 @@ _FORMS: dict[Function, Form] = {
     partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
     np.ndim: lambda t, value: len(shape(t, value)),
     np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
-    np.where: lambda t, *args: t.compute(np.where, *args, lower=partial(numeric.lower_where, t)),
+    np.where: _where,
     np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
     Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
 }

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Hashable
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Hashable
 from functools import lru_cache
-from typing import NamedTuple, cast
+from itertools import accumulate
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,8 +16,9 @@ from neurogym_fast._compiler.ir import Constant, Extra, Operand, Source, Ufunc
 from neurogym_fast._compiler.tracer.debug_info import DebugInfo
 from neurogym_fast._runtime.program import Check, Code, Op
 
-# Operations that the runtime does not have: part of a node, nodes end to end, a changed copy, a constant.
-PART, JOIN, CHANGE, CONSTANT = -1, -2, -3, -4
+# Operations that the runtime does not have: part of a node, nodes end to end, a changed copy, a constant,
+# and the value from whichever arm of a merged branch has run.
+PART, JOIN, CHANGE, CONSTANT, EITHER = -1, -2, -3, -4, -5
 MAX_REGISTERS = MAX_CONSTANTS = 1 << 22
 
 _NEUTRAL: dict[int, int] = {Op.ADD: 0, Op.MULTIPLY: 1}
@@ -31,10 +34,61 @@ class Aliased(Unplannable):
     """The trial writes to an array after the trace has taken a copy in place of a view."""
 
 
+_Error = TypeVar("_Error", bound=Exception)
+
+
+def certain(error: _Error) -> _Error:
+    """Mark an exception as one that Python raises too, in all trials that have come this way."""
+    if not isinstance(error, (Unplannable, FloatingPointError, Warning, RecursionError, MemoryError)):
+        vars(error)["_is_certain"] = True
+    return error
+
+
+def is_certain(error: Exception) -> bool:
+    return "_is_certain" in vars(error)
+
+
+def reason_for(error: Exception) -> str:
+    """Say why an exception has stopped a trace."""
+    if isinstance(error, Unplannable):
+        return str(error)
+    return f"it raises {type(error).__name__}" + (f" ({error})" if is_certain(error) else f": {error}")
+
+
+class Region:
+    """A part of the graph that runs as a whole or not at all: the path itself, or an arm of a merged branch.
+
+    Attributes:
+        events: The branches, and the nodes that must be computed at a certain point, in their order.
+        is_idle: Whether the traced trial does not come here, so that the values in the trace mean little.
+        has_guesses: Whether some of them are even made up, because the real ones raise.
+    """
+
+    def __init__(self, is_idle: bool = False) -> None:
+        self.events: list[Node | Decision | Merge] = []
+        self.is_idle, self.has_guesses = is_idle, False
+
+
+class Merge(NamedTuple):
+    """A branch whose two arms are both on the path. The first runs if `on` is true.
+
+    Each of the `results` is an EITHER, whose arguments are its values after the two arms.
+    """
+
+    on: Node
+    arms: tuple[Region, Region]
+    results: list[Node]
+    source: Source | None
+
+
 class Node:
     """`n` doubles that the runtime can compute. The arguments mean what they do in an `ir.Instruction`."""
 
-    __slots__ = ("args", "check", "continuous", "extra", "known", "n", "op", "operand", "source", "steps")
+    __slots__ = (
+        *("args", "check", "continuous", "extra", "is_ordered", "known", "n", "op", "operand", "region"),
+        *("source", "starts", "steps"),
+    )
+    starts: list[int]  # of a JOIN, where each argument begins
 
     def __init__(
         self,
@@ -45,9 +99,11 @@ class Node:
         check: int,
         steps: int,
         source: Source | None,
+        region: Region | None = None,
     ) -> None:
         self.op, self.args, self.n, self.extra, self.check, self.steps = op, args, n, extra, check, steps
-        self.source = source
+        self.source, self.region = source, region
+        self.is_ordered = False  # it can be computed only where the trace has made it, as a draw can
         self.operand: Operand | None = None  # a constant has one at once, and others when they are scheduled
         self.known = False  # a branch has fixed its value on this path
         self.continuous = False  # it takes a new value in every trial, so no branch can list its cases
@@ -101,15 +157,21 @@ class Graph:
     """The operations of one trace. Only those that an event or the finished trial needs become instructions.
 
     Attributes:
-        events: The branches, and the nodes that must be computed at a certain point, in their order.
+        path: The outermost region.
+        region: The one that is being traced.
     """
 
     def __init__(self, constants: Constants, debug: DebugInfo | None) -> None:
         self.constant = constants.node
-        self.events: list[Node | Decision] = []
+        self.path = self.region = Region()
         self.debug = debug
-        self._drawn = 0
+        self.on_branch: Callable[[], None] = lambda: None
+        self._drawn = self._others = 0
         self._nodes: dict[Hashable, Node] = {}
+
+    @property
+    def size(self) -> int:
+        return len(self._nodes) + self._others
 
     def source(self) -> Source | None:
         return self.debug.source() if self.debug else None
@@ -132,25 +194,30 @@ class Graph:
         key = (op, args, n, extra, check, steps)
         node = self._nodes.get(key)
         if node is None:
-            node = self._nodes[key] = Node(op, args, n, extra, check, steps, self.source())
+            node = self._nodes[key] = Node(op, args, n, extra, check, steps, self.source(), self.region)
             if check != Check.WHOLE and (extra if op == Op.MAP else op) not in _DISCRETE:
                 for arg in args:
                     node.continuous |= arg.continuous
         return node
 
-    def effect(self, op: int, *args: Node, n: int = 1, extra: Extra = 0, check: int = 0) -> Node:
+    def effect(
+        self, op: int, *args: Node, n: int = 1, extra: Extra = 0, check: int = 0, steps: int = 0
+    ) -> Node:
         """Record an operation whose order matters, such as a draw."""
-        node = Node(op, args, n, extra, check, 0, self.source())
+        node = Node(op, args, n, extra, check, steps, self.source(), self.region)
+        node.is_ordered = True
         self.keep(node)
-        self._drawn += n
+        self._drawn, self._others = self._drawn + n, self._others + 1
         check_registers(self._drawn)  # the schedule counts all registers, but cannot name the line
         return node
 
     def keep(self, node: Node) -> None:
         """Have a node computed here even if nothing uses it, since it can fault."""
-        self.events.append(node)
+        self.region.events.append(node)
 
     def part(self, node: Node, first: int, n: int) -> Node:
+        if node.op == JOIN and 0 < n < node.n:
+            return self.join(self._pieces(node, first, first + n)[0])
         if node.op == PART and n != node.n:
             whole = self.node(PART, node.args[0], n=n, extra=cast(int, node.extra) + first)
             whole.continuous &= node.continuous
@@ -169,15 +236,49 @@ class Graph:
                 joined[-1] = self.part(node.args[0], cast(int, last.extra), last.n + node.n)
             else:
                 joined.append(node)
-        return joined[0] if len(joined) == 1 else self.node(JOIN, *joined, n=sum(node.n for node in joined))
+        if len(joined) == 1:
+            return joined[0]
+        *starts, count = accumulate([node.n for node in joined], initial=0)
+        whole = self.node(JOIN, *joined, n=count)
+        whole.starts = starts
+        return whole
+
+    def _pieces(self, node: Node, start: int, stop: int) -> tuple[list[Node], list[int]]:
+        """Return nodes that make up a part of `node`, and where in `node` each begins."""
+        if node.op != JOIN or start == stop:
+            return ([self.part(node, start, stop - start)], [start]) if start < stop else ([], [])
+        first, last = bisect_right(node.starts, start) - 1, bisect_left(node.starts, stop)
+        pieces, starts = list(node.args[first:last]), node.starts[first:last]
+        pieces[-1] = self.part(pieces[-1], 0, stop - starts[-1])
+        pieces[0], starts[0] = self.part(pieces[0], start - starts[0], pieces[0].n - start + starts[0]), start
+        return pieces, starts
+
+    def replaced(self, node: Node, first: int, new: Node) -> Node:
+        """Return `node` with other values from `first` on. So a loop that fills an array does not copy it."""
+        if new.n == node.n:
+            return new
+        before, after = self._pieces(node, 0, first), self._pieces(node, first + new.n, node.n)
+        whole = Node(JOIN, (*before[0], new, *after[0]), node.n, 0, 0, 0, self.source(), self.region)
+        whole.starts, whole.continuous = [*before[1], first, *after[1]], node.continuous or new.continuous
+        return whole
+
+    def either(self, merge: Merge, first: Node, second: Node) -> Node:
+        """Return the node with the values of `first` after the first arm, and of `second` after the other."""
+        if first is second:
+            return first
+        node = Node(EITHER, (first, second), first.n, 0, 0, 0, merge.source, self.region)
+        node.is_ordered, node.continuous = True, first.continuous or second.continuous
+        merge.results.append(node)
+        self._others += 1
+        return node
 
     def keep_noise(self) -> None:
         """Have all noise so far read here, before the random numbers become those of another trial."""
-        self.events += [node for node in self._nodes.values() if node.op == Op.NORMALS]
+        self.path.events += [node for node in self._nodes.values() if node.op == Op.NORMALS]
 
     def branch_on_tag(self, load: Node, tag: int) -> None:
         """Confine the rest of this path to envs in which the slot that has just been loaded has this tag."""
-        self.events.append(Decision(load, tag, self.source(), True))
+        self.path.events.append(Decision(load, tag, self.source(), True))
 
     def require(self, node: Node) -> None:
         """Make trials fault, and so go to the Python loop, unless all values of `node` are true."""
@@ -188,5 +289,24 @@ class Graph:
         if not node.known and node.op != CONSTANT:  # constants are shared between traces
             if value != value:
                 raise Unplannable("it branches on NaN")
-            self.events.append(Decision(node, float(value), self.source()))
+            if self.region is not self.path:
+                self._check_outside_arms(node)
+            self.path.events.append(Decision(node, float(value), self.source()))
             node.known = True
+            self.on_branch()
+
+    def allow_guess(self) -> None:
+        """Raise the exception that is being handled, unless the traced trial does not come here."""
+        if not self.region.is_idle:
+            raise
+        self.region.has_guesses = True
+
+    def _check_outside_arms(self, wanted: Node) -> None:
+        """Raise unless a node can be computed before the merged branch that is being traced."""
+        waiting, seen = [wanted], set()
+        for node in waiting:
+            if node.region not in (None, self.path) and node not in seen:
+                if node.is_ordered or self.region.has_guesses:
+                    raise Unplannable("it needs one definite value inside a merged branch")
+                seen.add(node)
+                waiting += node.args

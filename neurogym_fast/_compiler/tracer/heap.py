@@ -8,6 +8,7 @@ captured variables) may only be read, and are guarded against changes between ba
 from __future__ import annotations
 
 import builtins
+from collections import deque
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from types import CellType, FunctionType
 from typing import TYPE_CHECKING
@@ -17,16 +18,20 @@ import numpy as np
 from neurogym_fast._base.origins import is_stable, is_users, is_users_function
 from neurogym_fast._compiler.code_guards import guard_reachable
 from neurogym_fast._compiler.frontend.decoder import MARKER_TYPES
+from neurogym_fast._compiler.ir import Source
 from neurogym_fast._compiler.state import LOST, ORIGINAL, Tag, decode
+from neurogym_fast._compiler.tracer import kept_values
 from neurogym_fast._compiler.tracer.graph import Constants, Graph, Unplannable
 from neurogym_fast._compiler.tracer.layouts import root_of
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
     CONTAINER_METHODS,
+    UNREAD,
     Form,
     Reg,
     Value,
     check_container,
+    concrete,
     find,
 )
 from neurogym_fast._runtime.program import Op
@@ -34,7 +39,9 @@ from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPU
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.plan import Plan
-    from neurogym_fast._compiler.stepping.windows import Window
+    from neurogym_fast._compiler.tracer.journal import Journal
+    from neurogym_fast._compiler.tracer.trace import Trace
+    from neurogym_fast._compiler.tracer.windows import Window
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
@@ -50,6 +57,19 @@ def is_output(path: Path) -> bool:
 
 def is_among(path: Path, assumed: set[Path]) -> bool:
     return path in assumed or (*path[:-1], ...) in assumed
+
+
+def name_in_code(path: Path) -> str:
+    return f"self.{path[1]}" + "".join(f"[{key!r}]" for key in path[2:])
+
+
+class NotKept(Unplannable):
+    """The trial needs an array or a container at this path to be part of the state."""
+
+    def __init__(self, path: Path, is_in_place: bool) -> None:
+        how = "changes {} in place" if is_in_place else "reads {} as an earlier trial left it"
+        super().__init__("it " + how.format(name_in_code(path)))
+        self.path, self.is_in_place = path, is_in_place
 
 
 class Cache:
@@ -76,7 +96,12 @@ class Heap:
         written: The last value written to each path.
         unit: The layer whose `new_trial` was entered last, among those that can fall back alone.
         copied_in: The units in which a copy stands in for a drawn part of the trial's own arrays.
+        kept: The arrays and containers that have been loaded.
+        windows: By id, what each placeholder for a list stands for.
+        journal: That of the arm of a merged branch that is being traced.
     """
+
+    t: Trace
 
     def __init__(self, plan: Plan, graph: Graph, row: int) -> None:
         self.plan, self.graph, self.row = plan, graph, row
@@ -94,25 +119,80 @@ class Heap:
         self.deques: dict[
             int, tuple[list[Value], int | None]
         ] = {}  # the lists that stand for one, and maxlen
+        self.kept: dict[Path, Value] = {}
+        self.grown_at: Source | None = None  # the last line that has changed a list among those
+        self.windows: dict[int, tuple[list[Value], Window]] = {}
+        self.journal: Journal | None = None
+        self._aliases: dict[int, dict[int, Value]] = {}
 
-    # A heap whose state holds arrays and containers overrides the next five.
+    def is_output(self, path: Path) -> bool:
+        return is_output(path) and path not in self.state.slots
+
+    def born(self, value: Value) -> Value:
+        """Note an object that has just been made, so that a merged branch need not undo its changes."""
+        if self.journal:
+            self.journal.born[id(value)] = value
+        return value
 
     def before_change(self, value: Value) -> None:
-        """Note that an array, a list or a dict is about to be changed in place."""
+        """Note that an array, a container, an instance or a cell is about to be changed in place."""
+        value = root_of(value) if type(value) is np.ndarray else value
+        if type(value) is list and any(value is each for each in self.kept.values()):
+            self.grown_at = self.t.source()
+        if self.journal and self.is_new(value):
+            self.journal.note(value)
+        if self.windows:
+            self.open(value)
+        for other in self._aliases.get(id(value), {}).values():
+            if other is not value:
+                self.t.spoil(other)
 
     def after_change(self, root: np.ndarray) -> None:
         """Note that an array has been."""
 
-    def window(self, value: Value) -> Window | None:
-        """Return what a list stands for, if its length differs between envs."""
-        return None
+    def keep(self, value: Value) -> None:
+        """If the trial is about to change one of the template's arrays or containers, ask for that in the state."""
+        if (path := self.paths.get(id(value))) and type(value) in (list, dict, deque, np.ndarray):
+            while isinstance(self.plan.template.get(path[:-1]), (list, tuple)):
+                path = path[:-1]
+            if not (path[1] in PERIOD_TABLES or path[1] in ("ob", "gt")):
+                raise NotKept(path, is_in_place=True)
 
-    def placeholder_for(self, window: Window) -> list[Value]:
-        raise NotImplementedError
+    def may_alias(self, merged: Value, *sources: Value) -> None:
+        """Note that a new array, list or dict is in Python the same as one of these."""
+        if not all(map(self.is_writable, sources)):
+            self.freeze_shallow(merged)
+        born = [each for each in sources if self.is_new(each)]
+        group = {id(merged): merged}
+        for each in born:
+            group |= self._aliases.get(id(each), {id(each): each})
+        self._aliases |= dict.fromkeys(group, group)
 
     def may_be_same(self, a: Value, b: Value) -> bool:
         """Whether two objects of the trace could be one in Python."""
-        return False
+        is_loaded = bool(self.kept) and all(type(each) in _CONTAINERS for each in (a, b))
+        return id(b) in self._aliases.get(id(a), ()) or (
+            is_loaded and (id(a) in self._frozen or id(b) in self._frozen)
+        )
+
+    def window(self, value: Value) -> Window | None:
+        """Return what a list stands for, if its length differs between trials."""
+        if id(value) not in self.windows:
+            return None
+        if self.journal:
+            self.journal.note(value)
+        return self.windows[id(value)][1]
+
+    def placeholder_for(self, window: Window) -> list[Value]:
+        placeholder = self.born([UNREAD] * concrete(window.length))
+        self.windows[id(placeholder)] = placeholder, window
+        return placeholder
+
+    def open(self, value: Value) -> None:
+        """Give a placeholder its items. It is an ordinary list from then on."""
+        if window := self.window(value):
+            value[:] = window.items()
+            del self.windows[id(value)]
 
     def enter(self, function: FunctionType, stored: frozenset[str]) -> None:
         """Note a call of a function, which assigns to these attributes."""
@@ -126,7 +206,7 @@ class Heap:
     def new(self, value: Value) -> Value:
         """Note an instance, function or cell that this trial made. Lists, dicts and arrays need no note."""
         self._new[id(value)] = value
-        return value
+        return self.born(value)
 
     def is_new(self, value: Value) -> bool:
         if isinstance(value, _CONTAINERS):
@@ -235,6 +315,7 @@ class Heap:
     def write_cell(self, cell: CellType, value: Value) -> None:
         if id(cell) not in self._new:
             raise Unplannable("it assigns to a captured variable. Keep the value on self")
+        self.before_change(cell)
         cell.cell_contents = value
 
     def read(self, container: Value, key: Value) -> Value:
@@ -242,6 +323,8 @@ class Heap:
         owner = self.paths.get(id(container))
         if owner is None:
             if self.is_new(container) or isinstance(container, _CONTAINERS):
+                if self.windows:
+                    self.open(container)
                 return get_from(container, key)
             self.plan.guards.add_field(container, "__dict__")
             self.plan.guards.add_field(container, "__class__")
@@ -255,7 +338,9 @@ class Heap:
             return self.load(path)
         value = get_from(container, key)
         if path in self.state.lost:
-            raise self._leftover(path)
+            raise NotKept(path, is_in_place=False)
+        if type(value) is deque:
+            self.keep(value)
         may_change = key in self.plan.stored_names and type(value) in (int, float) and not is_output(path)
         if may_change and not self.plan.is_assumed(path) and not is_among(path, self.assumed):
             self.plan.add_slot(path)  # saves tracing this path again when the write comes
@@ -269,26 +354,29 @@ class Heap:
         self._read[path] = value
         return value
 
-    @staticmethod
-    def _leftover(path: Path) -> Unplannable:
-        name = str(path[1]) + "".join(f"[{key!r}]" for key in path[2:])
-        return Unplannable(
-            f"it reads self.{name} as an earlier trial left it. "
-            "Between trials, keep only numbers, text or None"
-        )
+    def read_at(self, path: Path) -> Value:
+        return self.read(self.plan.template.get(path[:-1]), path[-1])
 
     def load(self, path: Path) -> Value:
+        if path in self.kept:
+            return self.kept[path]
         slot = self.state.slots[path]
         tag, number = self.state.read(slot, self.row)
         if tag == LOST:
-            raise self._leftover(path)
+            raise NotKept(path, is_in_place=False)
         if slot.tag_place is None:
             self.assumed.add(path)
         else:
             self.graph.branch(self.graph.node(Op.LOAD, extra=slot.tag_place), slot.tags.index(tag))
         self.loaded[path] = tag
         if tag == ORIGINAL:
-            return self.plan.template.get(path)
+            if type(value := self.plan.template.get(path)) is deque:
+                self.keep(value)
+            return value
+        if tag[0] == "kept":
+            journal, self.journal = self.journal, None  # it is older than the arm
+            self.kept[path], self.journal = kept_values.load(self.t, slot, tag, number), journal
+            return self.kept[path]
         value = decode(tag, number, self.plan.template)
         return Reg(value, self.graph.node(Op.LOAD, extra=slot.place)) if tag[0] == "number" else value
 
@@ -302,6 +390,7 @@ class Heap:
         elif not self.is_writable(container):
             raise Unplannable("it changes an object outside the task, such as a class or a global")
         else:
+            self.before_change(container)
             items: Value = container if isinstance(container, (dict, list)) else vars(container)
             items[key] = value
 
@@ -317,6 +406,8 @@ class Heap:
         check_container(type(container))  # type: ignore[arg-type]
         owner = self.paths.get(id(container))
         if owner is None or not isinstance(container, (list, dict)):
+            if self.windows:
+                self.open(container)
             return container
         if owner not in self.state.changed and owner not in self._written_in:
             self.assumed.add((*owner, ...))

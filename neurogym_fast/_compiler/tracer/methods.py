@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neurogym_fast._compiler.tracer import functions, models, numeric
-from neurogym_fast._compiler.tracer.graph import Unplannable
+from neurogym_fast._compiler.tracer.graph import Unplannable, certain
 from neurogym_fast._compiler.tracer.values import (
     Hidden,
     Iter,
@@ -27,7 +27,7 @@ from neurogym_fast._template.template import MISSING
 
 if TYPE_CHECKING:
     from neurogym_fast._compiler.tracer.trace import Trace
-    from neurogym_fast._compiler.tracer.values import Arguments, Form, Keywords, Value
+    from neurogym_fast._compiler.tracer.values import Arguments, Form, Function, Keywords, Value
 
 _AS_FUNCTION = {"sum", "prod", "any", "all", "max", "min", "mean", "std", "var", "clip", "cumsum", "cumprod"}
 _AS_FUNCTION |= {"round", "argmax", "argmin", "argsort", "nonzero", "dot", "ravel", "squeeze", "swapaxes"}
@@ -78,18 +78,20 @@ class Method(Hidden):
             return t.call(getattr(models, name), (data, *args), {})
         if is_search or not isinstance(own, (list, dict, set)):
             args = tuple(list(arg) if type(arg) is Iter else arg for arg in args)
-            return t.compute(lambda data, *a, **k: getattr(data, name)(*a, **k), data, *args, **kwargs)
+            return t.compute(_calling(name), data, *args, **kwargs)
         data = t.force(data) if type(data) is Table else data
         check_container(type(data))  # type: ignore[arg-type]
         if isinstance(data, dict) and name in _DICT_METHODS:
             return _DICT_METHODS[name](t, data, *args, **kwargs)
+        if name == "copy" and id(data) in t.heap.deques:
+            return t.call(deque, (data, t.heap.deques[id(data)][1]), {})
         if name in _READS:
             return getattr(t.heap.whole(data), name)(*t.fixed(args))
         t.heap.before_change(data)
         if not t.heap.is_writable(data):
+            t.heap.keep(data)
             raise Unplannable(
-                f"it calls {name} on a {type(data).__name__} that outlives the trial. "
-                "Between trials, keep only numbers, text or None"
+                f"it calls {name} on a {type(data).__name__} that is no part of one column's task alone"
             )
         result = _change(t, data, name, args, kwargs)
         if (maxlen := t.heap.deques.get(id(data), (None, None))[1]) is not None and len(data) > maxlen:
@@ -97,7 +99,20 @@ class Method(Hidden):
         return result
 
 
+def _calling(name: str) -> Function:
+    def method(data: Value, *args: Value, **kwargs: Value) -> Value:
+        return getattr(data, name)(*args, **kwargs)
+
+    method.__name__ = name
+    return method
+
+
 def _change(t: Trace, data: Value, name: str, args: Arguments, kwargs: Keywords) -> Value:
+    if name == "rotate" and id(data) in t.heap.deques:
+        items = deque(data)
+        items.rotate(*t.fixed(args))
+        data[:] = items
+        return None
     if name == "sort":
         data[:] = list(t.iterate(t.call(sorted, (data,), kwargs)))
         return None
@@ -111,7 +126,10 @@ def _change(t: Trace, data: Value, name: str, args: Arguments, kwargs: Keywords)
         args = (*t.fixed(args[:1]), *args[1:])
     elif name not in _STRUCTURAL:
         raise Unplannable(f"it calls {name} on a {type(data).__name__}")
-    return getattr(data, name)(*args)
+    try:
+        return getattr(data, name)(*args)
+    except LookupError as error:
+        raise certain(error) from None
 
 
 def _get(t: Trace, mapping: dict[Value, Value], key: Value, default: Value = None) -> Value:
@@ -134,6 +152,7 @@ def _update(t: Trace, mapping: dict[Value, Value], other: Value = (), /, **kwarg
 
 _DICT_METHODS: dict[str, Form] = {
     "get": _get,
+    "__init__": _update,
     "setdefault": _setdefault,
     "update": _update,
     "__getitem__": lambda t, mapping, key: t.get_item(mapping, key),

@@ -6,6 +6,9 @@ from numpy.random import RandomState
 from neurogym_fast._compiler.tracer.values import Function, Value
 from neurogym_fast._random.stand_ins import parameters
 
+_MOST_RANKED = 40  # beyond this, comparing all pairs takes longer than calling NumPy
+_LONGEST_KERNEL = 11  # that NumPy's convolution sums in order, and not by BLAS
+
 
 def extreme(items: list[Value], largest: bool, key: Value = None, **more: Value) -> Value:
     if not items:
@@ -70,6 +73,16 @@ def compare(function: Function, first: Value, second: Value) -> Value:
     return function(len(first), len(second))
 
 
+def count_items(counts: Value, items: Value = (), /, **more: Value) -> Value:
+    """Fill a new Counter."""
+    for key, number in [
+        *(items.items() if isinstance(items, dict) else [(i, 1) for i in items]),
+        *more.items(),
+    ]:
+        counts[key] += number
+    return counts
+
+
 def fold(function: Function, items: Value, *first: Value) -> Value:
     total, *rest = list(first) + list(items)
     for item in rest:
@@ -129,7 +142,7 @@ def _ranks(a: Value) -> Value:
 
 def sort(a: Value) -> Value:
     a = np.array(a)
-    if a.ndim != 1 or np.any(a != a):
+    if a.ndim != 1 or len(a) > _MOST_RANKED or np.any(a != a):
         return None
     a[_ranks(a)] = a.copy()
     return a
@@ -137,7 +150,7 @@ def sort(a: Value) -> Value:
 
 def argsort(a: Value) -> Value:
     a = np.array(a)
-    if a.ndim != 1 or np.any((a == a[:, None]) != np.eye(len(a), dtype=bool)):
+    if a.ndim != 1 or len(a) > _MOST_RANKED or np.any((a == a[:, None]) != np.eye(len(a), dtype=bool)):
         return None  # the order of ties depends on the processor
     order = np.arange(len(a))
     order[_ranks(a)] = np.arange(len(a))
@@ -212,6 +225,50 @@ def linspace(start: Value, stop: Value, num: int, endpoint: bool) -> Value:
     return values
 
 
+def ufunc_outer(ufunc: Function, a: Value, b: Value) -> Value:
+    return ufunc(np.reshape(a, np.shape(a) + (1,) * np.ndim(b)), np.array(b))
+
+
+def interp(x: Value, xp: Value, fp: Value) -> Value:
+    x, xp, fp = np.array(x, float), np.array(xp, float), np.array(fp, float)
+    if len(xp) < 2 or not np.all(xp[1:] > xp[:-1]) or not np.all(np.isfinite(fp)):
+        return None
+    left = np.minimum(np.maximum(np.searchsorted(xp, x, "right") - 1, 0), len(xp) - 2)
+    slopes = (fp[1:] - fp[:-1]) / (xp[1:] - xp[:-1])
+    inside = np.where(x <= xp[left], fp[left], slopes[left] * (x - xp[left]) + fp[left])
+    return np.where(x >= xp[-1], fp[-1], inside)[()]
+
+
+def convolve(a: Value, v: Value, mode: str = "full") -> Value:
+    a, v = np.array(a), np.array(v)
+    a, v = (v, a) if np.size(v) > np.size(a) else (a, v)
+    if (
+        a.ndim != 1
+        or v.ndim != 1
+        or len(v) > _LONGEST_KERNEL
+        or np.result_type(a.dtype, v.dtype) != np.float64
+    ):
+        return None
+    a, kernel, width = a.astype(float), v[::-1].astype(float).copy(), len(v)
+    before = {"full": width - 1, "same": width // 2, "valid": 0}[mode]
+    after = 0 if mode == "valid" else width - 1 if mode == "full" else width - before - 1
+    middle = 0.0
+    for i in range(width):
+        middle = middle + a[i : len(a) - width + 1 + i] * kernel[i]
+    head = [np.dot(a[:count], kernel[-count:]) for count in range(width - before, width)]
+    tail = [np.dot(a[-count:], kernel[:count]) for count in range(width - 1, width - 1 - after, -1)]
+    return np.concatenate([np.array(head, float), middle, np.array(tail, float)])
+
+
+def normal_density(x: Value, loc: Value = 0, scale: Value = 1) -> Value:
+    """`scipy.stats.norm.pdf`, the usual tuning curve. SciPy takes 50 microseconds to read its arguments."""
+    if not np.all(np.array(scale) > 0):
+        return None
+    standard = np.atleast_1d((np.array(x) - np.array(loc)) / np.array(scale))
+    density = np.exp(-(standard**2) / 2.0) / np.sqrt(2 * np.pi) / np.array(scale)
+    return density if np.ndim(x) or np.ndim(loc) or np.ndim(scale) else density[0]
+
+
 # The methods of RandomState, in terms of those that the runtime has.
 
 
@@ -229,6 +286,28 @@ def exponential(rng: RandomState, scale: Value = 1.0, size: Value = None) -> Val
     if np.any(scale < 0):
         raise ValueError("scale < 0")
     return scale * rng.standard_exponential(size)
+
+
+def dirichlet(rng: Value, alpha: Value, shape: tuple[int, ...]) -> Value:
+    if np.min(alpha) < 0.1:  # Generator then takes another way
+        return None
+    parts = rng.standard_gamma(alpha, shape)
+    total = parts[..., :1]
+    for i in range(1, shape[-1]):
+        total = total + parts[..., i : i + 1]
+    return parts * (1 / total)
+
+
+def multivariate_normal(rng: Value, mean: Value, cov: Value, shape: tuple[int, ...]) -> Value:
+    normals = rng.standard_normal(shape).reshape(-1, shape[-1])
+    left, variances, right = np.linalg.svd(np.array(cov, float))
+    if isinstance(rng, RandomState):
+        return (np.dot(normals, np.sqrt(variances)[:, None] * right) + mean).reshape(shape)
+    return (mean + normals @ (left * np.sqrt(variances)).T).reshape(shape)
+
+
+def are_multinomial(n: Value, pvals: Value) -> Value:
+    return (n >= 0) & np.all((pvals >= 0) & (pvals <= 1)) & (np.sum(pvals[:-1]) <= 1 + 1e-13)
 
 
 def shuffle(rng: RandomState, x: Value) -> None:

@@ -23,15 +23,20 @@ class TracedTrial(NamedTuple):
     result: Value
 
 
-def keyword_path(name: str, value: Value) -> Path | None:
-    """Return the slot for a keyword of `new_trial`. Numbers get one, so new values need no new plan."""
+def keyword_path(name: str, value: Value, listed: frozenset[str] = frozenset()) -> Path | None:
+    """Return the slot for a keyword of `new_trial`. Numbers get one, so new values need no new plan.
+
+    So do the `listed` keywords, whose text differs from trial to trial.
+    """
+    if name in listed:
+        return KEYWORDS, name, "listed"
     return (KEYWORDS, name, type(value)) if type(value) is not np.ndarray and is_numeric(value) else None
 
 
 def trace_new_trial(t: Trace) -> TracedTrial | None:
     """Return the traced trial, or None if it comes to a task that runs in the Python loop."""
     keywords = {
-        name: t.heap.load(path) if (path := keyword_path(name, value)) else t.heap.adopt(value)
+        name: t.heap.load(path) if (path := keyword_path(name, value, t.plan.listed)) else t.heap.adopt(value)
         for name, value in t.plan.keywords.items()
     }
     env = t.plan.template.env

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from neurogym_fast._compiler.ir import Product, Ufunc
-from neurogym_fast._compiler.tracer.graph import CONSTANT, Node, Unplannable, has_loop
+from neurogym_fast._compiler.tracer.graph import CHANGE, CONSTANT, Node, Unplannable, has_loop
 from neurogym_fast._compiler.tracer.layouts import laid_out, multiplies_alike
 from neurogym_fast._compiler.tracer.symbols import Symbols
 from neurogym_fast._compiler.tracer.values import (
@@ -408,11 +408,32 @@ def lower_reduction(
     return Reg(result, graph.join(parts))
 
 
+def any_of(s: Symbols, flags: Value) -> Value:
+    """Return `np.any` of a lifted value."""
+    return s.apply(np.any, flags, lower=partial(lower_reduction, s, np.maximum)) if shape_of(flags) else flags
+
+
+def true_places(s: Symbols, mask: Reg) -> Value:
+    """Return `np.flatnonzero(mask)`. The path branches on their number."""
+    flags = cast(s, s.take(cast(s, mask, bool), np.arange(mask.value.size)), np.int64)
+    ranks, size = s.apply(np.cumsum, flags, lower=partial(lower_cumsum, s)), mask.value.size
+    count = int(s.force(s.take(ranks, size - 1)))
+    targets = s.node(calculate(s, operator.mul, ranks, flags))  # the others all go to place 0
+    spread = s.graph.node(CHANGE, s.node(np.zeros(count + 1)), s.node(np.arange(size)), targets, n=count + 1)
+    spread.continuous = False
+    return (
+        Reg(np.flatnonzero(mask.value), s.graph.part(spread, 1, count))
+        if count
+        else np.flatnonzero(mask.value)
+    )
+
+
 def lower_cumsum(s: Symbols, result: np.ndarray, array: Value) -> Reg | None:
-    """Lower the running sum of one row of doubles."""
-    if type(array) is not Reg or result.ndim != 1 or not result.dtype == dtype_of(array) == np.float64:
+    """Lower the running sum of one row of doubles or integers."""
+    if type(array) is not Reg or result.ndim != 1 or result.dtype not in (np.float64, np.int64):
         return None
-    return Reg(result, s.graph.node(Op.RUNNING_SUM, s.node(array), n=result.size))
+    check = Check.WHOLE if result.dtype == np.int64 else Check.ANY
+    return Reg(result, s.graph.node(Op.RUNNING_SUM, s.node(array), n=result.size, check=check))
 
 
 def lower_rearrangement(

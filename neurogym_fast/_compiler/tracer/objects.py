@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 import functools
 import sys
-from collections import OrderedDict, defaultdict
+from abc import ABCMeta
+from collections import Counter, OrderedDict, defaultdict
 from types import FunctionType, GetSetDescriptorType, MethodType, ModuleType, SimpleNamespace
 from typing import TYPE_CHECKING
 
@@ -14,9 +15,19 @@ import numpy as np
 from neurogym_fast._base.origins import is_stable, is_stable_class, is_users
 from neurogym_fast._compiler.frontend import decoder, interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
-from neurogym_fast._compiler.tracer import draws, functions, methods, task_helpers
-from neurogym_fast._compiler.tracer.graph import Unplannable
-from neurogym_fast._compiler.tracer.values import ATOMS, Lazy, Sym, Table, concrete, is_inert
+from neurogym_fast._compiler.tracer import (
+    contexts,
+    draws,
+    functions,
+    libraries,
+    methods,
+    mixed,
+    models,
+    task_helpers,
+)
+from neurogym_fast._compiler.tracer.graph import Unplannable, certain
+from neurogym_fast._compiler.tracer.values import ATOMS, Lazy, Mixed, Sym, Table, concrete, is_inert
+from neurogym_fast._random.stand_ins import StreamGenerator
 from neurogym_fast._task import helpers
 from neurogym_fast._task.trial import TrialBase
 from neurogym_fast._template.template import MISSING
@@ -54,6 +65,10 @@ def _search_bases(t: Trace, cls: type, name: str, after: type | None) -> Value:
 def get_attribute(t: Trace, instance: Value, name: str) -> Value:
     if type(instance) in t.cache.ordinary and id(instance) in t.heap.paths and type(instance) not in _DATA:
         return _instance_attribute(t, instance, name)
+    if type(instance) in (contexts.Quiet, libraries.Frozen):
+        return instance.attribute(name)
+    if type(instance) is Mixed:
+        instance = t.typed(instance)
     if type(instance) is Table and type(t.typed(instance).value) not in _DATA:
         if isinstance(instance.value, tuple) and name in (fields := getattr(instance.value, "_fields", ())):
             return t.get_item(instance, fields.index(name))
@@ -63,7 +78,8 @@ def get_attribute(t: Trace, instance: Value, name: str) -> Value:
     if isinstance(instance, ModuleType):
         stable = is_stable(instance.__name__)
         value = t.heap.read_name(vars(instance), name, stable)
-        return t.heap.adopt(getattr(instance, name)) if value is MISSING and stable else _found(value, name)
+        is_lazy = value is MISSING and (stable or instance.__name__.startswith("scipy"))
+        return t.heap.adopt(getattr(instance, name)) if is_lazy else _found(value, name)
     if isinstance(instance, type):
         is_enums = issubclass(instance, enum.Enum) and _is_enums_own(t, instance, name)
         if name in ("__name__", "__module__") or is_stable_class(instance) or is_enums:
@@ -111,7 +127,7 @@ def _container_attribute(t: Trace, instance: Value, name: str) -> Value:
 
 def _found(value: Value, name: str) -> Value:
     if value is MISSING:
-        raise AttributeError(name)
+        raise certain(AttributeError(name))
     return value
 
 
@@ -194,6 +210,7 @@ def _getattr(t: Trace, instance: Value, name: Value, default: Value = MISSING) -
 
 
 def _hasattr(t: Trace, instance: Value, name: Value) -> bool:
+    instance = t.typed(instance)
     is_data = isinstance(instance, (Sym, Lazy)) and type(t.typed(instance).value) in _DATA
     if is_data or draws.is_generator(instance):
         return hasattr(concrete(instance), t.fixed(name))
@@ -215,6 +232,7 @@ _REFLECTION: dict[int, Form] = {
 }
 
 _SPECIAL = _REFLECTION | functions.SPECIAL | draws.SPECIAL | task_helpers.SPECIAL
+_SPECIAL |= contexts.SPECIAL | libraries.SPECIAL
 
 
 def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
@@ -229,6 +247,15 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
     if kind is Partial:
         return call(t, function.function, (*function.args, *args), function.kwargs | kwargs)
     function = _TWINS.get(id(function), function)
+    if t.branches.merged and kind is not FunctionType:
+        if (
+            Mixed in map(type, args)
+            and not kwargs
+            and (result := mixed.calculate(t, function, args)) is not NotImplemented
+        ):
+            return result
+        if type(function) is np.ufunc or getattr(function, "__module__", "") == "numpy":
+            args = tuple(mixed.as_numpy_reads(t, each) for each in args)
     if "out" in kwargs and (type(function) is np.ufunc or getattr(function, "__module__", "") == "numpy"):
         return functions.call_with_out(t, function, args, kwargs)
     if (special := t.cache.forms.get(id(function)) or _SPECIAL.get(id(function))) is not None:
@@ -240,8 +267,13 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
             t.cache.interpreted.add(function)
         return interpreter.call(t, function, args, kwargs)
 
+    if (result := libraries.call(t, function, args, kwargs)) is not NotImplemented:
+        return result
+
     owner = getattr(function, "__self__", None) if kind is MethodType or kind is type(len) else None
-    if owner is not None and draws.is_generator(owner):
+    if type(owner) is np.ufunc and function.__name__ != "at":
+        return functions.ufunc_method(t, function, args, kwargs)
+    if owner is not None and (draws.is_generator(owner) or type(owner) is StreamGenerator):
         return call(t, get_attribute(t, owner, function.__name__), args, kwargs)
     is_method = kind is MethodType and type(function.__func__) is FunctionType
     if is_method or id(getattr(function, "__func__", 0)) in _TWINS.keys() | t.cache.forms.keys():
@@ -258,7 +290,9 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
             t.plan.guards.add_field(function, name)
         bound, keywords = t.heap.adopt(function.args), t.heap.adopt(function.keywords)
         return call(t, function.func, (*bound, *args), keywords | kwargs)
-    if kind is type and not issubclass(function, BaseException):
+    if kind is type and issubclass(function, Exception) and type(function.__init__) is not FunctionType:
+        return t.heap.new(function(*t.fixed(args)))
+    if kind in (type, ABCMeta) and not issubclass(function, BaseException):
         return _instantiate(t, function, args, kwargs)
     is_instance = not isinstance(function, type) and not is_inert(function)
     if is_instance and type(method := class_attribute(t, kind, "__call__")) is FunctionType:
@@ -268,7 +302,7 @@ def call(t: Trace, function: Value, args: Arguments, kwargs: Keywords) -> Value:
 
 def _is_readable(function: FunctionType) -> bool:
     package = str(function.__globals__.get("__name__")).partition(".")[0]
-    if package == "neurogym_fast":
+    if package == "neurogym_fast" or function.__qualname__.startswith(("nullcontext.", "suppress.")):
         return True
     is_library = package in ("numpy", "scipy", "torch") or package in sys.stdlib_module_names
     file = function.__code__.co_filename
@@ -282,9 +316,13 @@ def _instantiate(t: Trace, cls: Value, args: Arguments, kwargs: Keywords) -> Val
     ):
         t.heap.guard_hooks(cls)
         return t.heap.new(cls(*args, **kwargs))
-    if cls.__new__ is not object.__new__ or hasattr(cls, "__del__"):
+    if cls.__new__ not in (object.__new__, dict.__new__) or hasattr(cls, "__del__"):
         raise _unknown(cls)
-    instance = t.heap.new(object.__new__(cls))
+    instance = t.heap.new(cls.__new__(cls))
+    if isinstance(instance, Counter):
+        return call(t, models.count_items, (instance, *args), kwargs)
+    if type(instance) is defaultdict and args:
+        instance.default_factory, args = args[0], args[1:]
     call(t, class_attribute(t, cls, "__init__"), (instance, *args), kwargs)
     return instance
 

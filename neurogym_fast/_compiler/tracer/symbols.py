@@ -16,15 +16,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable
+from neurogym_fast._compiler.tracer import call_outs
+from neurogym_fast._compiler.tracer.graph import Graph, Node, Unplannable, certain
 from neurogym_fast._compiler.tracer.layouts import laid_out, positions_in, root_of, same_views
 from neurogym_fast._compiler.tracer.values import (
     ATOMS,
+    UNREAD,
     Arguments,
     Function,
     Iter,
     Key,
     Lazy,
+    Mixed,
     Reg,
     Sym,
     Table,
@@ -58,9 +61,25 @@ def _take(array: Value, positions: Value) -> Value:
 
 
 def _cost_of_branching(sym: Reg | Table) -> float:
+    """Return a measure of the paths that a branch on it would make."""
     if isinstance(sym, Table):
         return len(sym.entries)
-    return math.inf if sym.node is not None and sym.node.continuous else 0
+    if sym.node is None or (sym.node.n <= 3 and not sym.node.continuous):
+        return 0
+    is_few = sym.lookup is not None and sym.node.n * math.log(len(sym.lookup[1])) <= math.log(LARGE_TABLE)
+    return math.inf if sym.node.continuous else 0 if is_few else LARGE_TABLE + sym.node.n
+
+
+def _harmless(value: Value) -> Value:
+    """Return what a lifted value is in the traced trial, with 1 for all that comes from the registers."""
+    if type(value) is Reg:
+        return np.ones_like(value.value) if type(value.value) is np.ndarray else type(value.value)(1)
+    return value.value if isinstance(value, Sym) else map_inside(_harmless, value)
+
+
+def name_of(function: Function) -> str:
+    function = getattr(function, "func", function)
+    return str(getattr(function, "__name__", "a function")).strip("_")
 
 
 def _lies_in(result: Value, source: Value) -> bool:
@@ -140,6 +159,8 @@ class Symbols:
             return map_inside(self.lift, self.heap.whole(value))
         if kind is Iter:
             return self.lift(list(value))
+        if kind is Mixed:
+            return self.settled(self.typed(value))
         if isinstance(value, enum.Enum):
             self.heap.guard_hooks(kind, kind.__members__.values())
         if is_inert(value):
@@ -178,12 +199,21 @@ class Symbols:
     def content(self, root: np.ndarray) -> Value:
         """Return the Sym for the memory of `root`, or `root` itself when it is the same in all trials."""
         entry = self._contents.get(id(root))
+        if entry is not None and entry[1] is UNREAD:
+            raise Unplannable("it reads an array that may have been changed under another name")
         content = root if entry is None else self.settled(entry[1])
         return content if isinstance(content, Sym) else root
 
     def noted_content(self, root: np.ndarray) -> Sym | None:
         """Return the Sym that was last stored in `root`, whatever the branches have fixed since."""
         return self._contents[id(root)][1] if id(root) in self._contents else None
+
+    def spoil(self, held: Value) -> None:
+        """Let any further use of an array, a list or a dict stop the trace."""
+        if type(held) is np.ndarray:
+            self._contents[id(held)] = held, UNREAD  # type: ignore[assignment]
+        else:
+            raise Unplannable(f"it changes a {type(held).__name__} that may have another name")
 
     def store(self, root: np.ndarray, content: Value) -> None:
         root[...] = concrete(content)
@@ -197,7 +227,9 @@ class Symbols:
             value = self.typed(value)
             array = laid_out(value.value, value.value)
             self._contents[id(array)] = array, value
-            return array
+            return self.heap.born(array)
+        if isinstance(value, tuple) and any(isinstance(item, Sym) for item in value):
+            return getattr(type(value), "_make", tuple)([*map(self.wrap, value)])
         return value
 
     def stand_in(self, value: Value, view: np.ndarray) -> np.ndarray:
@@ -214,6 +246,7 @@ class Symbols:
         if not kwargs and (type(function) is np.ufunc or _SCALARS.issuperset(map(type, args))):
             result = self.apply(function, *self.lift(args), lower=lower)
             return self.wrap(result) if type(function) is np.ufunc else self._held(result, ())
+        name = name_of(function)
         if kwargs:
             names, count = list(kwargs), len(args)
             args = (*args, *kwargs.values())
@@ -222,12 +255,15 @@ class Symbols:
             def function(*values: Value) -> Value:
                 return call(*values[:count], **dict(zip(names, values[count:], strict=True)))
 
+            function.__name__ = name
+
         def unless_view(*values: Value) -> Value:
             result = function(*values)
             if _lies_in(result, values):
                 raise _IsView(type(result) is np.ndarray)
             return result
 
+        unless_view.__name__ = name
         args = args if _FLAT.issuperset(map(type, args)) else self._unrolled(args)
         lifted = self.lift(args)
         may_share = find((*ARRAYS, tuple), args)  # a named tuple can hold arrays too
@@ -242,7 +278,7 @@ class Symbols:
     def _held(self, result: Value, sources: Value) -> Value:
         """Return a function's result for the task to hold. It may be part of a constant in a table."""
         if not isinstance(result, Sym) or type(own := result.value) is not np.ndarray:
-            return result
+            return self.wrap(result)
         if not own.flags.writeable or _lies_in(own, concrete(sources)):
             return self.stand_in(result, own)
         return self.wrap(result)
@@ -267,23 +303,49 @@ class Symbols:
         return self.force(value) if isinstance(value, Sym) else map_inside(self._in_memory, value)
 
     def apply(self, function: Function, *args: Value, lower: Lowering | None = None) -> Value:
-        """Call a pure function on lifted values: by table, by `lower`, or else by branching on them."""
+        """Call a pure function on lifted values: by table, by `lower`, by branching on them, or in Python."""
         syms = find(Sym, args)
         if not syms:
-            return function(*args)
+            try:
+                return function(*args)
+            except Exception as error:
+                raise certain(error) from None
         size = math.inf
         keys: tuple[Key, ...] = ()
         if Reg not in map(type, syms):
             keys = tuple({key: None for sym in syms for key in sym.keys if not key.node.known})
             size = math.prod([key.size for key in keys])
         if size > SMALL_TABLE:
-            result = function(*concrete(args))
+            try:
+                result = function(*concrete(args))
+            except (ArithmeticError, IndexError, ValueError):
+                self.graph.allow_guess()
+                result = function(*_harmless(args))
             if lower is not None and (lowered := lower(result, *args)) is not None:
-                return laid_out_as(lowered, result) if type(result) is np.ndarray else lowered
+                if type(result) is not np.ndarray:
+                    return lowered
+                return laid_out_as(lowered, result) if result.size else result
         if size <= LARGE_TABLE:
             return self._tabulate(function, args, keys)
-        self.force(min(syms, key=_cost_of_branching))
+        cheapest = min(syms, key=_cost_of_branching)
+        if _cost_of_branching(cheapest) > LARGE_TABLE or (lower is None and self._is_endless(syms)):
+            if call_outs.has_numbers(result):
+                return call_outs.call(self, name_of(function), function, args, result)
+            if _cost_of_branching(cheapest) > LARGE_TABLE + 16:
+                raise Unplannable(
+                    f"{name_of(function)} makes a {type(result).__name__} of a draw with too many values. "
+                    "Only real numbers and their arrays can take a new value in every trial"
+                )
+        self.force(cheapest)
         return self.apply(function, *self._settle_all(args), lower=lower)
+
+    def _is_endless(self, syms: list[Value]) -> bool:
+        """Whether branching on some of these would still leave others."""
+        return max(map(_cost_of_branching, syms)) > LARGE_TABLE and all(map(self.lowerable, syms))
+
+    def may_catch(self) -> bool:
+        """Whether the task's code is inside a try or with statement."""
+        return False
 
     def _settle_all(self, value: Value) -> Value:
         return self.settled(value) if isinstance(value, Sym) else map_inside(self._settle_all, value)
@@ -309,16 +371,24 @@ class Symbols:
         try:
             return self._collapsed(Table(keys, [function(*row) for row in rows]))
         except Exception:
-            own = function(*concrete(args))
+            pass
         # Some combinations raise. Branches may have ruled them out; if one occurs, Python raises.
-        entries, valid = [own] * size, [False] * size
+        entries, valid = [None] * size, [False] * size
         for i, row in enumerate(rows):
             try:
                 entries[i], valid[i] = function(*row), True
             except Exception:
                 continue
+        is_valid = Table(keys, valid)
+        if self.may_catch() and not self.truth(is_valid):
+            return self.apply(function, *self.force(args))
+        if not is_valid.value and not (self.graph.region.is_idle and any(valid)):
+            function(*concrete(args))
         self.graph.require(self.node(Table(keys, valid)))
-        return self._collapsed(Table(keys, entries))
+        some = entries[valid.index(True)]
+        return self._collapsed(
+            Table(keys, [each if ok else some for each, ok in zip(entries, valid, strict=True)])
+        )
 
     def _branch_on(self, table: Table, describe: Callable[[Value], object]) -> None:
         """Confine the path to the entries that `describe` cannot tell from the traced trial's."""
@@ -351,8 +421,7 @@ class Symbols:
                     raise Unplannable("it draws several values from a list of text with repeats")
             if node.continuous or node.n > 16:
                 raise Unplannable(
-                    "Python needs one definite value here (text, a key, a size or an unknown function), but "
-                    "gets a draw with too many values. Round it first, or use elementwise arithmetic and sum"
+                    "it uses a draw with too many values as a key, a size or a setting. Round it first"
                 )
             for i, element in enumerate(values):
                 self.graph.branch(self.graph.part(node, i, 1), element)
@@ -369,6 +438,9 @@ class Symbols:
 
     def typed(self, value: Value) -> Value:
         """Branch, if need be, so that a table has one type, shape and layout."""
+        if type(value) is Mixed:
+            self.force(value.kind)
+            return Reg(value.value, value.node)
         if type(value) is Table and not value.is_typed:
             if len(kinds := set(map(type, value.entries))) > 1 or np.ndarray in kinds:
                 self._branch_on(value, signature)
@@ -381,20 +453,25 @@ class Symbols:
             return map_inside(self.typed_index, index)
         return self.settled(self.typed(index)) if type(index) is Table else index
 
-    def truth(self, value: Value) -> bool:
-        """Branch on whether a lifted value is true."""
+    def condition(self, value: Value) -> Value:
+        """Return whether a lifted value is true, as a lifted value."""
         if type(value) is Reg and type(value.value) not in (bool, np.bool_):
             is_true = bool(value.value)
             value = Reg(is_true, self.graph.node(Op.NOT_EQUAL, self.node(value), self.graph.constant(0)))
         elif type(value) is Table:
             value = self.apply(bool, value)
-        return bool(self.force(value))
+        return self.settled(value)
+
+    def truth(self, value: Value) -> bool:
+        """Branch on whether a lifted value is true."""
+        return bool(self.force(self.condition(value)))
 
     def require(self, condition: Value) -> None:
         """Send trials in which a lifted condition is false, in any element, to the Python loop."""
-        if (own := concrete(condition)) is not True and not np.all(own):
-            raise Unplannable("a length or an index is out of range")
-        if isinstance(condition, Sym):
+        is_met = (own := concrete(condition)) is True or np.all(own)
+        if not (is_met or self.graph.region.is_idle):
+            raise Unplannable("a length, an index or a parameter is out of range")
+        if isinstance(condition, Sym) or not is_met:
             self.graph.require(self.node(condition))
 
     def lowerable(self, value: Value) -> bool:

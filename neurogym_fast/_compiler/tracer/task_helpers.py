@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from neurogym_fast._compiler.frontend import interpreter
-from neurogym_fast._compiler.tracer import numeric
+from neurogym_fast._compiler.tracer import mixed, numeric
 from neurogym_fast._compiler.tracer.values import Form, Function, Reg, Sym, Table, Value, concrete
 from neurogym_fast._compiler.tracer.write_recorder import View
 from neurogym_fast._runtime.program import Check, Op
@@ -149,6 +149,8 @@ def _increase(t: Trace, rows: Value, index: Value, amount: Function) -> None:
 def _add_ob(
     t: Trace, env: TrialBase, value: Value, period: Value = None, where: Value = None, reset: Value = False
 ) -> None:
+    if t.branches.merged:
+        value = mixed.as_numpy_reads(t, value)
     is_data = (
         isinstance(concrete(t.typed(value)), (int, float, list, np.number, np.ndarray))
         and type(reset) is bool

@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import enum
 import operator
+from collections import defaultdict
 from types import FunctionType
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.ir import Source
-from neurogym_fast._compiler.tracer import arrays, models, numeric, objects
+from neurogym_fast._compiler.tracer import arrays, functions, mixed, models, numeric, objects
+from neurogym_fast._compiler.tracer.branches import Branches
 from neurogym_fast._compiler.tracer.debug_info import DebugInfo, is_wanted, place_of, task_line
-from neurogym_fast._compiler.tracer.graph import Graph, Unplannable
+from neurogym_fast._compiler.tracer.graph import Graph, Unplannable, certain
 from neurogym_fast._compiler.tracer.heap import Heap
 from neurogym_fast._compiler.tracer.layouts import has_repeats
 from neurogym_fast._compiler.tracer.methods import Method
@@ -23,6 +26,7 @@ from neurogym_fast._compiler.tracer.values import (
     NUMBERS,
     Iter,
     Lazy,
+    Mixed,
     Reg,
     Sym,
     Table,
@@ -37,15 +41,23 @@ from neurogym_fast._template.template import MISSING
 if TYPE_CHECKING:
     from neurogym_fast._compiler.frontend.interpreter import Frame
     from neurogym_fast._compiler.plan import Plan
+    from neurogym_fast._compiler.tracer.contexts import Quiet
     from neurogym_fast._compiler.tracer.values import Function, Value
 
 _SEQUENCES = (list, tuple)
 _DICT_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
 _COMPARISONS = (operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne)
+_RAISING = (operator.truediv, operator.floordiv, operator.mod)
 _AUGMENTED = "add sub mul truediv floordiv mod pow and_ or_ xor lshift rshift matmul"
 _IN_PLACE = {
     getattr(operator, name): getattr(operator, f"i{name.rstrip('_')}") for name in _AUGMENTED.split()
 }
+
+
+def _zeroed(index: Value) -> Value:
+    if type(index) is tuple:
+        return tuple(map(_zeroed, index))
+    return Reg(index.value * 0, index.node, index.lookup) if type(index) is Reg else index
 
 
 class Reached(Exception):
@@ -69,7 +81,8 @@ class Trace(Symbols):
         graph = Graph(plan.cache.constants, DebugInfo(self.frames) if is_wanted.get() else None)
         super().__init__(graph, heap(plan, graph, row))
         self.plan, self.cache, self.generators = plan, plan.cache, plan.generators
-        self.instructions = 0
+        self.heap.t, self.branches, self.instructions = self, Branches(self, plan.merged_rounds), 0
+        self.quiet_blocks: list[Quiet] = []  # the with statements that it is inside
         self.period_bounds: dict[tuple[int, int], tuple[Value, Value]] = {}
         self.either_length: dict[int, Value] = {}  # by id, the tuples that stand for an `EitherLength`
         self.where = ""
@@ -90,6 +103,9 @@ class Trace(Symbols):
         """Return the line of the task or the wrapper that is running."""
         return next(filter(None, map(task_line, reversed(self.frames))), None)
 
+    def may_catch(self) -> bool:
+        return any(frame.handler and task_line(frame) for frame in self.frames if frame.linked.handlers)
+
     def unpack(self, value: Value, count: int) -> list[Value]:
         if count == 4 and id(value) in self.either_length:
             return [*value[:2], value[2] if self.is_true(value[2]) else value[3], value[4]]
@@ -103,7 +119,13 @@ class Trace(Symbols):
     def operate(self, function: Function, *args: Value) -> Value:
         kinds = {*map(type, args)}
         if kinds <= ATOMS:
-            return function(*args)
+            return self.apply(function, *args) if function in _RAISING else function(*args)
+        if function in _RAISING and kinds & {Reg, Mixed} and self.may_catch():
+            self._check_divisor(*args)
+        if Mixed in kinds:
+            if (result := mixed.calculate(self, function, args)) is not NotImplemented:
+                return result
+            return self.operate(function, *map(self.typed, args))
         may_join = function in (operator.add, operator.mul) and kinds & {list, tuple}
         if may_join and kinds <= {list, tuple, int, Table, Reg}:
             others = [self.typed(arg) for arg in args if type(arg) not in _SEQUENCES]
@@ -123,6 +145,13 @@ class Trace(Symbols):
             return function(*concrete(args))  # no number equals these
         return self.wrap(numeric.calculate(self, function, *map(self.lift, args)))
 
+    def _check_divisor(self, number: Value, divisor: Value) -> None:
+        are_pythons = all(
+            type(functions.sample(self, each)) in (bool, int, float) for each in (number, divisor)
+        )
+        if are_pythons and not self.is_true(divisor):
+            raise certain(ZeroDivisionError("division by zero"))
+
     @staticmethod
     def _has_identity_only(value: Value) -> bool:
         return (
@@ -132,6 +161,12 @@ class Trace(Symbols):
     def operate_in_place(self, function: Function, target: Value, value: Value) -> Value:
         if type(target) is Table and isinstance(self.typed(target).value, (list, dict, set)):
             target = self.force(target)
+        if (
+            isinstance(target, ARRAYS)
+            and concrete(target).dtype == np.float64
+            and function is not operator.pow
+        ):
+            value = mixed.as_floats(value) if type(value) is Mixed and np.ndim(concrete(target)) else value
         if isinstance(target, View):
             if (result := target.update(function, value)) is not NotImplemented:
                 return result
@@ -154,17 +189,22 @@ class Trace(Symbols):
         return self.operate(function, target, value)
 
     def negate(self, value: Value) -> Value:
+        value = mixed.as_floats(value) if type(value) is Mixed else value
         if isinstance(value, Sym):
             return numeric.calculate(self, operator.not_, self.lift(value))
         return not self.is_true(value)
 
     def is_true(self, value: Value) -> bool:
+        return bool(self.force(self.as_truth(value)))
+
+    def as_truth(self, value: Value) -> Value:
+        """Return whether a value that the task holds is true, as a lifted value."""
         if type(value) in ATOMS:
             return bool(value)
-        if isinstance(value, (Sym, Lazy, np.ndarray)):
-            return self.truth(self.lift(value))
+        if isinstance(value, (Sym, Lazy, np.ndarray, Mixed)):
+            return self.condition(self.lift(mixed.as_floats(value)))
         if window := self.heap.window(value):
-            return self.truth(window.length)
+            return self.condition(window.length)
         if isinstance(value, (list, tuple, dict, set, frozenset, *_DICT_VIEWS)):
             return bool(self.heap.whole(value) if isinstance(value, dict) else value)
         for name in ("__bool__", "__len__"):
@@ -179,6 +219,8 @@ class Trace(Symbols):
     def is_same(self, a: Value, b: Value) -> Value:
         if a is b:
             return True
+        if Mixed in (type(a), type(b)):
+            return a is not None and b is not None and self.is_same(self.typed(a), self.typed(b))
         if Unread in (type(a), type(b)) or self.heap.may_be_same(a, b):
             raise Unplannable("it compares what it has kept with `is`")
         if type(a) is Table or type(b) is Table:
@@ -245,7 +287,26 @@ class Trace(Symbols):
             return Iter(iter(items))
         raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
 
+    def _usable(self, container: Value, key: Value) -> Value:
+        """Return an index that the traced trial's values allow, and branch where the task may catch the error."""
+        if type(key) not in (Reg, tuple) or not (self.graph.region.is_idle or self.may_catch()):
+            return key
+        if not isinstance(container, (list, tuple, *ARRAYS)) or not find(Reg, key):
+            return key
+        if type(key) is Reg and not self.graph.region.is_idle and isinstance(key.value, (int, np.integer)):
+            count = self.call(len, (container,), {})
+            below = self.operate(operator.lt, key, self.operate(operator.neg, count))
+            if self.is_true(self.operate(operator.or_, below, self.operate(operator.ge, key, count))):
+                raise certain(IndexError("index out of range"))
+        try:
+            (container.value if isinstance(container, Lazy) else container)[concrete(key)]
+        except IndexError:
+            self.graph.allow_guess()
+            return _zeroed(key)
+        return key
+
     def get_item(self, container: Value, key: Value) -> Value:
+        key = self._usable(container, self.typed(key) if type(key) is Mixed else key)
         if isinstance(container, Lazy):
             return container.getitem(key)
         if window := self.heap.window(container):
@@ -262,6 +323,8 @@ class Trace(Symbols):
             return self.compute(operator.getitem, container, key)
         if type(container) is enum.EnumType:
             return self.compute(container.__members__.__getitem__, key)
+        if container is np.r_ or container is np.c_:
+            return functions.side_by_side(self, container, key)
         if not isinstance(container, (list, tuple, dict)):
             return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
 
@@ -273,10 +336,29 @@ class Trace(Symbols):
             return picked
         key = self.force(key)
         if isinstance(container, tuple) or type(key) is slice:
-            return self.heap.whole(container)[key]
-        value = self.heap.read(container, range(len(container))[key] if isinstance(container, list) else key)
-        if value is MISSING:
-            raise KeyError(key)
+            items = self.heap.whole(container)
+            return self.heap.born(items[key]) if type(key) is slice else items[self._place(items, key)]
+        if isinstance(container, list):
+            key = self._place(container, key)
+        value = self.heap.read(container, key)
+        return self._missing(container, key) if value is MISSING else value
+
+    @staticmethod
+    def _place(items: Value, index: Value) -> int:
+        try:
+            return range(len(items))[index]
+        except IndexError as error:
+            raise certain(error) from None
+
+    def _missing(self, mapping: dict[Value, Value], key: Value) -> Value:
+        method = self.class_attribute(type(mapping), "__missing__")
+        if type(method) is FunctionType:
+            return interpreter.call(self, method, (mapping, key), {})
+        if not isinstance(mapping, defaultdict) or mapping.default_factory is None:
+            raise certain(KeyError(key))
+        if id(mapping) in self.cache.external:
+            self.plan.guards.add_field(mapping, "default_factory")
+        self.set_item(mapping, key, value := self.call(mapping.default_factory, (), {}))
         return value
 
     def _is_data(self, table: Table) -> bool:
@@ -288,8 +370,11 @@ class Trace(Symbols):
     def set_item(self, container: Value, key: Value, value: Value) -> None:
         container = self.force(container) if type(container) is Table else container
         check_container(type(container))  # type: ignore[arg-type]
+        key = self._usable(container, self.typed(key) if type(key) is Mixed else key)
         if isinstance(container, list):
             self.heap.before_change(container)
+        elif self.branches.merged and isinstance(container, ARRAYS) and concrete(container).dtype.kind == "f":
+            value = mixed.as_floats(value)
         if isinstance(container, Lazy):
             arrays.check_overlap(self, container, key, value)
             container.setitem(key, value)
@@ -303,6 +388,7 @@ class Trace(Symbols):
         elif type(key) is not slice:
             self.heap.write(container, range(len(container))[self.fixed(key)], value)
         else:
+            self.heap.keep(container)
             key, items = self.fixed(key), list(self.iterate(value))
             places = range(*key.indices(len(container)))
             if len(places) != len(items):
@@ -320,6 +406,7 @@ class Trace(Symbols):
 
     def _changeable(self, container: Value) -> Value:
         self.heap.before_change(container)
-        if type(container) not in (list, dict) or not self.heap.is_writable(container):
-            raise Unplannable("it changes the size of a list or dict that outlives the trial. Change a copy")
+        if not isinstance(container, (list, dict)) or not self.heap.is_writable(container):
+            self.heap.keep(container)
+            raise Unplannable("it changes the size of a container that is no part of one column's task alone")
         return container

@@ -2,6 +2,8 @@
 
 import enum
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from types import FunctionType, UnionType
 from typing import Any, NoReturn, TypeAlias
@@ -71,6 +73,18 @@ class Hidden:
 
 class Unread(Hidden):
     """A value that the trace has not loaded, in the hope that nothing needs it. Any use stops the trace."""
+
+
+UNREAD = Unread()
+
+
+class Mixed(Hidden):
+    """A number in the registers whose type, `kind`, is a table. See `mixed.py`."""
+
+    __slots__ = ("kind", "node", "value")
+
+    def __init__(self, value: Value, node: Node, kind: "Table") -> None:
+        self.value, self.node, self.kind = value, node, kind
 
 
 class Sym(Hidden):
@@ -167,15 +181,28 @@ class Lazy(Hidden):
 class Iter(Hidden):
     """An iterator that the trace has made. One that outlives a trial would be state."""
 
-    __slots__ = ("_items",)
+    __slots__ = ("_fence", "_items")
+    _present_fence: ContextVar[object] = ContextVar("fence", default=None)
 
     def __init__(self, items: Iterator[Value]) -> None:
-        self._items = items
+        self._items, self._fence = items, self._present_fence.get()
+
+    @classmethod
+    @contextmanager
+    def fenced(cls) -> Iterator[None]:
+        """Meanwhile, refuse to advance those that exist now, since that cannot be undone."""
+        token = cls._present_fence.set(object())
+        try:
+            yield
+        finally:
+            cls._present_fence.reset(token)
 
     def __iter__(self) -> Iterator[Value]:
         return self
 
     def __next__(self) -> Value:
+        if self._fence is not self._present_fence.get():
+            raise Unplannable("it advances an iterator in one arm of a branch")
         return next(self._items)
 
 

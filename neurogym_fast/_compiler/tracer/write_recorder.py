@@ -69,7 +69,8 @@ class WriteRecorder:
     def __init__(self, s: Symbols, length: Value, value: np.ndarray) -> None:
         self.s, self.length, self.value = s, length, value
         self.writes: list[Write] = []
-        self.is_array = False
+        self.is_array, self._region = False, s.graph.region
+        s.heap.born(value)
         self._latest: tuple[int, Value] = 0, None  # loops read what they have just written
 
     def contents(self, version: int) -> Value:
@@ -92,6 +93,12 @@ class WriteRecorder:
         if version >= self._latest[0]:
             self._latest = version, content
         return content
+
+    def goes_on(self) -> bool:
+        """Whether it can record a write here. Not so in an arm of a merged branch, which may not run."""
+        if self.s.graph.region is not self._region:
+            self.become_array()
+        return not self.is_array
 
     def become_array(self) -> None:
         if not self.is_array:
@@ -247,7 +254,7 @@ class View(Lazy):
         kind = WriteKind.SCALE if function is operator.mul and dtype.kind == "f" else WriteKind.INCREASE
         if function not in (operator.sub, _operator_of(kind)):
             return NotImplemented
-        if self.recorder.is_array or self._array is not None or self.added is not None:
+        if self._array is not None or self.added is not None or not self.recorder.goes_on():
             return NotImplemented
         if dtype not in (np.float32, np.float64, np.int64) or not self._has_distinct_channels():
             return NotImplemented
@@ -277,7 +284,11 @@ class View(Lazy):
 
     def take_back(self, index: Value, part: "View") -> bool:
         """Finish `self[index] += ...`, where `part` has just come from that index, if that can be done."""
-        if not self.is_live or part._array is not None or part.recorder is not self.recorder:
+        if (
+            not (self.recorder.goes_on() and self.is_live)
+            or part._array is not None
+            or part.recorder is not self.recorder
+        ):
             return False
         if part.added is not None:
             self.value[concrete(index)] = part.value
@@ -325,7 +336,7 @@ class View(Lazy):
     def setitem(self, index: Value, value: Value) -> None:
         s = self.s
         index = s.lift(index)
-        target = self._select(index) if self.is_live else None
+        target = self._select(index) if self.recorder.goes_on() and self.is_live else None
         if target is not None and isinstance(value, View) and value._array is None:
             if target._is_at(value) and value.version in (None, len(self.recorder.writes)):
                 self.value[concrete(index)] = value.value

@@ -16,12 +16,14 @@ from neurogym_fast._template.inspection import nested_code
 
 # By how much an operation changes the height of the stack: a number, or a function of its argument.
 GROWTH = {
-    "CONSTANT COPY LOAD TAKE LOAD_CELL GLOBAL NEXT DELEGATE": 1,
+    "CONSTANT COPY LOAD TAKE LOAD_CELL GLOBAL NEXT DELEGATE EXIT": 1,
     "SWAP MAKE_CELL GET_ATTRIBUTE UNARY NOT LIST_TO_TUPLE FUNCTION JUMP ITERATE YIELD REFUSE": 0,
+    "IS_CAUGHT_BY": 0,
     "POP STORE STORE_CELL IMPORT GET_ITEM BINARY IN_PLACE IS IN FUNCTION_PART JUMP_IF_TRUE JUMP_IF_FALSE": -1,
     "LIST_APPEND LIST_EXTEND SET_ADD SET_UPDATE DICT_UPDATE KEYWORDS_UPDATE RETURN": -1,
     "SET_ATTRIBUTE DELETE_ITEM DICT_ADD": -2,
     "SET_ITEM CALL_UNPACKED": -3,
+    "RAISE": lambda count: -count,
     "TEXT": lambda how: 1 - how[1],
     "LIST TUPLE SET SLICE": lambda count: 1 - count,
     "DICT": lambda count: 1 - 2 * count,
@@ -34,7 +36,7 @@ GROWTH = {
 GROWTH = {Op[name]: growth for names, growth in GROWTH.items() for name in names.split()}
 GROWTH_ON_JUMP = {Op.JUMP: 0, Op.JUMP_IF_TRUE: -1, Op.JUMP_IF_FALSE: -1, Op.NEXT: -1, Op.DELEGATE: 0}
 
-# What a function may need that the planner has no use for: classes, `del`, patterns and re-raising.
+# What a function may need that the planner has no use for: classes, `del`, and patterns.
 UNSUPPORTED = r"LOAD_BUILD_CLASS|DELETE_(ATTR|DEREF|GLOBAL)|MATCH_(CLASS|MAPPING|SEQUENCE)"
 LIBRARY = "argparse ast collections dataclasses difflib enum fractions functools statistics typing"
 
@@ -48,7 +50,7 @@ def functions_in(module):
 
 def reachable(code: CodeType):
     """Follow each way through the code, check the height of the stack, and yield the instructions."""
-    instructions, heights, waiting = decoder.decode(code).instructions, {}, [(0, 0)]
+    (instructions, _, handlers), heights, waiting = decoder.decode(code), {}, [(0, 0)]
     for place, height in waiting:
         if place in heights:
             assert heights[place] == height, code
@@ -58,9 +60,13 @@ def reachable(code: CodeType):
         yield instructions[place]
         after = height + (GROWTH[op](argument) if callable(GROWTH[op]) else GROWTH[op])
         assert after == 0 if op is Op.RETURN else after >= 0, code
+        if op is Op.CALL:
+            around = [each for each in handlers if each.start <= place < each.stop]
+            assert all(each.depth < after for each in around), code
+            waiting += [(each.target, each.depth + each.unused + 1) for each in around]
         if op in GROWTH_ON_JUMP:
             waiting.append((argument, height + GROWTH_ON_JUMP[op]))
-        if op not in (Op.JUMP, Op.RETURN, Op.REFUSE):
+        if op not in (Op.JUMP, Op.RETURN, Op.RAISE, Op.REFUSE):
             waiting.append((place + 1, after))
 
 

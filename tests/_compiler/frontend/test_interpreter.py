@@ -205,17 +205,16 @@ CONSTRUCTS.append(
 )
 
 REFUSED = {
-    "with np.errstate(all='ignore'): pass": "errstate",
-    "with self: pass": "it has a with statement",
+    "with np.errstate(all='raise'): pass": "errstate",
+    "with open(np.__file__): pass": "it calls open",
     "global level; level = u": "it assigns to a global variable",
     "class Local: pass": r"does not know \(LOAD_BUILD_CLASS\)",
     "self.extra = 1; del self.extra": r"does not know \(DELETE_ATTR\)",
     "log = []; later(log).close(); self.show(len(log))": "it calls an async function",
-    "try: x = [1][i]\nexcept IndexError: x = 5\nself.show(x)": "it raises IndexError. Test for that case",
+    "try: x = math.log(u - 0.5)\nexcept ValueError: x = 5\nself.show(x)": "it raises ValueError. Test for that case",
     "try: del u; del u\nexcept NameError: self.show(1)": "it reads a variable that has no value",
     "for _ in range(60_000): pass": "its loops take over 100,000 instructions",
 }
-ENTERABLE = "type(self).__enter__ = type(self).__exit__ = lambda *args: None"
 
 
 def build(body, prepare="pass", module=""):
@@ -229,7 +228,7 @@ def test_construct_is_planned_and_equals_python(body):
 
 @pytest.mark.parametrize("body", REFUSED)
 def test_construct_is_refused_at_its_line(body):
-    assert_looped(build(body, ENTERABLE), rf"task\d+\.py, line \d+ .*{REFUSED[body]}")
+    assert_looped(build(body), rf"task\d+\.py, line \d+ .*{REFUSED[body]}")
 
 
 def test_long_loop_is_planned_on_every_version():

@@ -1,6 +1,6 @@
 """Lists and deques of numbers whose length varies, such as the outcomes of the last trials.
 
-The state has a run of `capacity` numbers, with the items at its end, so that appending is a shift. The
+There is a run of `capacity` numbers, with the items at its end, so that appending is a shift. The
 commonest uses need no path for each length. For any other, the trace branches on the length.
 """
 
@@ -10,13 +10,21 @@ from functools import partial
 import numpy as np
 
 from neurogym_fast._compiler.frontend import decoder
-from neurogym_fast._compiler.stepping.encoding import MAX_ITEMS, window_capacity, window_types
+from neurogym_fast._compiler.kept import MAX_ITEMS
 from neurogym_fast._compiler.tracer import numeric
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._compiler.tracer.symbols import Symbols
-from neurogym_fast._compiler.tracer.values import NUMBERS, Reg, Value, concrete
+from neurogym_fast._compiler.tracer.values import NUMBERS, Lazy, Mixed, Reg, Value, concrete, possible
 
 _EXACT_IN_DOUBLES = {bool, int, float, np.bool_, np.int64, np.float64}
+
+
+def window_capacity(length: int, maxlen: int | None) -> int:
+    return maxlen if maxlen is not None and maxlen <= MAX_ITEMS else 1 << max(length - 1, 7).bit_length()
+
+
+def window_types(types: set[type]) -> tuple[type, ...]:
+    return tuple(sorted(types, key=repr))
 
 
 class Window:
@@ -25,6 +33,7 @@ class Window:
     Attributes:
         values: An array of doubles. Those before the last `length` mean nothing.
         codes: Likewise, the position of each item's type in `types`.
+        always_fits: Whether the capacity grows with each item, as it can for a list that lasts for one trial.
     """
 
     def __init__(
@@ -35,10 +44,29 @@ class Window:
         values: Value,
         codes: Value,
         types: tuple[type, ...],
+        always_fits: bool = False,
     ) -> None:
         self.s, self.maxlen, self.length = s, maxlen, length
         self.values, self.codes, self.types = values, codes, types
-        self.is_changed = False
+        self.always_fits, self.is_changed = always_fits, False
+
+    @classmethod
+    def of(cls, s: Symbols, items: list[Value]) -> "Window | None":
+        """Return the window for a list of numbers that have one type."""
+        items = [
+            s.lift(each) if isinstance(each, Lazy) and not np.ndim(each.value) else each for each in items
+        ]
+        kinds = {type(concrete(entry)) for each in items for entry in possible(each)}
+        if len(kinds) > 1 or not kinds <= NUMBERS or not all(map(s.lowerable, items)):
+            return None
+        window = cls(s, None, len(items), np.zeros(0), np.zeros(len(items)), tuple(kinds), always_fits=True)
+        window.values = window._joined(*items) if items else window.values
+        return window
+
+    def padded(self, capacity: int) -> Value:
+        """Return the values for a larger capacity."""
+        missing = capacity - self.capacity
+        return self._joined(np.zeros(missing), *[self.values][: self.capacity]) if missing else self.values
 
     @property
     def capacity(self) -> int:
@@ -82,9 +110,15 @@ class Window:
 
     def append(self, item: Value) -> Value:
         s = self.s
-        item = s.typed(s.lift(item)) if type(concrete(item)) in NUMBERS else None
+        item = s.typed(s.lift(item)) if type(item) is Mixed or type(concrete(item)) in NUMBERS else None
         if item is None or not s.lowerable(item) or self.maxlen == 0:
             return NotImplemented
+        if self.always_fits:
+            if self.types != (type(concrete(item)),):
+                return NotImplemented
+            self.values, self.length = self._joined(self.values, item), self._do(operator.add, self.length, 1)
+            self.codes = np.zeros(self.capacity)
+            return None
         if self.maxlen != self.capacity and s.truth(self._do(operator.eq, self.length, self.capacity)):
             self._grow()
         types = window_types({*self.types, type(concrete(item))})
@@ -155,4 +189,4 @@ class Window:
         return self._do(operator.eq, self.codes, code)
 
     def _any(self, flags: Value) -> bool:
-        return self.s.truth(self._reduced(np.any, np.maximum, flags))
+        return self.s.truth(numeric.any_of(self.s, flags))

@@ -67,7 +67,7 @@ class Scope:
 
     def pick(self, tasks):
         if self.prefixes:
-            return [task for task in tasks if task.removeprefix("user:").startswith(self.prefixes)]
+            return [task for task in tasks if task.rpartition(":")[2].startswith(self.prefixes)]
         return tasks[:1] if self.smoke else tasks
 
     def measure(self, library, workload, share=1.0, beside=None, **arguments):
@@ -109,9 +109,9 @@ def dataset(scope):
         first = scope.against_neurogym("dataset", FIRST_TASKS, dt=dt)
         yield Target(f"{title}: yang19 and PerceptualDecisionMaking", first, 100, summary="mean")
         every = scope.against_neurogym("dataset", supervised_tasks(), dt=dt)
-        yield Target(f"{title}: all tasks", every, 100, summary="mean", label=f"Dataset, dt={dt}").on_page(
-            "`Dataset` batches: each built-in task", f"dt={dt}"
-        )
+        yield Target(
+            f"{title}: all tasks", every, {100: 400, 20: 200}[dt], summary="mean", label=f"Dataset, dt={dt}"
+        ).on_page("`Dataset` batches: each built-in task", f"dt={dt}")
         yield Target(f"{title}: all tasks", every, 20).on_page(
             "`Dataset` batches: the built-in task that gains least", f"dt={dt}"
         )
@@ -156,10 +156,19 @@ def first_batch(scope):
     for dt in DTS:
         title = f"Construction and first batch, dt={dt}"
         cases = scope.against_neurogym("first_batch", ["yang19"], share=4, dt=dt)  # the peer takes seconds
-        yield Target(f"{title}: the yang19 schedule", cases, 10).on_page(
+        yield Target(f"{title}: the yang19 schedule", cases, 20).on_page(
             "Building a yang19 `Dataset` and drawing its first batch", f"dt={dt}"
         )
         yield Target(f"{title}: single tasks", scope.against_neurogym("first_batch", FIRST_TASKS, dt=dt), 1)
+
+
+def first_batches(scope):
+    cases = scope.against_neurogym(
+        "first_batches", ["ninety"], share=0, dt=100, count=2 if scope.smoke else 100
+    )
+    yield Target("Construction and first 100 batches, dt=100: a schedule of 90 tasks", cases, 50).on_page(
+        "Building a `Dataset` of 90 tasks and drawing its first 100 batches"
+    )
 
 
 def memory(scope):
@@ -222,6 +231,21 @@ def users(scope):
             yield Target(f"Users' tasks that {title}, dt={dt}", cases, bound)
 
 
+def students(scope):
+    tasks = [f"student:{cls.__name__}" for cls in from_tests("student_tasks").TASKS]
+    for dt in DTS:
+        cases, title = (
+            scope.against_neurogym("dataset", tasks, dt=dt),
+            f"Forty paradigms in a student's style, dt={dt}",
+        )
+        yield Target(title, cases, 100, summary="mean", label=f"Students' tasks, dt={dt}").on_page(
+            "`Dataset` batches: forty paradigms, written with no eye on the compiler", f"dt={dt}"
+        )
+        yield Target(title, cases, 20).on_page(
+            "`Dataset` batches: the one of those that gains least", f"dt={dt}"
+        )
+
+
 def variants(scope):
     for dt in DTS:
         cases = scope.against_neurogym("dataset", ["variants"], dt=dt)
@@ -254,7 +278,7 @@ def changing(scope):
 def whole_trials(scope):
     cases = scope.against_neurogym("whole_trials", ["yang19", *supervised_tasks()], share=0.5, dt=100)
     title = "`sample_trials`, 4,096 trials, against a loop that pads them: all tasks"
-    yield Target(title, cases, 100, summary="mean", label="Whole trials").on_page(
+    yield Target(title, cases, 200, summary="mean", label="Whole trials").on_page(
         "`sample_trials`, against a loop that pads NeuroGym's trials"
     )
 
@@ -417,8 +441,8 @@ def jax(scope):
 ROWS = {
     row.__name__: row
     for row in [
-        *(dataset, small, limit, by_hand, jax, users, variants, changing),
-        *(first_batch, scaling, memory, threads, eager, imports),
+        *(dataset, small, limit, by_hand, jax, users, students, variants, changing),
+        *(first_batch, first_batches, scaling, memory, threads, eager, imports),
         *(whole_trials, vector, own_steps, step_costs, simulators, store, training, meta_rl),
     ]
 }

@@ -35,12 +35,17 @@ class Job:
 
 
 def make(task, **kwargs):
-    """Build a registered task, "yang19" (all twenty), "variants", or "user:Class"."""
+    """Build a registered task, "yang19" (all twenty), "variants", "ninety" of those, "user:Class" or "student:Class"."""
     if task.startswith("user:"):
         users = import_module("user_tasks")
         return {cls.__name__: cls for cls in users.PLANNED + users.LOOPED}[task[5:]](**kwargs)
-    if task == "variants":
+    if task.startswith("student:"):
+        return getattr(import_module("student_tasks"), task[8:])(**kwargs)
+    if task in ("variants", "ninety"):
         envs = import_module("user_tasks").variants(kwargs["dt"])
+        envs += (
+            import_module("user_tasks").variants(kwargs["dt"])[: 90 - len(envs)] if task == "ninety" else []
+        )
     elif task == "yang19":
         envs = [registry.make(name, **kwargs) for name in get_collection("yang19")]
     else:
@@ -73,6 +78,18 @@ def first_batch(**kwargs):
     make(kwargs["task"], dt=kwargs["dt"])  # imports are not part of it
     import_module(f"{LIBRARY}.utils.data")
     return Job(lambda: make_dataset(**kwargs)())
+
+
+def first_batches(count, **kwargs):
+    make(kwargs["task"], dt=kwargs["dt"])  # imports are not part of it
+    import_module(f"{LIBRARY}.utils.data")
+
+    def call():
+        data = make_dataset(**kwargs)
+        for _ in range(count):
+            data()
+
+    return Job(call)
 
 
 def changing(task, dt, what):

@@ -3,6 +3,7 @@
 They run unchanged on either library, which NGYM_LIBRARY names.
 """
 
+import collections
 import itertools
 import math
 import os
@@ -613,6 +614,21 @@ PLANNED = [
     *(TwoModalities, ModernGenerator, PulseCount, BiasedDots, NoisyComparison, CuedCatchTrials),
     HeardRotation,
     *(AvoidRepeats, BalancedDeck, StandardRandom),
+]
+
+
+class Logging:
+    """Notes each trial in a global, so a task with it runs in Python."""
+
+    def _new_trial(self, **kwargs):
+        LOG.append(trial := super()._new_trial(**kwargs))
+        return trial
+
+
+LOG = collections.deque(maxlen=100)
+LOOPED = [
+    type(f"Logging{task.__name__}", (Logging, task), {})
+    for task in (AvoidRepeats, BalancedDeck, StandardRandom)
 ]
 
 

@@ -146,11 +146,9 @@ class PathPrinter:
                     ("    " * len(ends) + text, source) for text, source in self.instruction(each, names)
                 )
                 continue
-            depth = len(ends) - each.steps
-            yield (
-                "    " * depth + ("else:" if each.steps else f"if {self.operand(each.args[0])}:"),
-                each.source,
-            )
+            is_else = bool(each.steps and ends and ends[-1] == i)
+            depth, test = len(ends) - is_else, "not " * each.steps + self.operand(each.args[0])
+            yield "    " * depth + ("else:" if is_else else f"if {test}:"), each.source
             ends[depth:] = [i + cast(int, each.extra)]
         if block.end is None:
             yield "run_in_python()", None

@@ -3,6 +3,7 @@
 
 cimport numpy as cnp
 from cpython.pycapsule cimport PyCapsule_GetPointer, PyCapsule_New
+from libc.string cimport memcpy
 
 from neurogym_fast._kernels.kernels cimport NGF_FOR_DRAWS, ngf_available, ngf_threefry
 from neurogym_fast._random.samplers cimport truncated_quantile
@@ -14,7 +15,8 @@ from neurogym_fast._base.forks import new_lock
 cnp.import_array()
 
 cdef enum:
-    RUN = 8  # blocks of noise
+    RUN = 8         # blocks of noise
+    FEW_GROUPS = 3  # most trials need no more
 
 cdef object empty = np.empty
 cdef const ngf_kernels *sets[3]
@@ -65,23 +67,29 @@ def truncated_by_inversion(double u, double mean, double low, double high):
     return truncated_quantile(u, mean, low, high)
 
 
-cdef inline uint32_t next_word(void *state) noexcept nogil:
-    cdef Position *position = <Position *>state
-    if position.used == 4:
+cdef void next_group(Position *position) noexcept nogil:
+    cdef int64_t group = position.counter[0]
+    if group < FEW_GROUPS:
         ngf_threefry(position.key, position.counter, position.words)
-        position.counter[0] += 1
-        position.used = 0
-    position.used += 1
-    return position.words[position.used - 1]
+    else:
+        if not 0 <= group - position.ahead_first < AHEAD:
+            active.words(position.key, position.counter, AHEAD, position.ahead)
+            position.ahead_first = group
+        memcpy(position.words, position.ahead + 4 * (group - position.ahead_first), sizeof(position.words))
+    position.counter[0] += 1
+    position.used = 0
 
 
-cdef uint64_t next_long(void *state) noexcept nogil:
-    cdef uint64_t high = next_word(state)
-    return high << 32 | next_word(state)
+cdef uint32_t word_of(void *state) noexcept nogil:
+    return next_word(<Position *>state)
+
+
+cdef uint64_t long_of(void *state) noexcept nogil:
+    return next_long(<Position *>state)
 
 
 cdef double next_unit(void *state) noexcept nogil:
-    return as_unit(next_long(state))
+    return as_unit(next_long(<Position *>state))
 
 
 cdef void read_units(Position *position, int64_t count, double *out) noexcept nogil:
@@ -103,8 +111,8 @@ cdef void read_units(Position *position, int64_t count, double *out) noexcept no
 cdef void connect(bitgen_t *bits, Position *position) noexcept nogil:
     position.counter[1] = NGF_FOR_DRAWS
     bits.state = position
-    bits.next_uint32, bits.next_double = next_word, next_unit
-    bits.next_uint64 = bits.next_raw = next_long
+    bits.next_uint32, bits.next_double = word_of, next_unit
+    bits.next_uint64 = bits.next_raw = long_of
 
 
 cdef void read_normals(Position *position, int64_t first, int64_t count, double *out) noexcept nogil:

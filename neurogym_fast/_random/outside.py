@@ -56,7 +56,9 @@ class Outside:
         self.seeded_from: list[Any] = []  # the generators from which the dataset last took a seed
         self._stand_in = stand_in
         self._known: dict[int, tuple[Any, Any, Any]] = {}  # by id, each original, its stand-in and its bits
-        self._places_of: dict[int, list[tuple[int, str]]] = {}  # likewise, the keys of the places that have it
+        self._places_of: dict[
+            int, list[tuple[int, str]]
+        ] = {}  # likewise, the keys of the places that have it
         self._used: set[tuple[int, str]] = set()
         self._methods: dict[tuple[int, str], Any] = {}
 
@@ -76,7 +78,9 @@ class Outside:
 
     def used(self) -> list[Any]:
         """Return the generators that are now in the places through which trials have drawn."""
-        self._used.update(place for key, entry in self._known.items() if entry[2].used for place in self._places_of[key])
+        self._used.update(
+            place for key, entry in self._known.items() if entry[2].used for place in self._places_of[key]
+        )
         return self._present(place for key, place in self.places.items() if key in self._used)
 
     @property

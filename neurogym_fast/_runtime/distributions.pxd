@@ -19,7 +19,7 @@ cdef struct Source:
 cdef void draw_many(Source source, int distribution, int steps, const double *a, const double *b,
                     const double *c, double *out, Py_ssize_t n) noexcept nogil
 cdef void draw_multinomial(bitgen_t *bits, double total, const double *chances, Py_ssize_t count,
-                           double *out) noexcept nogil
+                           double *out, Py_ssize_t rows) noexcept nogil
 # Draw `wanted` different places among `count` weights, using `left` for as many. False if there are too few.
 cdef bint draw_distinct(bitgen_t *bits, const double *weights, Py_ssize_t count, double *left, double *out,
                         Py_ssize_t wanted) noexcept nogil

@@ -4,11 +4,33 @@
 from libc.math cimport M_PI, NAN, acos, ceil, cos, exp, fabs, floor, fmod, log, log1p, pow, sqrt, trunc
 
 from neurogym_fast._random.samplers cimport draw_exponential, draw_unit, draw_weighted
+from neurogym_fast._runtime.interpreter cimport bits_of
 
 cdef double[10] STIRLING = [
     1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188, -691.0 / 360360, 1.0 / 156, -3617.0 / 122400,
     43867.0 / 244188, -174611.0 / 125400,
 ]
+
+
+cdef enum:
+    REMEMBERED = 16
+
+
+cdef struct Memo:
+    # The draws of one array often share their parameters, and `exp` takes as long as the rest of a draw.
+    double firsts[REMEMBERED]
+    double seconds[REMEMBERED]
+    double values[REMEMBERED]
+    unsigned int filled  # a bit for each place
+
+
+cdef inline double chance_of_none(Memo *memo, double n, double common) noexcept nogil:
+    # For a binomial distribution. With `common` NaN, for a Poisson distribution whose mean is n.
+    cdef int place = (bits_of(n) + 3 * bits_of(common)) * 0x9E3779B97F4A7C15ULL >> 60
+    if not (memo.filled >> place & 1 and memo.firsts[place] == n and bits_of(memo.seconds[place]) == bits_of(common)):
+        memo.firsts[place], memo.seconds[place], memo.filled = n, common, memo.filled | 1 << place
+        memo.values[place] = exp(n * log(common) if common == common else -n)
+    return memo.values[place]
 
 
 cdef double normal(Source source) noexcept nogil:
@@ -72,10 +94,10 @@ cdef inline double chisquare(Source source, double degrees) noexcept nogil:
     return 2 * gamma(source, degrees / 2)
 
 
-cdef double noncentral_chisquare(Source source, double degrees, double shift) noexcept nogil:
+cdef double noncentral_chisquare(Source source, Memo *memo, double degrees, double shift) noexcept nogil:
     cdef double central, x
     if shift == 0 or degrees <= 1:
-        return chisquare(source, degrees + 2 * poisson(source.bits, shift / 2))
+        return chisquare(source, degrees + 2 * poisson(source.bits, memo, shift / 2))
     central = chisquare(source, degrees - 1)
     x = normal(source) + sqrt(shift)
     return central + x * x
@@ -118,15 +140,15 @@ cdef inline double positive_unit(bitgen_t *bits) noexcept nogil:
     return u
 
 
-cdef double binomial(bitgen_t *bits, double n, double chance) noexcept nogil:
+cdef double binomial(bitgen_t *bits, Memo *memo, double n, double chance) noexcept nogil:
     # By inversion, as NumPy does when at most 30 of the rarer outcome are expected. Otherwise NaN.
     cdef double rare = chance if chance <= 0.5 else 1 - chance, common = 1 - rare, count = 0
     if not (n >= 0 and rare >= 0 and n * rare <= 30):
         return NAN
-    cdef double none = exp(n * log(common)), mass = none, u = draw_unit(bits)
+    cdef double none = chance_of_none(memo, n, common), mass = none, u = draw_unit(bits)
     while u > mass:
         count += 1
-        if count > trunc(min(n, n * rare + 10 * sqrt(n * rare * common + 1))):
+        if count > n or count > 10 and count > trunc(n * rare + 10 * sqrt(n * rare * common + 1)):
             count, mass, u = 0, none, draw_unit(bits)
         else:
             u -= mass
@@ -164,11 +186,11 @@ cdef double large_poisson(bitgen_t *bits, double mean) noexcept nogil:
             return count
 
 
-cdef double poisson(bitgen_t *bits, double mean) noexcept nogil:
+cdef double poisson(bitgen_t *bits, Memo *memo, double mean) noexcept nogil:
     cdef double product, none, count = 0
     if not 0 < mean < 10:
         return 0 if mean == 0 else large_poisson(bits, mean) if 0 < mean < 1e15 else NAN
-    product, none = draw_unit(bits), exp(-mean)
+    product, none = draw_unit(bits), chance_of_none(memo, mean, NAN)
     while product > none:
         count += 1
         product *= draw_unit(bits)
@@ -185,7 +207,7 @@ cdef double geometric(double u, double chance) noexcept nogil:
     return count
 
 
-cdef double draw_one(Source source, int distribution, double a, double b, double c) noexcept nogil:
+cdef double draw_one(Source source, Memo *memo, int distribution, double a, double b, double c) noexcept nogil:
     cdef bitgen_t *bits = source.bits
     cdef double x  # C leaves open which of two calls in an expression comes first
     if distribution == STANDARD_NORMAL:
@@ -209,9 +231,9 @@ cdef double draw_one(Source source, int distribution, double a, double b, double
     elif distribution == CHISQUARE:
         return chisquare(source, a)
     elif distribution == NONCENTRAL_CHISQUARE:
-        return noncentral_chisquare(source, a, b)
+        return noncentral_chisquare(source, memo, a, b)
     elif distribution == F or distribution == NONCENTRAL_F:
-        x = noncentral_chisquare(source, a, 0 if distribution == F else c)
+        x = noncentral_chisquare(source, memo, a, 0 if distribution == F else c)
         return x * b / (chisquare(source, b) * a)
     elif distribution == PARETO:
         return exp(draw_exponential(bits) / a) - 1
@@ -234,10 +256,10 @@ cdef double draw_one(Source source, int distribution, double a, double b, double
     elif distribution == VONMISES:
         return von_mises(bits, a, b)
     elif distribution == BINOMIAL:
-        return binomial(bits, a, b)
+        return binomial(bits, memo, a, b)
     elif distribution == POISSON or distribution == NEGATIVE_BINOMIAL:
         x = a if distribution == POISSON else (1 - b) / b * gamma(source, a)
-        return poisson(bits, x)
+        return poisson(bits, memo, x)
     elif distribution == GEOMETRIC:
         return geometric(draw_unit(bits), a)
     return NAN
@@ -246,19 +268,26 @@ cdef double draw_one(Source source, int distribution, double a, double b, double
 cdef void draw_many(Source source, int distribution, int steps, const double *a, const double *b,
                     const double *c, double *out, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t i
+    cdef Memo memo
+    memo.filled = 0
     for i in range(n):
-        out[i] = draw_one(source, distribution, a[i if steps & 1 else 0], b[i if steps & 2 else 0],
+        out[i] = draw_one(source, &memo, distribution, a[i if steps & 1 else 0], b[i if steps & 2 else 0],
                           c[i if steps & 4 else 0])
 
 
 cdef void draw_multinomial(bitgen_t *bits, double total, const double *chances, Py_ssize_t count,
-                           double *out) noexcept nogil:
-    cdef double rest = 1
+                           double *out, Py_ssize_t rows) noexcept nogil:
+    cdef double rest, left
     cdef Py_ssize_t i
-    for i in range(count - 1):
-        out[i] = binomial(bits, total, min(chances[i] / rest, 1.0)) if total > 0 and chances[i] else 0
-        total, rest = total - out[i], rest - chances[i]
-    out[count - 1] = total
+    cdef Memo memo
+    memo.filled = 0
+    for _ in range(rows):
+        rest, left = 1, total
+        for i in range(count - 1):
+            out[i] = binomial(bits, &memo, left, min(chances[i] / rest, 1.0)) if left > 0 and chances[i] else 0
+            left, rest = left - out[i], rest - chances[i]
+        out[count - 1] = left
+        out += count
 
 
 cdef bint draw_distinct(bitgen_t *bits, const double *weights, Py_ssize_t count, double *left, double *out,

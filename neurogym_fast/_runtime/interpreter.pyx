@@ -5,13 +5,15 @@ from libc cimport math
 from libc.stdint cimport int64_t, uint32_t
 from libc.string cimport memmove
 
-from neurogym_fast._random.keyed_stream cimport read_normals, read_units
+from neurogym_fast._kernels.kernels cimport NGF_BLOCK
+from neurogym_fast._random.keyed_stream cimport as_unit, next_long, next_word, read_normals, read_units
 from neurogym_fast._random.samplers cimport (
     draw_exponential,
     draw_permutation,
     draw_unit,
     draw_upto,
     draw_weighted,
+    mask_for,
     truncated_quantile,
     weights_total,
 )
@@ -279,7 +281,7 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
                        double *out) noexcept nogil:
     cdef Py_ssize_t i, n = now.n
     cdef const double *c = at(cpu, 0 if now.op == p.PRODUCT or now.op == p.CALL_OUT else now.c)
-    cdef double total
+    cdef double total, other
     cdef int op = now.op
     if op == p.MAP:
         map_arithmetic(now.extra, now.steps, a, b, out, n)
@@ -298,10 +300,12 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
             out[i] = total
     elif op == p.SELECT:
         for i in range(n):
-            out[i] = b[i] if a[i] != 0 else c[i]
+            total, other = b[i], c[i]  # with both read, the choice needs no jump
+            out[i] = total if a[i] != 0 else other
     elif op == p.GATHER or op == p.SCATTER:
+        total = now.extra
         for i in range(n):
-            if not 0 <= b[i] < now.extra:
+            if not 0 <= b[i] < total:
                 return False
             if op == p.GATHER:
                 out[i] = a[<Py_ssize_t>b[i]]
@@ -330,8 +334,7 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
             out[i] = sample(cpu.loops + now.extra, &cpu.bits, a[i if now.steps & 1 else 0],
                             b[i if now.steps & 2 else 0], c[i if now.steps & 4 else 0])
     elif op == p.MULTINOMIAL:
-        for i in range(n // now.extra):
-            draw_multinomial(&cpu.bits, a[0], b, now.extra, out + i * now.extra)
+        draw_multinomial(&cpu.bits, a[0], b, now.extra, out, n // now.extra)
     elif op == p.DISTINCT:
         n -= now.extra
         return weights_total(a, now.extra) > 0 and draw_distinct(&cpu.bits, a, now.extra, out + n, out, n)
@@ -345,8 +348,6 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
         if not 0 <= a[0] < EXACT:
             return False
         read_normals(&cpu.position, <int64_t>a[0], n, out)
-    elif op == p.TRIAL_NUMBER:
-        out[0] = cpu.position.trial
     else:
         return False
     if now.check:
@@ -363,6 +364,10 @@ cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept 
         memmove(out, values, n * sizeof(double))
 
 
+cdef inline bint is_cached(const Position *position, double place) noexcept nogil:
+    return place >= 0 and 0 <= place - position.block * NGF_BLOCK < NGF_BLOCK
+
+
 cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcept nogil:
     # The caller has started the trial's stream, and sized the registers and the state for this code.
     cdef const Instruction *now = cpu.instructions + first
@@ -370,6 +375,7 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
     cdef const double *b
     cdef double *out
     cdef Py_ssize_t index
+    cdef uint32_t top, mask, word
     cdef int op
     cpu.spares[0] = cpu.spares[1] = math.NAN
     while True:
@@ -394,8 +400,13 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
         elif op == p.UP_TO:
             if not 0 <= a[0] < 4294967295.0:
                 return FAULT
+            top = <uint32_t>a[0]
+            mask = mask_for(top)
             for index in range(now.n):
-                out[index] = draw_upto(&cpu.bits, <uint32_t>a[0])
+                word = top + 1 if top else 0
+                while word > top:
+                    word = next_word(&cpu.position) & mask
+                out[index] = word
         elif op == p.BRANCH:
             index = find_case(b, now.n, a[0])
             if index < 0:
@@ -409,6 +420,12 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
                 return FAULT
             out[0] = cpu.position.normals_drawn
             cpu.position.normals_drawn += <int64_t>a[0]
+        elif op == p.TRIAL_NUMBER:
+            out[0] = <int64_t>cpu.position.trial
+        elif op == p.UNIT and now.n == 1:
+            out[0] = as_unit(next_long(&cpu.position))
+        elif op == p.NORMALS and now.n == 1 and is_cached(&cpu.position, a[0]):
+            out[0] = cpu.position.cache[<int64_t>a[0] % <int>NGF_BLOCK]  # a loop over steps draws one at a time
         elif op == p.LEAF:
             cpu.leaf = now.extra
             return DONE

@@ -120,7 +120,9 @@ def test_hopeless_paths_are_given_up_after_few_traces_and_the_line_is_named(monk
 def test_both_arms_are_printed():
     with debug_info.wanted():
         data = assert_planned(
-            lambda: task_from("x = 0.0\nfor _ in range(4):\n    if rng.rand() < 0.5: x += 1\nself.show(x)")
+            lambda: task_from(
+                "x = 0.0\nfor _ in range(4):\n    if rng.rand() < 0.5: x += 1\n    else: x /= 3\nself.show(x)"
+            )
         )
     lines = [line.split("#")[0].strip() for line in format_plan(data._plans()[0]).splitlines()]
     assert (sum(line.startswith("if ") for line in lines), lines.count("else:")) == (4, 4)

@@ -3,7 +3,7 @@ import itertools
 import pytest
 import student_tasks
 import user_tasks
-from planning import assert_planned, task_from
+from planning import assert_looped, assert_planned, task_from
 
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
@@ -19,6 +19,11 @@ def test_users_task_is_planned_and_equals_the_loop(task, dt):
 @pytest.mark.parametrize("task", student_tasks.TASKS)
 def test_students_task_is_planned_and_equals_the_loop(task, dt):
     assert_planned(lambda: task(dt=dt), batch_size=4, seq_len=int(20_000 / dt))
+
+
+@pytest.mark.parametrize("task", user_tasks.LOOPED)
+def test_task_with_a_side_effect_falls_back_at_its_line(task):
+    assert_looped(task, rf"{task.__name__} runs in the per-trial loop\. .*user_tasks\.py, line \d+ \(`.+`\)")
 
 
 def test_schedule_of_many_variants_is_planned_and_equals_the_loop():

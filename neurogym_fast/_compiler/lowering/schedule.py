@@ -68,11 +68,18 @@ class Schedule:
                 del self._depths[node]
             runs.append(arm.instructions)
         first, second = runs
-        if second:
-            first.append(Instruction(Op.SKIP, Registers(0, 1), [on], 1, len(second), 0, 1, merge.source))
-        skip = Instruction(Op.SKIP, Registers(0, 1), [on], 1, len(first), 0, 0, merge.source)
         outer = self._arm_for(around)
-        outer.instructions.extend([skip, *first, *second])
+        for side in (1, 0):  # an arm that only passes values on can do so before the other runs
+            if len(runs[side]) == len(places):
+                skip = Instruction(
+                    Op.SKIP, Registers(0, 1), [on], 1, len(runs[1 - side]), 0, 1 - side, merge.source
+                )
+                outer.instructions.extend([*runs[side], *[skip][: len(runs[1 - side])], *runs[1 - side]])
+                break
+        else:
+            first.append(Instruction(Op.SKIP, Registers(0, 1), [on], 1, len(second), 0, 1, merge.source))
+            skip = Instruction(Op.SKIP, Registers(0, 1), [on], 1, len(first), 0, 0, merge.source)
+            outer.instructions.extend([skip, *first, *second])
         outer.nodes.extend(merge.results)
         for node, place in zip(merge.results, places, strict=True):
             node.operand, self._depths[node] = place, len(self._arms)

@@ -85,7 +85,7 @@ def store_nodes(t: Trace) -> Stores:
         if t.heap.is_output(path):
             lost.add(path)
             continue
-        source = graph.debug.stores[path] if graph.debug else None
+        source = graph.debug.stores.get(path) if graph.debug else None
         graph.continue_at(source)
         slot, (tag, number) = state.slots[path], _for_slot(t, path, value)
         if LOST in possible(tag):

@@ -7,11 +7,11 @@ import numpy as np
 from neurogym_fast._compiler import ir
 from neurogym_fast._compiler.lowering.schedule import Schedule
 from neurogym_fast._compiler.tracer import numeric
-from neurogym_fast._compiler.tracer.graph import Node
+from neurogym_fast._compiler.tracer.graph import JOIN, Node
 from neurogym_fast._compiler.tracer.symbols import Symbols
-from neurogym_fast._compiler.tracer.values import Reg, concrete, possible
+from neurogym_fast._compiler.tracer.values import Reg, Sym, Value, concrete, find, possible
 from neurogym_fast._compiler.tracer.write_recorder import Noise, Write, WriteRecorder, is_same_cells
-from neurogym_fast._runtime.program import WriteKind
+from neurogym_fast._runtime.program import Op, WriteKind
 
 
 class WriteNodes(NamedTuple):
@@ -35,7 +35,7 @@ class WriteNodes(NamedTuple):
 
 def write_nodes(s: Symbols, recorder: WriteRecorder) -> list[WriteNodes]:
     found, dtype = [], recorder.value.dtype
-    for write in _merged(s, recorder.writes):
+    for write in _stacked(s, _merged(s, recorder.writes)):
         _, start, stop, channels, value, source = write
         s.graph.continue_at(source)
         is_run = concrete(channels).size == 1 or (
@@ -47,10 +47,46 @@ def write_nodes(s: Symbols, recorder: WriteRecorder) -> list[WriteNodes]:
             node, noise = value.place, (mean, scale)
         else:
             node, noise = s.node(value), None
+            if write.kind == WriteKind.SET and dtype == np.float32:
+                node = _unrounded(s, node)
         cells = [s.node(s.settled(item)) for item in (start, stop, where)]
         found.append(WriteNodes(write, not is_run, [*cells, node], noise))
     s.graph.continue_at(None)
     return found
+
+
+def _unrounded(s: Symbols, node: Node) -> Node:
+    """Return a node without its casts to float32, which the renderer makes anyway."""
+    if node.op == JOIN and any(_unrounded(s, each) is not each for each in node.args):
+        return s.graph.join([_unrounded(s, each) for each in node.args])
+    is_cast = Op.SINGLE == (node.extra if node.op == Op.MAP else node.op)
+    return node.args[0] if is_cast else node
+
+
+def _stacked(s: Symbols, writes: list[Write]) -> list[Write]:
+    """A loop over steps writes row after row, to one or several sets of channels. Make one write of each set."""
+    runs: list[list[Write]] = []
+    open_runs: dict[tuple[int, ...], list[Write]] = {}  # by their channels, which no two share
+    for write in writes:
+        is_row = type(write.start) is type(write.stop) is int and write.stop == write.start + 1
+        if not (is_row and type(write.channels) is np.ndarray and not isinstance(write.value, Noise)):
+            runs.append([write])
+            open_runs.clear()
+            continue
+        run = open_runs.get(channels := tuple(write.channels.tolist()))
+        if run and (run[-1].stop, run[-1].kind) == (write.start, write.kind):
+            run.append(write)
+            continue
+        open_runs = {others: each for others, each in open_runs.items() if set(others).isdisjoint(channels)}
+        runs.append(open_runs.setdefault(channels, [write]))
+    return [run[0] if len(run) == 1 else _as_one(s, run) for run in runs]
+
+
+def _as_one(s: Symbols, run: list[Write]) -> Write:
+    values: Value = np.concatenate([concrete(each.value) for each in run], dtype=float)
+    if find(Sym, [each.value for each in run]):
+        values = Reg(values, s.graph.join([s.node(each.value) for each in run]))
+    return run[0]._replace(stop=run[-1].stop, value=values)
 
 
 def _is_run(channels: np.ndarray) -> bool:

@@ -143,6 +143,7 @@ class Branches:
                 raise Unplannable("an arm ends early")
         arm = Arm(region, journal, frame.variables[:], frame.stack[:], heap.written)
         journal.swap()
+        region.is_closed = True
         frame.variables[:], frame.stack[:], heap.written = variables, stack, written
         t.graph.region, heap.journal = around, outer
         if outer:

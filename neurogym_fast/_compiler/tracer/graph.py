@@ -62,11 +62,12 @@ class Region:
         events: The branches, and the nodes that must be computed at a certain point, in their order.
         is_idle: Whether the traced trial does not come here, so that the values in the trace mean little.
         has_guesses: Whether some of them are even made up, because the real ones raise.
+        is_closed: Whether it has been traced to its end, so that later code may not share its nodes.
     """
 
     def __init__(self, is_idle: bool = False) -> None:
         self.events: list[Node | Decision | Merge] = []
-        self.is_idle, self.has_guesses = is_idle, False
+        self.is_idle, self.has_guesses, self.is_closed = is_idle, False, False
 
 
 class Merge(NamedTuple):
@@ -191,9 +192,15 @@ class Graph:
             and args[1] is self.constant(_NEUTRAL[op])
         ):
             return args[0]  # as in the place of an element, which is 0 + 1 * index
+        if (
+            op in _NEUTRAL
+            and check == args[1].check == Check.WHOLE
+            and args[0] is self.constant(_NEUTRAL[op])
+        ):
+            return args[1]
         key = (op, args, n, extra, check, steps)
         node = self._nodes.get(key)
-        if node is None:
+        if node is None or (node.region and node.region.is_closed):
             node = self._nodes[key] = Node(op, args, n, extra, check, steps, self.source(), self.region)
             if check != Check.WHOLE and (extra if op == Op.MAP else op) not in _DISCRETE:
                 for arg in args:

@@ -74,11 +74,11 @@ class Merger:
         graph, results = self.t.graph, []
         around = graph.region
         for arm, value in zip(self.arms, (a, b), strict=True):
-            graph.region = arm.region
+            graph.region, arm.region.is_closed = arm.region, False
             try:
                 results.append(function(value))
             finally:
-                graph.region = around
+                graph.region, arm.region.is_closed = around, True
         return results
 
     def _at_ends(self, function: Callable[..., Value], a: Value, b: Value) -> list[Value]:

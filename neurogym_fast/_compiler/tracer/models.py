@@ -142,8 +142,10 @@ def _ranks(a: Value) -> Value:
 
 def sort(a: Value) -> Value:
     a = np.array(a)
-    if a.ndim != 1 or len(a) > _MOST_RANKED or np.any(a != a):
+    if a.ndim != 1 or len(a) > _MOST_RANKED:
         return None
+    if np.any(a != a):
+        raise ValueError("NaN is sorted")  # which, unlike a branch, can stand inside a merged one
     a[_ranks(a)] = a.copy()
     return a
 
@@ -169,6 +171,8 @@ def digitize(x: Value, bins: Value, right: bool = False) -> Value:
 def cumsum(a: Value, axis: Value = None) -> Value:
     if axis is not None:
         a = np.swapaxes(a, 0, axis)
+        if np.ndim(a) == 2 and np.shape(a)[1] < len(a):
+            return np.swapaxes(np.array([np.cumsum(column) for column in a.T]).T, 0, axis)
         return np.swapaxes(np.array(_running_totals(a)), 0, axis)
     return np.array(_running_totals(np.ravel(a)))
 

@@ -296,6 +296,10 @@ def _float_ufunc(
         return elementwise(s, Op.MODULO, *nodes)  # exact, so the runtime's quicker way has the same bits
     if ufunc in _SIMPLE and dtype_of(result) == np.float64 and 0 < np.size(result) <= _SHORT:
         return elementwise(s, _OP[ufunc], *nodes)
+    if (
+        ufunc in _SIMPLE and type(result) is np.float32
+    ):  # a double has the digits for one rounding to be enough
+        return elementwise(s, Op.SINGLE, elementwise(s, _OP[ufunc], *nodes))
     if function is operator.pow and np.ndim(concrete(args[0])) and not np.ndim(concrete(args[1])):
         shortcuts = {2: np.square, 0.5: np.sqrt, -1: np.reciprocal} if dtype_of(args[0]).kind == "f" else {}
         for exponent, shortcut in shortcuts.items():

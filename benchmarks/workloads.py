@@ -35,7 +35,7 @@ class Job:
 
 
 def make(task, **kwargs):
-    """Build a registered task, "yang19" (all twenty), "variants", "ninety" of those, "user:Class" or "student:Class"."""
+    """Build a registered task, "yang19", "variants", "ninety" of those, "user:Class" or "student:Class"."""
     if task.startswith("user:"):
         users = import_module("user_tasks")
         return {cls.__name__: cls for cls in users.PLANNED + users.LOOPED}[task[5:]](**kwargs)

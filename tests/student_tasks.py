@@ -1,4 +1,4 @@
-"""Forty tasks from the methods of well-known paradigms, written as a student would, with no eye on the compiler.
+"""Forty tasks from well-known paradigms, written as a student would, with no eye on the compiler.
 
 They serve tests and benchmarks, and run unchanged on either library, which NGYM_LIBRARY names.
 """
@@ -242,7 +242,7 @@ class NBack(Task):
 
     def _new_trial(self, **kwargs):
         self.lay_out()
-        if len(self.seen) == 2 and self.rng.rand() < 0.3:
+        if len(self.seen) == 2 and self.rng.rand() < 0.3:  # noqa: SIM108
             letter = self.seen[0]
         else:
             letter = self.rng.randint(6)

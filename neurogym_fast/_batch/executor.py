@@ -227,7 +227,8 @@ class Executor:
         )
         if before <= PATIENCE < self._python_seconds and any(self.state.reasons):
             warn(
-                f"These trials take far longer than compiled ones would. {self.reason} engine='eager' turns this warning off."
+                f"These trials take far longer than compiled ones would. {self.reason} engine='eager' "
+                "turns this warning off."
             )
 
     def _finish_stopped(self, job: Job, plan: Plan, rows: np.ndarray) -> None:

@@ -18,7 +18,7 @@ from neurogym_fast._template.template import PERIOD_TABLES, Copy, items_of
 
 
 def _own_reset(owner: str) -> str:
-    return f"{owner}.reset draws from a generator that it makes or seeds, so each column needs its own. Draw from self.rng."
+    return f"{owner}.reset draws from a generator that it makes or seeds. Draw from self.rng."
 
 
 def why_never_planned(groups: list[Group], generators: Generators, spaces: Spaces) -> str | None:

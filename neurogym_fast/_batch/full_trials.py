@@ -53,7 +53,7 @@ class Take:
     """The job of taking an executor's next `count` trials.
 
     Args:
-        varying: For some keywords, a value for each trial. Plans need those to be numbers of one type, or listed.
+        varying: For some keywords, a value for each trial. Plans need numbers, or listed text.
         length: The steps to pad to. With None, those of the longest trial.
         thread_count: With None, as many as pay.
         longest: The steps of the longest trial in each of the last jobs.

@@ -117,8 +117,8 @@ def take_reset(slots: State, plans: PlanCache, template: Template, row: int, cop
     if any((rng := stand_in_of(item)) is None or rng._is_seeded() for _, item in copy.generators()):
         return False
     values = {path: copy.get(path) for path in slots.slots if path[0] >= 0}
-    for number, (layer, model) in enumerate(zip(copy.layers, template.layers, strict=True)):
-        values.update(_differences(layer, model, (number,), set()))
+    for i, (layer, model) in enumerate(zip(copy.layers, template.layers, strict=True)):
+        values.update(_differences(layer, model, (i,), set()))
     for path, value in values.items():
         if any(path[:end] in slots.slots and slots.slots[path[:end]].runs for end in range(2, len(path))):
             continue  # it is part of a kept value

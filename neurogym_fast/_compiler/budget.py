@@ -1,6 +1,6 @@
 """How much tracing a task may take before the Python loop is the better way.
 
-Work is counted from what a trace makes, and not by the clock, so that a task compiles on all machines or on none.
+Work is counted from what a trace makes, not by the clock, so a task compiles on all machines or on none.
 """
 
 from __future__ import annotations
@@ -50,5 +50,6 @@ class Budget:
         if paths > MAX_PATHS or (expected - trials / _PYTHON_SHARE) * work / paths > _MOST:
             t.where = t.branches.busiest
             raise OverBudget(
-                "its branches on draws combine into thousands of paths. Use array operations there, such as np.where"
+                "its branches on draws combine into thousands of paths. Use array operations there, "
+                "such as np.where"
             )

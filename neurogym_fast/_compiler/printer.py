@@ -213,7 +213,9 @@ class PathPrinter:
         if isinstance(extra, ir.Callee):
             return f"python({extra.name}, {args[0]})"
         if isinstance(extra, ir.Sampler) or each.op == Op.DISTRIBUTION:
-            name = extra.name if isinstance(extra, ir.Sampler) else Distribution(extra).name.lower()
+            name = (
+                extra.name if isinstance(extra, ir.Sampler) else Distribution(cast(int, extra)).name.lower()
+            )
             return f"draw_{name}({', '.join(args)})"
         assert isinstance(extra, int)
         op = Op(extra if each.op == Op.MAP else each.op)

@@ -65,7 +65,7 @@ class Slot:
     """Where a value is in a row. The tag needs a place too, once there can be more than one.
 
     Attributes:
-        runs: Where the numbers of kept values lie, by the most that fit. It is empty unless the slot keeps such.
+        runs: Where the numbers of kept values lie, by the most that fit. Most slots have none.
     """
 
     runs: dict[int, int] = {}  # noqa: RUF012
@@ -95,8 +95,8 @@ class Record:
 
     Attributes:
         trial_place: The place of that trial's number, or of -1.
-        loaded: For each slot that it read, the tag, and the place of the value that it had then. For a
-            kept value they are ("run", capacity), and the place of its tag's number, which its numbers follow.
+        loaded: For each slot that it read, the tag, and the place of the value that it had then. A kept value
+            has ("run", capacity), and there the number of its tag, followed by its own numbers.
     """
 
     def __init__(self, trial_place: int, loaded: dict[Path, tuple[Tag, int]], layers: set[int]) -> None:

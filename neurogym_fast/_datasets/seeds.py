@@ -1,4 +1,4 @@
-"""Where a dataset without a seed of its own takes one from: its env, or the global generators that its task uses."""
+"""Where a dataset without a seed takes one from: its env, or the global generators that its task uses."""
 
 import hashlib
 import os
@@ -43,8 +43,8 @@ def inherited_seed(*envs: Any) -> int | None:
 def global_seed(executor: Executor, inherited: int | None = None, *, only_fresh: bool = False) -> int | None:
     """Draw a seed from the generators outside the executor's task that it draws from.
 
-    `np.random` counts only if the user has seeded it. The others cannot tell, so they count unless the env has
-    given an `inherited` seed.
+    `np.random` counts only if the user has seeded it. The others cannot tell, so they count unless the env
+    has given an `inherited` seed.
 
     Args:
         only_fresh: Only from those from which nothing has been drawn since they were seeded.

@@ -141,7 +141,7 @@ class TrialSource:
     def _take(self, conditions: Conditions, form: Form, length: int | None) -> Taken:
         looped = self.executor.state.looped
         if not conditions.can_plan and 0 not in looped:
-            reason = "A condition that differs between trials is an array or an object, or has hundreds of different texts."
+            reason = "A condition that differs between trials is neither a number nor one of a few texts."
             self.executor.fallback.take_over(NeedsLoop(0, reason))
         job = Take(
             self.executor, conditions.count, conditions.varying, form, length, self.threads, self._longest

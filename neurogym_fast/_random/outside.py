@@ -19,16 +19,13 @@ Place = tuple[dict[str, Any] | type, str]  # a module's globals or a class, and 
 ORIGINALS: dict[int, Any] = {}  # by the id of what stands in for each at present
 _replaced: list[tuple[Place, Any, Any]] = []
 _UNUSED = np.random.SFC64(0)
-_NUMPYS = (np.random.RandomState, np.random.Generator)
+_KNOWN = (random.Random, np.random.RandomState, np.random.Generator)  # a subclass may have methods of its own
 
 
 def generator_behind(value: Any) -> Any:
     """Return a generator, or the one whose method this is. None for all else, and for `np.random` itself."""
     owner = value.__self__ if type(value) in (MethodType, BuiltinFunctionType) else value
-    is_known = type(owner) is random.Random or (
-        issubclass(type(owner), _NUMPYS) and not hasattr(owner, "_stream")
-    )
-    return owner if is_known and owner is not np.random.mtrand._rand and not hasattr(owner, "_rng") else None
+    return owner if type(owner) in _KNOWN and owner is not np.random.mtrand._rand else None
 
 
 def _get(place: Place) -> Any:
@@ -126,10 +123,12 @@ class Outside:
             _put_back(first)
 
 
-@forks.repair
 def _put_back(first: int = 0) -> None:
     while len(_replaced) > first:
         place, value, replacement = _replaced.pop()
         if _get(place) is replacement:  # unless the task has assigned to it
             _set(place, value)
         ORIGINALS.pop(id(replacement), None)
+
+
+forks.repair(_put_back)

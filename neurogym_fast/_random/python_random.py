@@ -21,7 +21,7 @@ class StreamRandom(random.Random):
         self._rng, self._original, self._seeded = rng, original, random.Random(0)
 
     def _ordinary(self) -> Any:
-        """Return what draws in its place: for other threads the original, or else what the trial has seeded."""
+        """Return what draws in its place: the original for other threads, or what the trial has seeded."""
         if not self._rng._is_seeded():
             return None
         return self._original if self._rng._source.is_elsewhere() else self._seeded

@@ -27,7 +27,8 @@ cdef struct Memo:
 cdef inline double chance_of_none(Memo *memo, double n, double common) noexcept nogil:
     # For a binomial distribution. With `common` NaN, for a Poisson distribution whose mean is n.
     cdef int place = (bits_of(n) + 3 * bits_of(common)) * 0x9E3779B97F4A7C15ULL >> 60
-    if not (memo.filled >> place & 1 and memo.firsts[place] == n and bits_of(memo.seconds[place]) == bits_of(common)):
+    if not (memo.filled >> place & 1 and memo.firsts[place] == n
+            and bits_of(memo.seconds[place]) == bits_of(common)):
         memo.firsts[place], memo.seconds[place], memo.filled = n, common, memo.filled | 1 << place
         memo.values[place] = exp(n * log(common) if common == common else -n)
     return memo.values[place]
@@ -61,8 +62,10 @@ cdef double small_gamma(bitgen_t *bits, double shape) noexcept nogil:
 
 cdef double gamma(Source source, double shape) noexcept nogil:
     # Marsaglia and Tsang (2000).
+    if shape == 1:
+        return draw_exponential(source.bits)
     if not shape > 1:
-        return draw_exponential(source.bits) if shape == 1 else small_gamma(source.bits, shape) if shape else 0
+        return small_gamma(source.bits, shape) if shape else 0
     cdef double centre = shape - 1.0 / 3, spread = 1 / sqrt(9 * centre), x, cube, u
     while True:
         x = normal(source)
@@ -207,7 +210,8 @@ cdef double geometric(double u, double chance) noexcept nogil:
     return count
 
 
-cdef double draw_one(Source source, Memo *memo, int distribution, double a, double b, double c) noexcept nogil:
+cdef double draw_one(Source source, Memo *memo, int distribution, double a, double b,
+                     double c) noexcept nogil:
     cdef bitgen_t *bits = source.bits
     cdef double x  # C leaves open which of two calls in an expression comes first
     if distribution == STANDARD_NORMAL:
@@ -284,7 +288,9 @@ cdef void draw_multinomial(bitgen_t *bits, double total, const double *chances, 
     for _ in range(rows):
         rest, left = 1, total
         for i in range(count - 1):
-            out[i] = binomial(bits, &memo, left, min(chances[i] / rest, 1.0)) if left > 0 and chances[i] else 0
+            out[i] = 0
+            if left > 0 and chances[i]:
+                out[i] = binomial(bits, &memo, left, min(chances[i] / rest, 1.0))
             left, rest = left - out[i], rest - chances[i]
         out[count - 1] = left
         out += count
@@ -302,7 +308,7 @@ cdef bint draw_distinct(bitgen_t *bits, const double *weights, Py_ssize_t count,
         total, earlier = 0, found
         for i in range(count):
             total += left[i]
-        for i in range(wanted - earlier):
+        for _ in range(wanted - earlier):
             place, j = draw_weighted(bits, left, count, total), earlier
             while j < found and out[j] != place:
                 j += 1

@@ -365,6 +365,7 @@ cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept 
 
 
 cdef inline bint is_cached(const Position *position, double place) noexcept nogil:
+    # A loop over steps draws its normals one at a time.
     return place >= 0 and 0 <= place - position.block * NGF_BLOCK < NGF_BLOCK
 
 
@@ -425,7 +426,7 @@ cdef Status evaluate(Processor *cpu, const double *state, int64_t first) noexcep
         elif op == p.UNIT and now.n == 1:
             out[0] = as_unit(next_long(&cpu.position))
         elif op == p.NORMALS and now.n == 1 and is_cached(&cpu.position, a[0]):
-            out[0] = cpu.position.cache[<int64_t>a[0] % <int>NGF_BLOCK]  # a loop over steps draws one at a time
+            out[0] = cpu.position.cache[<int64_t>a[0] % <int>NGF_BLOCK]
         elif op == p.LEAF:
             cpu.leaf = now.extra
             return DONE

@@ -170,7 +170,7 @@ class Copy:
         return found
 
     def divert_outside(self, generators: Generators) -> None:
-        """Have stand-ins replace the generators outside the task that its code names, if the batch wants that."""
+        """Have stand-ins replace the outside generators that its code names, if the batch wants that."""
         if generators.reaches_outside:
             generators.outside.add(outside_places(self.layers))
 

@@ -20,22 +20,32 @@ self.delay, self.curve = scipy.stats.gamma(2), scipy.interpolate.CubicSpline([0,
 self.modern = np.random.default_rng()
 """
 COMPILED = """
-m @ v[:2]; np.dot(v, v); np.outer(v[:2], v[3:]); np.add.outer(v[:2], m[0]); np.linalg.norm(v); np.pad(v, (1, 2))
-np.pad(v, 1, constant_values=u); np.pad(v, (i, 0), 'edge'); np.pad(m, ((0, 1), (0, 0))); np.r_[0, u, v[:i], 1:3]
+m @ v[:2]; np.dot(v, v); np.outer(v[:2], v[3:]); np.add.outer(v[:2], m[0]); np.linalg.norm(v)
+np.pad(v, (1, 2))
+np.pad(v, 1, constant_values=u); np.pad(v, (i, 0), 'edge'); np.pad(m, ((0, 1), (0, 0)))
+np.r_[0, u, v[:i], 1:3]
 np.c_[v[:2], m]; np.roll(v, i); np.repeat(v[:2], i); np.insert(v, 2, u); np.sort(v); np.argsort(v); np.diff(v)
-np.linspace(u, 2, 2 + i); np.nonzero(v > 0)[0]; np.flatnonzero(v > 3); np.nonzero(m > 0.5)[1]; np.where(v > u)[0]
+np.linspace(u, 2, 2 + i); np.nonzero(v > 0)[0]; np.flatnonzero(v > 3); np.nonzero(m > 0.5)[1]
+np.where(v > u)[0]
 v[v > 0]; m[m[:, 0] > 0.5]; v[v > 0].sum(); np.interp(v, [-1, 0, 1], [u, 2, 0]); np.interp(u, np.sort(v), v)
 np.convolve(v, [0.2, 0.5, 0.3]); np.convolve(v, m.ravel(), 'same'); np.convolve(m[0], v, 'valid')
 norm.pdf(v, u, 0.3); scipy.stats.norm.pdf(u); np.cumsum(v > 0); np.array([u, 1])[(m > 0.5).astype(int)]
 """
 BY_PYTHON = """
-np.median(v); np.percentile(v, [10, 90]); np.unique(np.round(v)); np.histogram(v, 3, (-1, 1))[0]; np.sort(m, 0)
-np.linalg.inv(m); np.linalg.eigh(m + m.T)[0]; np.linalg.svd(m).S; np.kron(m[0], v[:3]); np.diff(v, 2); np.cross(v[:3], v[2:])
-np.convolve(rng.rand(30), np.ones(20), 'valid')[:5]; np.sort(rng.rand(90))[:3]; np.maximum.accumulate(v); math.gamma(u + 1)
-np.arange(u, 3); np.einsum('ij,j', m, v[:2]); np.bincount(rng.randint(4, size=20), minlength=4); np.polyval(v, u)
-scipy.special.expit(v); scipy.special.softmax(v); norm.cdf(u); scipy.stats.vonmises.pdf(v, 2, loc=u); self.curve(u)
-scipy.ndimage.gaussian_filter1d(v, 1); scipy.signal.lfilter([1], [1, -0.5], v); self.delay.pdf(u); norm(u, 2).cdf(v)
-self.delay.rvs(random_state=rng); self.delay.rvs(2, rng); self.delay.rvs(); SHARED.rvs(size=i); norm.rvs(u, size=2)
+np.median(v); np.percentile(v, [10, 90]); np.unique(np.round(v)); np.histogram(v, 3, (-1, 1))[0]
+np.sort(m, 0)
+np.linalg.inv(m); np.linalg.eigh(m + m.T)[0]; np.linalg.svd(m).S; np.kron(m[0], v[:3]); np.diff(v, 2)
+np.cross(v[:3], v[2:])
+np.convolve(rng.rand(30), np.ones(20), 'valid')[:5]; np.sort(rng.rand(90))[:3]; np.maximum.accumulate(v)
+math.gamma(u + 1)
+np.arange(u, 3); np.einsum('ij,j', m, v[:2]); np.bincount(rng.randint(4, size=20), minlength=4)
+np.polyval(v, u)
+scipy.special.expit(v); scipy.special.softmax(v); norm.cdf(u); scipy.stats.vonmises.pdf(v, 2, loc=u)
+self.curve(u)
+scipy.ndimage.gaussian_filter1d(v, 1); scipy.signal.lfilter([1], [1, -0.5], v); self.delay.pdf(u)
+norm(u, 2).cdf(v)
+self.delay.rvs(random_state=rng); self.delay.rvs(2, rng); self.delay.rvs(); SHARED.rvs(size=i)
+norm.rvs(u, size=2)
 scipy.stats.truncnorm.rvs(-1, u, random_state=self.modern); scipy.stats.lognorm(u + 0.1).rvs(random_state=rng)
 """
 

@@ -11,19 +11,22 @@ from neurogym_fast._random.random_state import ROUNDS_AS_NUMPY
 
 # Each has parameters on both sides of where NumPy changes its algorithm. `x` is drawn, between 0 and 1.
 COMPILED = """
-beta(0.5, x); beta(2, 5 * x); beta(1e-3, 1e-3); chisquare(5 * x + 0.1); f(3 * x + 0.5, 7); gamma(3 * x, 2); gamma(1)
+beta(0.5, x); beta(2, 5 * x); beta(1e-3, 1e-3); chisquare(5 * x + 0.1); f(3 * x + 0.5, 7); gamma(3 * x, 2)
+gamma(1)
 geometric(x * 0.98 + 0.01); gumbel(x, 2); laplace(scale=x); logistic(x); lognormal(x, 0.3); lognormal()
 negative_binomial(3, x * 0.9 + 0.05); noncentral_chisquare(2 * x + 0.1, 3); noncentral_chisquare(x + 0.1, 0)
 noncentral_f(2 * x + 0.1, 4, 30); pareto(1 + x); poisson(20 * x); poisson(1e7 * x); poisson(0); power(x + 0.1)
 rayleigh(x); standard_cauchy(); standard_exponential(); standard_gamma(2 * x); standard_t(5 * x + 0.2)
 triangular(0, x, 1); triangular(-1, -1, x); vonmises(10 * x - 5, 4); vonmises(1, 2e-5 * x); vonmises(x, 0)
-wald(x + 0.1, 2); weibull(2 * x); weibull(0); binomial(20, x); binomial(1000, x / 50); binomial(int(5 * x), 0.5)
+wald(x + 0.1, 2); weibull(2 * x); weibull(0); binomial(20, x); binomial(1000, x / 50)
+binomial(int(5 * x), 0.5)
 multinomial(7, [x / 2, 0.5, (1 - x) / 2]); multinomial(1, [0, 1, 0]); dirichlet([1 + x, 0.5, 3])
 choice(4, p=[x / 2, 0, 0.5, (1 - x) / 2])
 """
 # For these, the machine may call NumPy.
 BY_PYTHON = """
-binomial(200, x); hypergeometric(5, 4 + int(3 * x), 3); multinomial(500, [x, 1 - x]); dirichlet([0.01 + x / 50, 0.02])
+binomial(200, x); hypergeometric(5, 4 + int(3 * x), 3); multinomial(500, [x, 1 - x])
+dirichlet([0.01 + x / 50, 0.02])
 multivariate_normal([0, 0], [[1, x / 2], [x / 2, 1]]); zipf(2 + x); logseries(0.9 * x + 0.01)
 choice(2, p=np.float32([0.25, 0.75])); multivariate_normal([x, 0], [[1, 0.3], [0.3, 2]])
 """
@@ -90,7 +93,8 @@ def test_rarer_spellings_are_planned(call):
 def test_the_spare_normal_passes_between_the_machine_and_python():
     body = """
 for own in (rng, np.random):
-    self.ob[1 + (own is rng), :5] = own.lognormal(), *own.dirichlet([0.01, 2]), own.standard_t(3), own.standard_cauchy()
+    drawn = own.lognormal(), *own.dirichlet([0.01, 2]), own.standard_t(3), own.standard_cauchy()
+    self.ob[1 + (own is rng), :5] = drawn
 """
     assert planned(body, seq_len=400)._plans()[0].code.calls_python
 

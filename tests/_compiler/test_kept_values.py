@@ -1,4 +1,4 @@
-"""Arrays and containers that a task keeps between trials are planned, saved and edited as in the Python loop."""
+"""Arrays and containers that a task keeps are planned, saved and edited as in the Python loop."""
 
 import json
 import pickle
@@ -80,7 +80,8 @@ ALIASED = [
     ),
     (
         "self.k, self.other = [0], [1]",
-        "self.k[0] += 1; self.show(self.k, self.other)\nif rng.rand() < 0.1: self.k = self.other = [rng.rand()]",
+        "self.k[0] += 1; self.show(self.k, self.other)\nif rng.rand() < 0.1: self.k = self.other = "
+        "[rng.rand()]",
     ),
     (
         "self.k, self.other = np.zeros(2), None",

@@ -9,7 +9,8 @@ from neurogym_fast._compiler.printer import format_plan
 from neurogym_fast._compiler.tracer import debug_info
 
 START = "x, n, a, items, name = 0.0, 0, np.zeros(4), [], 'a'\nfor i in range(24):\n    u = rng.randn()\n    "
-END = "\nself.show(x, n, a, len(items), name == 'a'); self.ob[1, 0] = sum(items) + rng.lognormal() + np.random.randn()"
+END = "\nself.show(x, n, a, len(items), name == 'a')"
+END += "; self.ob[1, 0] = sum(items) + rng.lognormal() + np.random.randn()"
 BODIES = [
     "x += u\n    if x > 1: x = 1\n    elif x < -1: x = -1",
     "x = min(1, max(-1, x + u))",
@@ -27,7 +28,8 @@ BODIES = [
     "k = int(3 * u)\n    if 0 <= k < 4: a[k] += [1, 2, 3, 4][k]",
     "if u > 0: x += rng.normal(0, u) + rng.poisson(u) + rng.randint(1 + int(u))",
     "if u > 0: self.total += u",
-    "if u > 0: self.counts['a'] += 1\n    else: self.counts['b'] = i\n    x = self.counts['a'] - self.counts['b']",
+    "if u > 0: self.counts['a'] += 1\n    else: self.counts['b'] = i\n    x = self.counts['a'] - "
+    "self.counts['b']",
     "if u > 0: self.array[i % 2] += u\n    x = self.array.sum()",
     "if u > 0: self.ob[2 + i % 2, i % 8] += u",
     "if u > 1: self.add_ob(u, 'go', 'pair'); self.add_randn(0, 1, 'go'); self.set_groundtruth(i % 9, 'go')",
@@ -78,13 +80,17 @@ def test_while_loop_is_unrolled_as_far_as_any_trial_goes(body):
     "body",
     [
         "for i in range(30):\n    if rng.rand() < 0.2: break\nself.show(i)",
-        "b = a = np.zeros(2); c = np.ones(2)\nfor i in range(5):\n    if rng.rand() < 0.5: b = c\nb += 1; self.show(a, b, c)",
-        "a = b = []\nfor i in range(5):\n    if rng.rand() < 0.5: b = []\nb.append(1); self.show(len(a), a is b)",
+        "b = a = np.zeros(2); c = np.ones(2)\nfor i in range(5):\n    if rng.rand() < 0.5: b = c\nb += "
+        "1; self.show(a, b, c)",
+        "a = b = []\nfor i in range(5):\n    if rng.rand() < 0.5: b = []\nb.append(1); "
+        "self.show(len(a), a is b)",
         "it, x = iter(range(9)), 0\nfor i in range(5):\n    if rng.rand() < 0.5: x += next(it)\nself.show(x)",
         "d = {}\nfor i in range(5):\n    if rng.rand() < 0.5: d[i] = 1\nself.show(len(d))",
-        "x = 0\nfor i in range(5):\n    if rng.rand() < 0.5: x = rng.rand()\nself.show(isinstance(x, int), x // 1)",
+        "x = 0\nfor i in range(5):\n    if rng.rand() < 0.5: x = rng.rand()\nself.show(isinstance(x, "
+        "int), x // 1)",
         "x = 0\nfor i in range(5):\n    if rng.rand() < 0.5: x = rng.rand()\nself.show(math.atan2(-x, -1))",
-        "x = 0\nfor i in range(5):\n    if rng.rand() < 0.5: x = 0.5\nself.show(np.array([x, 1]).dtype == float)",
+        "x = 0\nfor i in range(5):\n    if rng.rand() < 0.5: x = 0.5\nself.show(np.array([x, 1]).dtype "
+        "== float)",
     ],
 )
 def test_what_cannot_be_merged_gets_paths(body):

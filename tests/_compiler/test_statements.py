@@ -51,7 +51,8 @@ STATEMENTS = [
     "try: x = [0, 2].index(i)\nexcept ValueError: x = -1",
     "try: x = [].pop()\nexcept: x = u",
     "try: x = checked(u)\nexcept Rejected: x = 0",
-    "try:\n    try: x = checked(u)\n    except Rejected: raise\n    finally: self.ob[1] = 1\nexcept Exception: x = 0",
+    "try:\n    try: x = checked(u)\n    except Rejected: raise\n    finally: self.ob[1] = 1\nexcept "
+    "Exception: x = 0",
     "try:\n    assert u < 0.5, 'large'\n    x = 1\nexcept AssertionError: x = 2",
     "x = 0\nfor j in range(3):\n    try: x += checked(rng.rand())\n    except Rejected: continue",
     "try: x = [checked(v) for v in (u, 1)]\nexcept Rejected: x = [w for w in (1, 2)]",

@@ -383,13 +383,13 @@ def test_a_failed_call_does_not_excuse_a_misspelling():
 )
 def test_conditions_given_as_text_are_planned(values):
     def source(plan):
-        body = "self.show(kwargs.get('name') == 'a', kwargs.get('name') is None, kwargs.get('level', 0), rng.rand())"
+        body = "n = kwargs.get('name'); self.show(n == 'a', n is None, kwargs.get('level', 0), rng.rand())"
         return TrialSource(task_from(body), plan=plan)
 
     planned, looped, batches = source(True), source(False), []
     for each in (planned, looped):
-        for given in (values, values[::-1], "a"):
-            conditions = Conditions({"name": given, "level": np.arange(90)}, 90)
+        for names in (values, values[::-1], "a"):
+            conditions = Conditions({"name": names, "level": np.arange(90)}, 90)
             each.start(0, (), conditions)
             batches.append(each.next_batch(conditions, False).ob)
     assert planned.executor.reason is None and np.array_equal(batches[:3], batches[3:])

@@ -4,6 +4,7 @@ Each length is a path, so a log is best sent to the Python loop at once. A wrong
 """
 
 from functools import lru_cache
+from typing import Any
 
 from neurogym_fast._compiler.frontend.decoder import decode
 from neurogym_fast._compiler.frontend.instructions import Op
@@ -15,7 +16,7 @@ _MEASURED = 32  # items, where the code asks for the length and so may stop addi
 
 
 @lru_cache(maxsize=1024)
-def longest_expected(cls: type, attribute: str) -> int:
+def longest_expected(cls: Any, attribute: str) -> int:
     """Return the length beyond which a list in this attribute is taken for a log."""
     own = [
         each

@@ -46,7 +46,7 @@ def _for_slot(t: Trace, path: Path, value: Value) -> tuple[Tag | Table, Value]:
         return tag, number
     tag, number = kept_values.store(t, path, value) or (LOST, 0)
     before, layer = t.heap.loaded.get(path, LOST), t.plan.template.layers[path[0]]
-    limit = longest_expected(type(layer), path[1])
+    limit = longest_expected(layer.__class__, path[1])
     if tag[0] == before[0] == "kept" and longest_list(tag[1]) > max(longest_list(before[1]), limit):
         t.where = place_of(t.heap.grown_at) if t.heap.grown_at else ""
         raise Unplannable(

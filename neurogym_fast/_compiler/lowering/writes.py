@@ -59,12 +59,12 @@ def _unrounded(s: Symbols, node: Node) -> Node:
     """Return a node without its casts to float32, which the renderer makes anyway."""
     if node.op == JOIN and any(_unrounded(s, each) is not each for each in node.args):
         return s.graph.join([_unrounded(s, each) for each in node.args])
-    is_cast = Op.SINGLE == (node.extra if node.op == Op.MAP else node.op)
+    is_cast = (node.extra if node.op == Op.MAP else node.op) == Op.SINGLE
     return node.args[0] if is_cast else node
 
 
 def _stacked(s: Symbols, writes: list[Write]) -> list[Write]:
-    """A loop over steps writes row after row, to one or several sets of channels. Make one write of each set."""
+    """A loop over steps writes row after row. Make one write for each set of channels."""
     runs: list[list[Write]] = []
     open_runs: dict[tuple[int, ...], list[Write]] = {}  # by their channels, which no two share
     for write in writes:

@@ -1,6 +1,6 @@
 """Calls that the machine leaves to Python: of functions without side effects, and of rare distributions.
 
-Each costs a few microseconds more than the call itself, and holds the GIL. The rest of the trial stays compiled.
+Each holds the GIL, and costs a few microseconds more than the call itself.
 """
 
 from __future__ import annotations
@@ -8,6 +8,8 @@ from __future__ import annotations
 import math
 import threading
 import zlib
+from collections.abc import Hashable
+from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -23,7 +25,6 @@ from neurogym_fast._compiler.tracer.values import (
     Sym,
     Value,
     concrete,
-    find,
     is_numeric,
     map_inside,
     signature,
@@ -62,7 +63,7 @@ class _Borrowed(threading.local):
 _borrowed = _Borrowed()
 
 
-def _form(result: Value) -> object:
+def _form(result: Value) -> Hashable:
     return (type(result), *map(_form, result)) if isinstance(result, tuple) else signature(result)
 
 
@@ -89,7 +90,7 @@ class _Call(ir.Callee):
     def __init__(self, name: str, function: Function, arguments: Arguments, result: Value) -> None:
         self.name, self._function, self._arguments, self._form = name, function, arguments, _form(result)
         self._is_quiet = "ignore" in (np.geterr()["divide"], np.geterr()["invalid"], np.geterr()["over"])
-        self._latest: tuple[bytes, Value] | None = None
+        self.label: object = None  # the same for a `_FormCheck` and its `_Checked`, in all traces
 
     def _result(self, numbers: np.ndarray) -> Value:
         def filled(item: Value) -> Value:
@@ -116,13 +117,13 @@ class _Call(ir.Callee):
 
 
 class _FormCheck(_Call):
-    """Gives a number for the form of the result, on which the path branches. `_Checked` then takes the result."""
+    """Gives a number for the result's form, on which the path branches. `_Checked` takes the result."""
 
     latest = threading.local()
 
     def __call__(self, numbers: np.ndarray) -> Value:
         key, result = numbers.tobytes(), self._result(numbers)
-        self.latest.found = self.name, key, result
+        self.latest.found = self.label, key, result
         return _number_of(_form(result))
 
 
@@ -130,14 +131,15 @@ class _Checked(_Call):
     """It follows its `_FormCheck` at once, unless the machine runs many envs through each instruction."""
 
     def __call__(self, numbers: np.ndarray) -> Value:
-        name, key, result = vars(_FormCheck.latest).pop("found", ("", b"", None))
+        label, key, result = vars(_FormCheck.latest).pop("found", ("", b"", None))
         return self._numbers(
-            result if (name, key) == (self.name, numbers.tobytes()) else self._result(numbers)
+            result if (label, key) == (self.label, numbers.tobytes()) else self._result(numbers)
         )
 
 
-def _number_of(form: object, known: dict[object, int] = {}) -> int:  # noqa: B006
-    return known.get(form) or known.setdefault(form, zlib.crc32(repr(form).encode()))
+@lru_cache(maxsize=1024)
+def _number_of(form: Hashable) -> int:
+    return zlib.crc32(repr(form).encode())
 
 
 class _Draw(_Call):
@@ -166,7 +168,7 @@ class _Draw(_Call):
 
 
 def _laid_end_to_end(s: Symbols, args: Arguments) -> tuple[Arguments, Node]:
-    """Return lifted arguments with a `_Place` for each that differs between trials, and the node for those."""
+    """Return lifted arguments with a `_Place` for each Sym, and the node for all those."""
     nodes: list[Node] = []
 
     def placed(item: Value) -> Value:
@@ -201,15 +203,12 @@ def _size(result: Value) -> int:
 def call(s: Symbols, name: str, function: Function, args: Arguments, result: Value) -> Value:
     """Return the lifted `function(*args)`, which is `result` in the traced trial."""
     arguments, numbers = _laid_end_to_end(s, args)
-    kind = _Call
-    if type(result) not in NUMBERS or type(result) is int and not find(np.ndarray, concrete(args)):
-        check = s.graph.effect(Op.CALL_OUT, numbers, extra=_FormCheck(name, function, arguments, result))
-        if s.graph.region is s.graph.path:  # elsewhere, a trial with another form faults
-            s.graph.branch(check, _number_of(_form(result)))
-        kind = _Checked
-    node = s.graph.effect(
-        Op.CALL_OUT, numbers, n=_size(result), extra=kind(name, function, arguments, result)
-    )
+    callee = _Call(name, function, arguments, result)
+    if type(result) not in NUMBERS and s.graph.region is s.graph.path:  # elsewhere, another form faults
+        check, callee = (kind(name, function, arguments, result) for kind in (_FormCheck, _Checked))
+        check.label = callee.label = name, len(s.graph.path.events)
+        s.graph.branch(s.graph.effect(Op.CALL_OUT, numbers, extra=check), _number_of(_form(result)))
+    node = s.graph.effect(Op.CALL_OUT, numbers, n=_size(result), extra=callee)
     node.continuous = numbers.continuous
     return _lifted(s, result, node)
 

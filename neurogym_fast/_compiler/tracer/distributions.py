@@ -67,6 +67,8 @@ _LARGEST_MEAN = 30  # of a binomial distribution that NumPy draws by inversion
 
 
 class _Parameter:
+    name: str
+
     def __init__(self, text: str) -> None:
         head, *limits = re.split("(>=|<=|>)", text)
         self.name, _, default = head.partition(":")

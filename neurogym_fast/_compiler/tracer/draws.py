@@ -60,7 +60,8 @@ def _of_generator(name: str, t: Trace, rng: Value, /, *args: Value, **kwargs: Va
     """The form of the methods of Generator that its stand-in leaves to NumPy."""
     if type(rng) is not StreamGenerator:
         raise Unplannable(
-            f"it draws with Generator.{name} from a generator that the seed does not reach. Draw from self.rng"
+            f"it draws with Generator.{name} from a generator that the seed does not reach. Draw from "
+            "self.rng"
         )
     _check_on_stream(t, rng._rng)
     return distributions.FORMS.get(name, partial(_by_python, name))(t, rng, *args, **kwargs)

@@ -78,7 +78,8 @@ _OUT_PLACES = {
     for place, names in [
         (
             2,
-            "dot outer concatenate stack median ptp nanmax nanmin argmax argmin round around nanmedian choose",
+            "dot outer concatenate stack median ptp nanmax nanmin argmax argmin round around nanmedian "
+            "choose",
         ),
         (3, "clip mean std var cumsum cumprod nansum nanmean percentile quantile nanstd nanvar compress"),
         (5, "trace"),

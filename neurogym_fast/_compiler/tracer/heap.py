@@ -151,7 +151,7 @@ class Heap:
         """Note that an array has been."""
 
     def keep(self, value: Value) -> None:
-        """If the trial is about to change one of the template's arrays or containers, ask for that in the state."""
+        """Ask for a place in the state, if this array or container is the template's."""
         if (path := self.paths.get(id(value))) and type(value) in (list, dict, deque, np.ndarray):
             while isinstance(self.plan.template.get(path[:-1]), (list, tuple)):
                 path = path[:-1]

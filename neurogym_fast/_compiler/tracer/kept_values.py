@@ -89,7 +89,7 @@ class _Storer(kept.Packer):
 
 
 def store(s: Symbols, path: Path, value: Value) -> tuple[Tag, list[Node]] | None:
-    """Return the tag and the numbers for what a trial leaves in a slot, or None if the state cannot hold it."""
+    """Return the tag and the numbers for what a trial leaves in a slot. None if it cannot be kept."""
     heap = s.heap
     others = [each for at, each in heap.written.items() if at == path or not heap.is_output(at)]
     counts = Counter(part for each in others for part in kept.changeable_parts(each))

@@ -118,7 +118,7 @@ def _is_pure_numba(function: FunctionType, seen: set[FunctionType]) -> bool:
     """Compiled code cannot assign to globals. Nor can it call Python, unless it names `objmode`."""
     seen.add(function)
     names = {name for code in nested_code(function.__code__) for name in code.co_names}
-    held = [
+    held: list[Value] = [
         *map(function.__globals__.get, names),
         *(cell.cell_contents for cell in function.__closure__ or ()),
     ]

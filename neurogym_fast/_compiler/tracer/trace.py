@@ -288,7 +288,7 @@ class Trace(Symbols):
         raise Unplannable(f"it iterates over a {type(items).__name__}. Use a list")
 
     def _usable(self, container: Value, key: Value) -> Value:
-        """Return an index that the traced trial's values allow, and branch where the task may catch the error."""
+        """Return an index that the trace can use. Where the task may catch an IndexError, branch on that."""
         if type(key) not in (Reg, tuple) or not (self.graph.region.is_idle or self.may_catch()):
             return key
         if not isinstance(container, (list, tuple, *ARRAYS)) or not find(Reg, key):
@@ -350,7 +350,7 @@ class Trace(Symbols):
         except IndexError as error:
             raise certain(error) from None
 
-    def _missing(self, mapping: dict[Value, Value], key: Value) -> Value:
+    def _missing(self, mapping: Value, key: Value) -> Value:
         method = self.class_attribute(type(mapping), "__missing__")
         if type(method) is FunctionType:
             return interpreter.call(self, method, (mapping, key), {})

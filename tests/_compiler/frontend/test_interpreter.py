@@ -211,7 +211,7 @@ REFUSED = {
     "class Local: pass": r"does not know \(LOAD_BUILD_CLASS\)",
     "self.extra = 1; del self.extra": r"does not know \(DELETE_ATTR\)",
     "log = []; later(log).close(); self.show(len(log))": "it calls an async function",
-    "try: x = math.log(u - 0.5)\nexcept ValueError: x = 5\nself.show(x)": "it raises ValueError. Test for that case",
+    "try: x = math.log(u - 0.5)\nexcept ValueError: x = 5\nself.show(x)": "it raises ValueError. Test",
     "try: del u; del u\nexcept NameError: self.show(1)": "it reads a variable that has no value",
     "for _ in range(60_000): pass": "its loops take over 100,000 instructions",
 }

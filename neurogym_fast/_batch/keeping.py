@@ -14,7 +14,7 @@ from neurogym_fast._compiler import kept
 from neurogym_fast._compiler.plan import NeedsKeeping
 from neurogym_fast._compiler.state import LOST, ORIGINAL, State, Tag, encode, encode_setting, object_tag
 from neurogym_fast._compiler.tracer.graph import Unplannable
-from neurogym_fast._compiler.tracer.heap import is_output
+from neurogym_fast._compiler.tracer.heap import UNKEPT, is_output
 from neurogym_fast._random.stand_ins import stand_in_of
 from neurogym_fast._template.inspection import same
 from neurogym_fast._template.template import MISSING, Copy, Path, Template, items_of
@@ -73,8 +73,10 @@ def begin_keeping(
         for name, row in ((name, row) for name in found for row in group.rows.tolist()):
             values = getattr(slots, name)[row]
             own = tuple(slots.slots[at].read(values) for at in (path, *inner) if at in slots.slots)
-            is_lost = path in slots.lost or any(tag == LOST or tag[0] == "kept" for tag, _ in own)
-            if name == "values" and is_lost and (slots.has_run(row) or template.resets_columns):
+            is_lost = any(tag == LOST or tag[0] == "kept" for tag, _ in own)
+            if name == "values" and (
+                is_lost or (path in slots.lost and (template.resets_columns or slots.has_left(row, path)))
+            ):
                 found[name].append((row, *_packed(slots, template, restored(group, row), path)))
             elif is_alone and (path not in slots.slots or own[0][0] == ORIGINAL):
                 if (key := repr(own)) not in alike:
@@ -90,7 +92,7 @@ def begin_keeping(
     for name, entries in found.items():
         for row, tag, numbers in entries:
             slots.assign(slot, row, tag, numbers, for_good=name == "initial")
-    plans.clear()
+    plans.invalidate([path, (*path, UNKEPT), *inner])
 
 
 def _differences(new: Any, old: Any, path: Path, seen: set[int]) -> Iterator[tuple[Path, Any]]:

@@ -80,7 +80,7 @@ class PlanCache:
             if path := keyword_path(name, value, self._state.listed):
                 slot = slots.slots.get(path) or slots.add_slot(path, [])
                 if slots.assign(slot, slice(None), *encode(value, self.groups[0].template)):
-                    self._invalidate([path])
+                    self.invalidate([path])
 
     def number_listed(self, name: str, values: Any) -> tuple[int, list[int]]:
         """Return the place of the tag of a listed keyword, and its number for each of these values."""
@@ -89,7 +89,7 @@ class PlanCache:
         slot, tags = slots.slots[path], {(type(each), repr(each)): each for each in values}
         for tag in (ORIGINAL, *map(constant_tag, tags.values())):  # the first makes room, even for one value
             if slots.allow(slot, tag):
-                self._invalidate([path])
+                self.invalidate([path])
         assert slot.tag_place is not None
         numbers = {key: slot.tags.index(constant_tag(each)) for key, each in tags.items()}
         return slot.tag_place, [numbers[type(each), repr(each)] for each in values]
@@ -100,7 +100,7 @@ class PlanCache:
         is_new = path not in slots.slots
         slot = self.add_slot(path) if is_new else slots.slots[path]
         if slots.assign(slot, rows, tag, number, for_good=for_good) or is_new:
-            self._invalidate([path])
+            self.invalidate([path])
 
     def lose(self, path: Path) -> None:
         """Note that the columns have values of their own at the path of one of a trial's outputs."""
@@ -108,7 +108,7 @@ class PlanCache:
         if path not in slots.lost:
             slots.lost.add(path)
             slots.changed.add(path[:-1])
-            self._invalidate([path])
+            self.invalidate([path])
 
     def clear(self) -> None:
         for group in self.groups:
@@ -122,12 +122,10 @@ class PlanCache:
         ]
         return self._state.slots.add_slot(path, defaults)
 
-    def _invalidate(self, paths: list[Path]) -> None:
+    def invalidate(self, paths: list[Path]) -> None:
         for group in self.groups:
             for plan in group.plans:
-                if any(map(plan.is_assumed, paths)):
-                    plan.clear()
-                    self.has_dropped = True
+                self.has_dropped |= plan.drop(paths)
 
     def _new(self, group: Group) -> Plan:
         state = self._state
@@ -140,7 +138,7 @@ class PlanCache:
             self._shapes,
             state.looped,
             self.add_slot,
-            self._invalidate,
+            self.invalidate,
             self._request,
         )
 

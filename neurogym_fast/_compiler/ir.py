@@ -268,3 +268,7 @@ class Block:
 
     instructions: list[Instruction]
     end: Branch | Leaf | Exit | None = None
+
+
+def way_of(path: list[Block]) -> tuple[float, ...]:
+    return tuple(block.end.value for block in path if isinstance(block.end, Branch))

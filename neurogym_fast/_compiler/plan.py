@@ -2,6 +2,7 @@
 
 import gc
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -10,14 +11,14 @@ from neurogym_fast._compiler.budget import Budget, OverBudget
 from neurogym_fast._compiler.check_schedule import Checks
 from neurogym_fast._compiler.guards import Guards
 from neurogym_fast._compiler.ir import Leaf
-from neurogym_fast._compiler.lowering.emit import Emitter
+from neurogym_fast._compiler.lowering.emit import Emitter, Way
 from neurogym_fast._compiler.lowering.outputs import Request, lay_out_outputs, trace_request
 from neurogym_fast._compiler.lowering.paths import lower_fallback, lower_trial
 from neurogym_fast._compiler.lowering.stores import make_room
 from neurogym_fast._compiler.state import Slot, State
 from neurogym_fast._compiler.tracer.branches import Revised
 from neurogym_fast._compiler.tracer.graph import Aliased, Unplannable, reason_for
-from neurogym_fast._compiler.tracer.heap import COPIES, Cache, NotKept, is_among
+from neurogym_fast._compiler.tracer.heap import COPIES, KEYS, Cache, NotKept, is_among
 from neurogym_fast._compiler.tracer.new_trial import keyword_path as keyword_path
 from neurogym_fast._compiler.tracer.new_trial import trace_new_trial
 from neurogym_fast._compiler.tracer.trace import Trace
@@ -27,7 +28,7 @@ from neurogym_fast._runtime.call_outs import raise_interruption
 from neurogym_fast._runtime.columns import Key
 from neurogym_fast._runtime.program import Code
 from neurogym_fast._runtime.unfinished_trials import UnfinishedTrials
-from neurogym_fast._template.template import Path, Template
+from neurogym_fast._template.template import MISSING, Path, Template
 
 
 class NeedsLoop(Exception):
@@ -86,10 +87,31 @@ class Plan:
         self.guards = Guards()
         self.leaves: list[Leaf] = []
         self._assumed: set[Path] = set()
+        self._units: defaultdict[int, tuple[set[Path], list[Way]]] = defaultdict(lambda: (set(), []))
         self._budget = Budget(self)
 
     def is_assumed(self, path: Path) -> bool:
         return is_among(path, self._assumed)
+
+    def drop(self, paths: list[Path]) -> bool:
+        """Forget the tasks that have assumed something of these paths. Return whether there were any."""
+        paths = self._with_new_keys(paths)
+        if not any(map(self.is_assumed, paths)):
+            return False
+        for unit, (assumed, _) in list(self._units.items()):
+            if any(is_among(path, assumed) for path in paths):
+                del self._units[unit]
+        if self._units:
+            self.emitter.keep_only([way for _, ways in self._units.values() for way in ways])
+            self._assumed = set().union(*(assumed for assumed, _ in self._units.values()))
+        else:
+            self.clear()
+        return True
+
+    def _with_new_keys(self, paths: list[Path]) -> list[Path]:
+        return paths + [
+            (*path[:-1], KEYS) for path in paths if path[0] >= 0 and self.template.get(path) is MISSING
+        ]
 
     def extend(self, row: int, key: Key, column: int, trial: int) -> None:
         """Add the path that this trial takes from the state in `row`, or raise NeedsLoop."""
@@ -129,17 +151,21 @@ class Plan:
                 t.heap.check_key_orders()
                 changed = make_room(t)
                 self._invalidate(changed)
-                if self.code is not code or any(is_among(path, t.heap.assumed) for path in changed):
+                if self.code is not code or any(
+                    is_among(path, t.heap.assumed) for path in self._with_new_keys(changed)
+                ):
                     return False
                 if traced:
                     path, leaf = lower_trial(t, traced, *lay_out_outputs(t, described))
                     self._budget.spend(t, trial)
-                    self.emitter.add_path(path)
+                    way = self.emitter.add_path(path)
                     self.leaves.append(leaf)
                     self.checks.counts.append(0)
                 else:
-                    self.emitter.add_path(lower_fallback(t))
+                    way = self.emitter.add_path(lower_fallback(t))
                 self._assumed |= t.heap.assumed
+                self._units[t.unit][0].update(t.heap.assumed)
+                self._units[t.unit][1].append(way)
         except Aliased:
             self.keeps_views |= t.heap.copied_in
             self._invalidate([(unit, COPIES) for unit in t.heap.copied_in])

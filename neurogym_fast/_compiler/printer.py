@@ -46,9 +46,9 @@ def format_tree(
     """Return paths with the blocks that they share printed once."""
     lines: list[Line] = []
     seen: dict[tuple[float, ...], dict[int, str]] = {}  # the names in each block, by the way to it
-    cases = Counter(way[:-1] for way in {_way_of(p)[: i + 1] for p in paths for i in range(len(p) - 1)})
-    for path in sorted(paths, key=_way_of):
-        printer, way, level = printer_of(path), _way_of(path), indent
+    cases = Counter(way[:-1] for way in {ir.way_of(p)[: i + 1] for p in paths for i in range(len(p) - 1)})
+    for path in sorted(paths, key=ir.way_of):
+        printer, way, level = printer_of(path), ir.way_of(path), indent
         for depth, block in enumerate(path):
             is_new = way[:depth] not in seen
             own = list(printer.block(block, seen.setdefault(way[:depth], {})))
@@ -60,10 +60,6 @@ def format_tree(
             lines += [("    " * level + text, source) for text, source in own]
             level += is_shown
     return "\n".join(_with_sources(lines))
-
-
-def _way_of(path: list[ir.Block]) -> tuple[float, ...]:
-    return tuple(block.end.value for block in path if isinstance(block.end, ir.Branch))
 
 
 def _with_sources(lines: list[Line]) -> Iterator[str]:

@@ -153,8 +153,10 @@ class State:
         )
         return any(tag[0] == "object" and tag[1][: len(path)] == path for tag in tags)
 
-    def has_run(self, row: int) -> bool:
-        return any(self.values[row, record.trial_place] >= 0 for record in self.records.values())
+    def has_left(self, row: int, path: Path) -> bool:
+        """Whether one of a row's trials has left a value at this path that the state does not hold."""
+        places = (record.trial_place for (lost, _), record in self.records.items() if path in lost)
+        return any(self.values[row, place] >= 0 for place in places)
 
     @property
     def _matrices(self) -> tuple[np.ndarray, ...]:

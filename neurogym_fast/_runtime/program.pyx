@@ -158,6 +158,18 @@ cdef class Code:
         cases[i], cases[branch.extra + i] = value, target
         branch.n += 1
 
+    def remove_case(self, Py_ssize_t position, double value):
+        """Make the branch at `position` forget where it sends `value`."""
+        if not 0 <= position < self.instruction_count or self.instructions[position].op != BRANCH:
+            raise ValueError(f"There is no branch at {position}.")
+        cdef Instruction *branch = self.instructions + position
+        cdef double *cases = self.constants + ~branch.b if branch.n else NULL
+        cdef int32_t i, kept = 0
+        for i in range(branch.n):
+            cases[kept], cases[branch.extra + kept] = cases[i], cases[branch.extra + i]
+            kept += cases[i] != value
+        branch.n = kept
+
     cdef int32_t known(self, int32_t address) noexcept:
         if address < 0 and 0 <= self.constants[~address] < 1e9:
             return <int32_t>self.constants[~address]

@@ -2,7 +2,7 @@
 """Saves evaluating a trial again when it continues into the next batch.
 
 Evaluation depends only on the plan, the place in the random numbers and the state that it loads. All of
-those are compared before a result is used, so nothing needs to tell this cache of a change.
+those are compared before a result is used, so only the loss of a path needs to be told to this cache.
 """
 
 from libc.stdint cimport uint32_t, uint64_t
@@ -74,6 +74,10 @@ cdef class UnfinishedTrials:
         size = size if work > CARRY_COST + size // 4 and size < MOST_VALUES else 0
         self.recipes[self.leaf_count] = Recipe(self.span_count, len(loads), len(both) - len(loads), size)
         self.leaf_count, self.span_count, self.columns = self.leaf_count + 1, self.span_count + len(both), 0
+
+    def forget(self):
+        """Have all trials evaluated again, because the code has lost some paths."""
+        self.columns = 0
 
     cdef list operands_of(self, const Leaf *leaf):
         """Return (first, count) of the registers that rendering the leaf and keeping its state read."""

@@ -10,6 +10,7 @@ from planning import assert_looped, assert_planned, compare, task_from
 from student_tasks import NBack, ShuffledBag
 
 import neurogym_fast as ngym
+from neurogym_fast._compiler.plan import Plan
 from neurogym_fast.utils.scheduler import RandomSchedule
 from neurogym_fast.wrappers import ScheduleEnvs
 
@@ -169,6 +170,18 @@ def test_each_task_of_a_schedule_keeps_its_own():
         return ScheduleEnvs(tasks, RandomSchedule(4))
 
     assert len(assert_looped(schedule, "print").engine_reason.splitlines()) == 1
+
+
+def test_what_one_task_of_a_schedule_learns_leaves_the_others_paths_alone(monkeypatch):
+    def schedule():
+        late = "self.show(self.n, self.k)\nif self.num_tr > 9 and rng.rand() < 0.2: self.n += 1; self.k += 1"
+        tasks = [task_from(late, "self.n, self.k = 0, np.zeros(2)") for _ in range(12)]
+        return ScheduleEnvs(tasks, RandomSchedule(12))
+
+    traces, trace = [], Plan._trace
+    monkeypatch.setattr(Plan, "_trace", lambda *args, **more: traces.append(0) or trace(*args, **more))
+    assert_planned(schedule, batches=12, seq_len=87)
+    assert 12 * 3 < len(traces) < 12 * 12
 
 
 def test_whole_trials_are_the_same_on_any_threads():

@@ -14,6 +14,7 @@ from neurogym_fast._runtime.program import Code, Op
 from neurogym_fast._runtime.unfinished_trials import UnfinishedTrials
 
 Encoded = tuple[int, ...]
+Way = tuple[float, ...]  # the values at the branches so far
 
 
 class Disagreement(Unplannable):
@@ -31,12 +32,12 @@ class _Emitter:
         self.code = code
         self.paths: list[list[ir.Block]] = []
         self._constants: dict[bytes, int] = {}
-        # By the values at the branches so far: the hash of the block that follows, and where it ends.
-        self._blocks: dict[tuple[float, ...], tuple[int, int]] = {}
+        # For each way: the hash of the block that follows, and where it ends.
+        self._blocks: dict[Way, tuple[int, int]] = {}
 
-    def add_path(self, path: list[ir.Block]) -> None:
-        """Append the blocks of a path that the code does not have yet."""
-        taken: tuple[float, ...] = ()
+    def add_path(self, path: list[ir.Block]) -> Way:
+        """Append the blocks of a path that the code does not have yet, and return the way to its end."""
+        taken: Way = ()
         passed: list[Encoded] = []
         for block in path:
             run = [*map(self._instruction, block.instructions)]
@@ -62,6 +63,7 @@ class _Emitter:
                 passed.append(run[-1])
         if debug_info.is_wanted.get():
             self.paths.append(path)
+        return taken
 
     def _with_callees(self, run: list[Encoded], block: ir.Block) -> list[Encoded]:
         """Each trace has callees of its own, so they get their numbers only after blocks are compared."""
@@ -112,6 +114,16 @@ class Emitter(_Emitter):
         super().__init__(code)
         self.unfinished = unfinished
 
+    def keep_only(self, ways: list[Way]) -> None:
+        """Cut off all other paths. Their instructions and leaves stay, but no trial comes to them."""
+        kept = {way[:end] for way in ways for end in range(len(way) + 1)}
+        for way in [way for way in self._blocks if way not in kept]:
+            del self._blocks[way]
+            if way[:-1] in kept:
+                self.code.remove_case(self._blocks[way[:-1]][1], way[-1])
+        self.paths = [path for path in self.paths if ir.way_of(path) in kept]
+        self.unfinished.forget()
+
     def _leaf(self, end: ir.Leaf | ir.Exit | None, passed: list[Encoded]) -> Encoded:
         if not isinstance(end, ir.Leaf):
             return Op.LOOP, 0, 0, 0, 0, 0, 0, 0, 0
@@ -134,7 +146,7 @@ class EnvEmitter(_Emitter):
         self._numbers: dict[object, int] = {}  # of the stores and renderings, which paths share
 
     def has(self, path: list[ir.Block]) -> bool:
-        return tuple(block.end.value for block in path if isinstance(block.end, ir.Branch)) in self._blocks
+        return ir.way_of(path) in self._blocks
 
     def _begin_at(self, first: int) -> None:
         self.code.set_entry(self.entry, first)

@@ -11,7 +11,7 @@ from neurogym_fast._compiler.state import LOST, Tag, encode
 from neurogym_fast._compiler.tracer import kept_values
 from neurogym_fast._compiler.tracer.debug_info import place_of
 from neurogym_fast._compiler.tracer.graph import Node, Unplannable
-from neurogym_fast._compiler.tracer.heap import name_in_code
+from neurogym_fast._compiler.tracer.heap import UNKEPT, name_in_code
 from neurogym_fast._compiler.tracer.trace import Trace
 from neurogym_fast._compiler.tracer.values import Mixed, Sym, Table, Value, find, possible
 from neurogym_fast._compiler.tracer.write_recorder import View
@@ -101,6 +101,7 @@ def store_nodes(t: Trace) -> Stores:
         else:
             stores.nodes.append((slot.tag_place, t.node(t.apply(slot.tags.index, tag)), source))
     graph.continue_at(None)
+    t.heap.assumed.update((*path, UNKEPT) for path in lost)
     record = state.record(frozenset(lost), t.heap.loaded)
     stores.nodes.append((record.trial_place, graph.node(Op.TRIAL_NUMBER), None))
     for path, (loaded, place) in record.loaded.items():

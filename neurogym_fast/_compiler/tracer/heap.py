@@ -44,6 +44,8 @@ if TYPE_CHECKING:
     from neurogym_fast._compiler.tracer.windows import Window
 
 COPIES = object()  # (unit, COPIES) is among a plan's assumptions while that unit takes copies for views
+KEYS = object()  # (*path, KEYS) is, while it relies on no trial adding a key to that dict
+UNKEPT = object()  # and (*path, UNKEPT), while it stores no numbers for the array or container there
 _CONTAINERS = (list, dict, set, tuple, np.ndarray)
 _EXACT = {*ATOMS, *_CONTAINERS, FunctionType}
 # The tracer asks whether a class has these, without looking them up as a task's attributes.
@@ -414,7 +416,7 @@ class Heap:
             return container
         if isinstance(container, list):
             return self.freeze_shallow([self.read(container, i) for i in range(len(container))])
-        self.assumed.add((*owner, ...))  # a later path may add a key
+        self.assumed.add((*owner, KEYS))
         known = [path[-1] for path in (*self.state.slots, *self.state.lost) if path[:-1] == owner]
         keys = [*container, *self._written_in.get(owner, ()), *known]
         if len(set(keys)) > len(container) + 1:

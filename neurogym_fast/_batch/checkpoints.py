@@ -142,6 +142,8 @@ def restored(like: Executor, saved: dict[str, Any], may_plan: bool) -> Executor:
     """Return a new executor with the tasks of `like`, which stays as it is. Call this inside `reading`."""
     require_same("tasks", saved["tasks"], _tasks(like))
     groups = [Group(group.template, group.rows) for group in like.groups]
+    for group in groups:  # it holds values that may not have been state yet
+        group.template._checker = None
     executor = Executor(like.generators, groups, like.spaces, type(like.describer)(), may_plan)
     state, templates = executor.state, _templates(executor)
     must_loop, count = bool(state.looped), state.count

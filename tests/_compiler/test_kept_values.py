@@ -229,6 +229,15 @@ def test_a_reset_that_seeds_its_generator_falls_back():
     )
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_state_from_before_an_array_was_kept_loads_into_the_same_dataset():
+    task = task_from("self.show(self.k)\nif self.num_tr > 20: self.k += 1", "self.k = np.zeros(2)")
+    data = ngym.Dataset(task, batch_size=2, seq_len=60, seed=0, restart="never")
+    state, batches = data.state_dict(), [data()[0] for _ in range(3)]
+    data.load_state_dict(state)
+    assert np.array_equal([data()[0] for _ in range(3)], batches) and data.engine == "planned"
+
+
 def test_a_pickle_goes_on_with_what_is_kept():
     data = ngym.Dataset(NBack(), batch_size=3, seq_len=70, seed=0)
     data()

@@ -127,7 +127,7 @@ def test_both_arms_are_printed():
     with debug_info.wanted():
         data = assert_planned(
             lambda: task_from(
-                "x = rng.rand()\nfor _ in range(4):\n  if rng.rand() < 0.5: x += 1\n  else: x /= 3\nself.show(x)"
+                "x = rng.rand()\nfor u in rng.rand(4):\n  if u < 0.5: x += 1\n  else: x /= 3\nself.show(x)"
             )
         )
     lines = [line.split("#")[0].strip() for line in format_plan(data._plans()[0]).splitlines()]

@@ -159,6 +159,7 @@ def test_rare_arguments_follow_the_seed_too(call):
     compare(build(call), batches=1)
 
 
+@pytest.mark.filterwarnings("ignore:The task draws from")
 def test_another_thread_keeps_the_originals_while_trials_run():
     seen = []
 

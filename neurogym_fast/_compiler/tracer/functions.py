@@ -93,7 +93,7 @@ SPECIAL: dict[int, Form] = {}
 """The tracer's own form of a function, by the function's id."""
 
 
-def _special(*originals: Function, named: bool = False) -> Callable[[Form], Form]:
+def special(*originals: Function, named: bool = False) -> Callable[[Form], Form]:
     """Register a form. With `named`, it is given the original after the trace."""
 
     def register(form: Form) -> Form:
@@ -236,7 +236,7 @@ def sample(t: Trace, value: Value) -> Value:
     return t.typed(value).value if isinstance(value, (Sym, Lazy, Mixed)) else value
 
 
-@_special(np.shape)
+@special(np.shape)
 def shape(t: Trace, value: Value) -> tuple[Value, ...]:
     if isinstance(value, (Lazy, Mixed)):
         return getattr(value, "shape", ())
@@ -250,13 +250,13 @@ def shape(t: Trace, value: Value) -> tuple[Value, ...]:
     return t.fixed(t.compute(np.shape, value))
 
 
-@_special(np.size)
+@special(np.size)
 def _size(t: Trace, a: Value, axis: Value = None) -> Value:
     sizes = shape(t, a)
     return reduce(partial(t.operate, operator.mul), sizes, 1) if axis is None else sizes[t.fixed(axis)]
 
 
-@_special(len)
+@special(len)
 def length(t: Trace, value: Value) -> Value:
     if isinstance(value, Lazy):
         return len(value.value) if not value.shape else value.shape[0]
@@ -272,14 +272,14 @@ def length(t: Trace, value: Value) -> Value:
     return t.call(t.get_attribute(value, "__len__"), (), {})
 
 
-@_special(bool, int, float, *NUMPY_NUMBERS, named=True)
+@special(bool, int, float, *NUMPY_NUMBERS, named=True)
 def _convert(t: Trace, kind: type, *args: Value) -> Value:
     if kind is bool and args and not isinstance(args[0], (Sym, Lazy, np.ndarray)):
         return t.is_true(args[0])
     return t.compute(kind, *args, lower=partial(numeric.lower_cast, t))
 
 
-@_special(round, np.round, np.around, named=True)
+@special(round, np.round, np.around, named=True)
 def _round(t: Trace, function: Function, value: Value, *args: Value, **kwargs: Value) -> Value:
     _refuse_out(function, (value, *args))
 
@@ -315,7 +315,7 @@ def _round(t: Trace, function: Function, value: Value, *args: Value, **kwargs: V
     return t.compute(function, value, *args, lower=lower, **kwargs)
 
 
-@_special(min, max, named=True)
+@special(min, max, named=True)
 def _extreme(t: Trace, function: Function, *args: Value, **kwargs: Value) -> Value:
     items = list(t.iterate(args[0])) if len(args) == 1 else list(args)
     if kwargs or not items:
@@ -338,7 +338,7 @@ def _extreme(t: Trace, function: Function, *args: Value, **kwargs: Value) -> Val
     return best
 
 
-@_special(sum)
+@special(sum)
 def _sum(t: Trace, items: Value, start: Value = 0) -> Value:
     items = list(t.iterate(items))
     if not find(Sym, t.lift([items, start])):
@@ -355,7 +355,7 @@ _REDUCTIONS |= {np.any: np.maximum, np.max: np.maximum, np.amax: np.maximum}
 _REDUCTIONS |= {np.all: np.minimum, np.min: np.minimum, np.amin: np.minimum}
 
 
-@_special(*_REDUCTIONS, named=True)
+@special(*_REDUCTIONS, named=True)
 def _reduce(t: Trace, function: Function, array: Value, axis: Value = None, **kwargs: Value) -> Value:
     kwargs = t.fixed(kwargs)
     lower = partial(_lower_reduce, t, function) if kwargs.keys() <= {"keepdims"} else None
@@ -445,50 +445,7 @@ def ufunc_method(t: Trace, method: Value, args: Arguments, kwargs: Keywords) -> 
     return t.compute(method, *args, **kwargs)
 
 
-@_special(np.flatnonzero, np.nonzero, named=True)
-def _nonzero(t: Trace, function: Function, a: Value) -> Value:
-    lifted = numeric.operand(t, t.lift(a))
-    if type(lifted) is not Reg or not (t.lowerable(lifted) and np.ndim(lifted.value) and lifted.value.size):
-        return t.compute(function, a)
-    places = numeric.true_places(t, lifted)
-    return t.wrap(places if function is np.flatnonzero else arrays.unravelled(t, places, lifted.value.shape))
-
-
-def _where(t: Trace, *args: Value) -> Value:
-    if len(args) == 1:
-        return _nonzero(t, np.nonzero, *args)
-    return t.compute(np.where, *args, lower=partial(numeric.lower_where, t))
-
-
-def side_by_side(t: Trace, joiner: Value, key: Value) -> Value:
-    """Return `np.r_[key]` or `np.c_[key]`."""
-    items = key if type(key) is tuple else (key,)
-    if any(type(item) is str for item in items):
-        return t.compute(joiner.__getitem__, key)
-    parts = [t.compute(np.r_.__getitem__, item) if type(item) is slice else item for item in items]
-    return rearrange(t, lambda parts: joiner[tuple(parts)], parts)
-
-
-@_special(np.pad)
-def _pad(t: Trace, array: Value, pad_width: Value, mode: Value = "constant", **kwargs: Value) -> Value:
-    mode, fill = t.fixed(mode), kwargs.get("constant_values", 0)
-    if mode in ("edge", "wrap", "reflect", "symmetric") and not kwargs:
-        return rearrange(t, np.pad, array, pad_width, mode)
-    if mode != "constant" or kwargs.keys() - {"constant_values"} or shape(t, fill):
-        return t.compute(np.pad, array, pad_width, mode, **kwargs)
-    return rearrange(
-        t, lambda both, width: np.pad(both[0], width, constant_values=both[1]), [array, fill], pad_width
-    )
-
-
-@_special(np.insert)
-def _insert(t: Trace, arr: Value, obj: Value, values: Value, axis: Value = None) -> Value:
-    return rearrange(
-        t, lambda both, obj, axis: np.insert(both[0], obj, both[1], axis), [arr, values], obj, axis
-    )
-
-
-@_special(collections.deque)
+@special(collections.deque)
 def _deque(t: Trace, iterable: Value = (), maxlen: Value = None) -> list[Value]:
     maxlen = t.fixed(maxlen)
     items = t.heap.born(list(collections.deque(t.iterate(iterable), maxlen)))
@@ -496,65 +453,7 @@ def _deque(t: Trace, iterable: Value = (), maxlen: Value = None) -> list[Value]:
     return items
 
 
-@_special(np.zeros, np.ones, np.empty, np.full, named=True)
-def _filled(t: Trace, function: Function, shape: Value, *args: Value, **kwargs: Value) -> Value:
-    sizes = list(t.iterate(shape)) if np.ndim(concrete(t.typed(shape))) else [shape]
-    first, trailing = t.lift(sizes[:1]), tuple(t.fixed(sizes[1:]))
-    names = ("fill_value", "dtype", "order")[function is not np.full :]
-    given = dict(zip(names, args, strict=False)) | kwargs
-    fill = given.pop("fill_value", 1 if function is np.ones else None)
-    dtype = t.fixed(given.pop("dtype", None))
-    if dtype is None:
-        dtype = numeric.dtype_of(t.typed(fill)) if function is np.full else float
-    if not first or given.keys() - {"order"} or not write_recorder.is_recordable(dtype):
-        return t.compute(np.zeros if function is np.empty else function, shape, *args, **kwargs)
-    like = np.zeros((concrete(first[0]), *trailing), dtype, t.fixed(given["order"])) if given else None
-    result = write_recorder.zeros(t, first[0], trailing, dtype, like)
-    if function in (np.ones, np.full):
-        result.setitem(..., fill)
-    return result
-
-
-@_special(np.zeros_like, np.ones_like, np.empty_like, np.full_like, named=True)
-def _filled_like(t: Trace, function: Function, like: Value, *args: Value, **kwargs: Value) -> Value:
-    function = np.zeros_like if function is np.empty_like else function
-    names = ("fill_value", "dtype", "order", "subok", "shape")[function is not np.full_like :]
-    given = dict(zip(names, args, strict=False)) | kwargs
-    fill = [given.pop("fill_value")] if function is np.full_like else []
-    like = like if isinstance(like, ARRAYS) else t.wrap(numeric.operand(t, t.lift(like)))
-    given, sizes = t.fixed(given), shape(t, like)
-    if isinstance(like, View) and given.get("order") in ("A", "a"):  # its length decides
-        like = like.as_array()
-    own = function(concrete(t.typed(like)), *concrete(fill), **given)
-    if not sizes or "shape" in given or not write_recorder.is_recordable(own.dtype):
-        t.fixed(sizes)
-        return t.compute(lambda *fill: function(own, *fill), *fill)
-    result = write_recorder.zeros(t, sizes[0], own.shape[1:], own.dtype, own)
-    if function is not np.zeros_like:
-        result.setitem(..., fill[0] if fill else 1)
-    return result
-
-
-@_special(np.linspace)
-def _linspace(
-    t: Trace, start: Value, stop: Value, num: Value = 50, endpoint: Value = True, **kwargs: Value
-) -> Value:
-    num, endpoint = t.fixed((num, endpoint))
-    if kwargs or num < 2 or shape(t, start) or shape(t, stop) or not find(Reg, t.lift([start, stop])):
-        return t.compute(np.linspace, start, stop, num, endpoint, **kwargs)
-    return t.call(models.linspace, (start, stop, num, endpoint), {})
-
-
-@_special(np.roll)
-def _roll(t: Trace, a: Value, shift: Value, axis: Value = None) -> Value:
-    if not isinstance(shift, Sym) or len(shape(t, a)) != 1:
-        return rearrange(t, np.roll, a, shift, axis)
-    count = t.fixed(length(t, a))
-    places = t.operate(operator.mod, t.operate(operator.sub, np.arange(count), shift), count)
-    return t.get_item(rearrange(t, np.array, a), places)
-
-
-@_special(sorted)
+@special(sorted)
 def _sorted(t: Trace, items: Value, key: Value = None, reverse: Value = False) -> Value:
     items = list(t.iterate(items))
     if key is None and not find(Reg, t.lift(items)):
@@ -562,24 +461,24 @@ def _sorted(t: Trace, items: Value, key: Value = None, reverse: Value = False) -
     return t.call(models.insertion_sort, (items, key, reverse), {})
 
 
-@_special(dict)
+@special(dict)
 def _dict(t: Trace, source: Value = (), /, **kwargs: Value) -> dict[Value, Value]:
     return {**t.as_dict(source), **kwargs}
 
 
-@_special(next)
+@special(next)
 def _next(t: Trace, iterator: Value, *default: Value) -> Value:
     if type(iterator) is not Iter:
         raise Unplannable("it advances an iterator that outlives the trial. Keep a counter on self instead")
     return next(iterator, *default)
 
 
-@_special(zip, itertools.product, itertools.chain, named=True)
+@special(zip, itertools.product, itertools.chain, named=True)
 def _combine(t: Trace, function: Function, *iterables: Value, **kwargs: Value) -> Iter:
     return Iter(function(*map(t.iterate, iterables), **t.fixed(kwargs)))
 
 
-@_special(
+@special(
     enumerate,
     itertools.pairwise,
     itertools.islice,
@@ -591,7 +490,7 @@ def _derive(t: Trace, function: Function, iterable: Value, *args: Value, **kwarg
     return Iter(function(t.iterate(iterable), *t.fixed(args), **t.fixed(kwargs)))
 
 
-@_special(copy.copy, copy.deepcopy, named=True)
+@special(copy.copy, copy.deepcopy, named=True)
 def _copy(t: Trace, function: Function, value: Value) -> Value:
     copies: dict[int, tuple[Value, Value]] = {}  # what a deep copy meets twice, it copies once
 
@@ -634,7 +533,7 @@ def _example(t: Trace, value: Value) -> Value:
 
 
 _OPERATORS = "add sub mul truediv floordiv mod pow and_ or_ xor neg lt le gt ge eq ne"
-_special(*(getattr(operator, name) for name in _OPERATORS.split()), named=True)(lambda t, *a: t.operate(*a))
+special(*(getattr(operator, name) for name in _OPERATORS.split()), named=True)(lambda t, *a: t.operate(*a))
 
 
 _FORMS: dict[Function, Form] = {
@@ -659,7 +558,6 @@ _FORMS: dict[Function, Form] = {
     partial: lambda t, f, /, *args, **kwargs: Partial(f, args, kwargs),
     np.ndim: lambda t, value: len(shape(t, value)),
     np.isscalar: lambda t, value: np.isscalar(sample(t, value)),
-    np.where: _where,
     np.take: lambda t, a, indices, axis=None: t.call(models.take, (a, indices, axis), {}),
     Notices.warn: lambda t, notices, message: notices.warn(t.fixed(message)),
 }

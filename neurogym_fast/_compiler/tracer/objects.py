@@ -15,6 +15,7 @@ import numpy as np
 from neurogym_fast._base.origins import is_stable, is_stable_class, is_users
 from neurogym_fast._compiler.frontend import decoder, interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
+from neurogym_fast._compiler.tracer import array_building as array_building  # it registers its forms
 from neurogym_fast._compiler.tracer import (
     contexts,
     draws,

@@ -13,7 +13,7 @@ import numpy as np
 from neurogym_fast._compiler.frontend import interpreter
 from neurogym_fast._compiler.frontend.interpreter import Bound, Partial
 from neurogym_fast._compiler.ir import Source
-from neurogym_fast._compiler.tracer import arrays, functions, mixed, models, numeric, objects
+from neurogym_fast._compiler.tracer import array_building, arrays, functions, mixed, models, numeric, objects
 from neurogym_fast._compiler.tracer.branches import Branches
 from neurogym_fast._compiler.tracer.debug_info import DebugInfo, is_wanted, place_of, task_line
 from neurogym_fast._compiler.tracer.graph import Graph, Unplannable, certain
@@ -324,7 +324,7 @@ class Trace(Symbols):
         if type(container) is enum.EnumType:
             return self.compute(container.__members__.__getitem__, key)
         if container is np.r_ or container is np.c_:
-            return functions.side_by_side(self, container, key)
+            return array_building.side_by_side(self, container, key)
         if not isinstance(container, (list, tuple, dict)):
             return self.call(self.get_attribute(container, "__getitem__"), (key,), {})
 

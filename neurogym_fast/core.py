@@ -3,6 +3,7 @@
 import copy
 import copyreg
 import inspect
+import sys
 from typing import Any, Self
 
 import gymnasium as gym
@@ -142,6 +143,8 @@ class EnvMeta(_TaskMeta):
     """Checks a task once its `__init__` has run."""
 
     def __new__(mcs, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **kwargs: Any) -> Any:
+        # A class made by calling `type` would count as of this module, and so as built in.
+        namespace = {"__module__": sys._getframe(1).f_globals.get("__name__")} | namespace
         return super().__new__(mcs, name, (*parents_for(namespace), *bases), namespace, **kwargs)
 
     def __call__(cls, *args: Any, **kwargs: Any) -> Any:

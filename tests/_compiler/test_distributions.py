@@ -20,11 +20,12 @@ rayleigh(x); standard_cauchy(); standard_exponential(); standard_gamma(2 * x); s
 triangular(0, x, 1); triangular(-1, -1, x); vonmises(10 * x - 5, 4); vonmises(1, 2e-5 * x); vonmises(x, 0)
 wald(x + 0.1, 2); weibull(2 * x); weibull(0); binomial(20, x); binomial(1000, x / 50)
 binomial(int(5 * x), 0.5)
-multinomial(7, [x / 2, 0.5, (1 - x) / 2]); multinomial(1, [0, 1, 0]); dirichlet([1 + x, 0.5, 3])
+multinomial(7, [x / 2, 0.5, (1 - x) / 2]); multinomial(1, [1]); dirichlet([1 + x, 0.5, 3])
 choice(4, p=[x / 2, 0, 0.5, (1 - x) / 2])
 """
 # For these, the machine may call NumPy.
 BY_PYTHON = """
+multinomial(1, [0, 1, 0]); multinomial(3, [0.5, 0.5 * (x < 0.5), 0.5 * (x >= 0.5)])
 binomial(200, x); hypergeometric(5, 4 + int(3 * x), 3); multinomial(500, [x, 1 - x])
 dirichlet([0.01 + x / 50, 0.02])
 multivariate_normal([0, 0], [[1, x / 2], [x / 2, 1]]); zipf(2 + x); logseries(0.9 * x + 0.01)

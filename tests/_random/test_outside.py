@@ -7,7 +7,7 @@ import threading
 import numpy as np
 import pytest
 import scipy.stats
-from planning import assert_looped, assert_planned, compare, task_from
+from planning import Slate, assert_looped, assert_planned, compare, task_from
 from student_tasks import Grating, Stroop
 
 import neurogym_fast as ngym
@@ -180,3 +180,9 @@ def test_a_pickle_goes_on_with_the_same_batches(task):
     data()
     copy = pickle.loads(pickle.dumps(data))
     assert np.array_equal(copy()[0], data()[0]) and copy.engine == "planned"
+
+
+def test_the_seed_reaches_them_in_a_class_made_by_calling_type():
+    task = type("Made", (Slate,), {"describe": lambda self, rng: self.show(random.random())})
+    assert task.__module__ == __name__
+    assert_planned(task)

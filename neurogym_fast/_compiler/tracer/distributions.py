@@ -188,6 +188,8 @@ def _multinomial(t: Trace, name: str, rng: Value, parameters: list[Value], size:
         return None
     if not (math.prod(shape_of(chances)) and _is_inverted(t, count, 0.5)):
         return None
+    if t.truth(numeric.any_of(t, calculate(t, operator.eq, chances, 0))):
+        return None  # whether such an outcome takes a draw depends on the version of NumPy
     value = _real(t, name, rng, parameters, size)
     t.require(t.call(models.are_multinomial, (count, t.wrap(chances)), {}))
     width = len(concrete(chances))

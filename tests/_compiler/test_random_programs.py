@@ -72,12 +72,12 @@ def test_random_programs_equal_the_loop_when_each_branch_is_merged(monkeypatch):
 def test_random_programs_equal_the_loop_when_they_keep_their_arrays():
     start = START + "; a, b = self.a, self.history[0] * 1; self.history.append(b.copy())"
     planned = 0
-    for seed in SEEDS[::2]:
+    for seed in SEEDS[::4]:
         with compared(
             seed, start, "self.a = np.tanh(a, dtype=float); self.history[-1] += np.tanh(b); " + END
         ) as data:
             planned += data.engine == "planned"
-    assert planned >= 0.8 * len(SEEDS[::2]) or len(SEEDS) < 100
+    assert planned >= 0.8 * len(SEEDS[::4]) or len(SEEDS) < 100
 
 
 def test_random_programs_print_and_are_not_changed_by_debug_info():

@@ -49,11 +49,15 @@ nav:
   - Tasks:
       - Gallery: gallery.md
       - Writing a task: writing-a-task.md
+      - Checking a task: checking-a-task.md
       - Wrappers: wrappers.md
       - Plotting: plotting.md
   - Supervised learning:
       - Datasets: datasets.md
       - Whole trials: trials.md
+      - PyTorch and JAX: training.md
+      - Curricula: curricula.md
+      - Analysis: analysis.md
       - Trials on disk: storage.md
   - Reinforcement learning:
       - Vector envs: reinforcement-learning.md

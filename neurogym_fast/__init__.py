@@ -21,6 +21,9 @@ from neurogym_fast.envs.registration import all_envs, all_tags, make, register
 from neurogym_fast.utils import spaces
 
 if TYPE_CHECKING:
+    from neurogym_fast import analysis
+    from neurogym_fast._check import check_task
+    from neurogym_fast._curriculum import Curriculum, Stage
     from neurogym_fast._datasets.dataset import Dataset
     from neurogym_fast._datasets.resolver import make_multitask
     from neurogym_fast._datasets.sampling import sample_trials
@@ -38,7 +41,9 @@ if TYPE_CHECKING:
 __all__ = [
     "BaseEnv",
     "Config",
+    "Curriculum",
     "Dataset",
+    "Stage",
     "TrialBatch",
     "TrialDataset",
     "TrialEnv",
@@ -46,6 +51,8 @@ __all__ = [
     "all_envs",
     "all_tags",
     "all_wrappers",
+    "analysis",
+    "check_task",
     "get_collection",
     "info",
     "install_as_neurogym",
@@ -62,10 +69,14 @@ __getattr__, __dir__ = _lazy_names(
     __name__,
     {
         "Config": "config:Config",
+        "Curriculum": "_curriculum:Curriculum",
         "Dataset": "_datasets.dataset:Dataset",
+        "Stage": "_curriculum:Stage",
         "TrialBatch": "_datasets.trial_batch:TrialBatch",
         "TrialDataset": "_datasets.trial_dataset:TrialDataset",
         "all_wrappers": "wrappers:all_wrappers",
+        "analysis": "analysis",
+        "check_task": "_check:check_task",
         "generate": "store:generate",
         "info": "utils.info",
         "make_multitask": "_datasets.resolver:make_multitask",

@@ -13,8 +13,10 @@ from gymnasium.envs.registration import load_env_creator
 from mkdocs.structure.files import File, Files
 
 import neurogym_fast as ngym
+from neurogym_fast.envs.collections import _COLLECTIONS
 from neurogym_fast.envs.registration import _find
 from neurogym_fast.utils import plot_env
+from neurogym_fast.utils._correct_actions import correct_action
 
 FAMILIES = {
     "": "Native tasks",
@@ -25,7 +27,7 @@ FAMILIES = {
 }
 
 
-def picture(env: Any) -> bytes:
+def picture(env: Any, trials: int = 3) -> bytes:
     env.reset(seed=1, options={"no_step": True})
     if len(env.observation_space.shape) == 3:
         frames = env.unwrapped.ob
@@ -34,14 +36,17 @@ def picture(env: Any) -> bytes:
             panel.imshow(frames[step])
             panel.set(title=f"{step * env.dt:g} ms", xticks=[], yticks=[])
     else:
-        has_labels = getattr(env.unwrapped, "gt", None) is not None
-        length = {"num_trials": 3, "def_act": np.zeros(env.action_space.shape, env.action_space.dtype)[()]}
+        env.action_space.seed(1)
+        is_known, has_periods = correct_action(env) is not None, bool(env.unwrapped.timing)
         figure = plot_env(
             env,
-            **length if has_labels else {"num_steps": 60},
+            num_steps=60,
+            num_trials=trials if has_periods else None,
+            def_act="correct" if is_known else None,
             name="",
             plot_performance=False,
-            fig_kwargs={"figsize": (8, 4)},
+            fig_kwargs={"figsize": (8, 4 if env.observation_space.shape < (40,) else 5)},
+            time_unit="ms" if has_periods else "steps",
         )
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=90, bbox_inches="tight")
@@ -93,6 +98,11 @@ def entry(task: str, env: Any) -> Iterator[str]:
 def on_files(files: Files, config: Any) -> Files:
     page = files.get_file_from_path("gallery.md")
     sections = {family: [f"## {title}", ""] for family, title in FAMILIES.items()}
+    for name in _COLLECTIONS:
+        path = f"collections/{name}.png"
+        sections[name] += [f"All its tasks in one env, from `make_multitask({name!r})`:", ""]
+        sections[name] += [f"![Trials of {name}]({path})", ""]
+        files.append(File.generated(config, path, content=picture(ngym.make_multitask(name), trials=5)))
     for task in sorted(ngym.all_envs(psychopy=True, contrib=True, collections=True)):
         env = ngym.make(task)
         sections[task.rpartition(".")[0]] += entry(task, env)

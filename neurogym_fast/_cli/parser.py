@@ -66,6 +66,8 @@ def parse(words: list[str]) -> argparse.Namespace:
     sub.add_argument("--out", "-o", metavar="FILE", help="default: the task's name, with .png")
     sub.add_argument("--trials", type=_COUNT, default=3, metavar="N", help="default 3")
     sub.add_argument("--steps", type=_COUNT, metavar="N", help="play this many steps instead")
+    sub.add_argument("--play-correct", action="store_true", help="take the right actions, not random ones")
+    sub.add_argument("--time-unit", choices=["steps", "ms"], default="steps", help="default steps")
     sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
 
     sub = command("explain", task_commands.explain)

@@ -99,7 +99,7 @@ def list_tasks(options: Namespace) -> int:
 
 
 def plot(options: Namespace) -> None:
-    """Play a task with random actions, and save a figure of it."""
+    """Play a task, and save a figure of it."""
     from neurogym_fast.utils._plots.saving import check_extension
     from neurogym_fast.utils.plotting import plot_env
 
@@ -115,7 +115,8 @@ def plot(options: Namespace) -> None:
     first_with(env, "seed").seed(options.seed)
     env.action_space.seed(options.seed)
     length = {"num_steps": options.steps} if options.steps else {"num_trials": options.trials}
-    plot_env(env, name=name, fname=path, **length)
+    action = "correct" if options.play_correct else None
+    plot_env(env, def_act=action, name=name, fname=path, time_unit=options.time_unit, **length)
     print(f"Wrote {path if path.exists() else path.with_suffix('.gif')}")  # an MP4 needs ffmpeg
 
 

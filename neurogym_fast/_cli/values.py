@@ -54,7 +54,8 @@ def task_arguments(
     for word in remaining:
         name, equals, text = word.partition("=")
         if word.startswith("--"):
-            if near := get_close_matches(name, options, n=1, cutoff=0.8):
+            is_parameter = name[2:].partition(".")[0].replace("-", "_") in (parameters or {})
+            if not is_parameter and (near := get_close_matches(name, options, n=1, cutoff=0.8)):
                 raise ValueError(f"Unknown option {name}. Did you mean {near[0]}?")
             name, text = name[2:], text if equals else next(remaining, "")
         elif not equals or word.startswith("-"):

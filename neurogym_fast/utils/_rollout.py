@@ -1,13 +1,18 @@
 """Playing a task with an agent, and the step-by-step record that plots draw."""
 
 import inspect
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._base.errors import check_count, warn
+from neurogym_fast._base.errors import check_choice, check_count, warn
+from neurogym_fast.core import TrialEnv
+from neurogym_fast.utils._collection_names import schedule_in
+from neurogym_fast.utils._correct_actions import correct_action
 from neurogym_fast.utils._period_watch import PeriodWatch
 
 _MOST_STEPS = 100_000  # of a run that is limited by trials
@@ -78,6 +83,8 @@ class Recording:
         ends: Whether a trial ended on the step.
         starts: The steps, counted from 0, that follow the end of a trial or a reset.
         memory: The parts of a recurrent model's state.
+        tasks: In a collection, the position of the step's task.
+        skipped: The steps of the first trial that came before the run.
     """
 
     seen: list[Any] = field(default_factory=list)
@@ -90,6 +97,8 @@ class Recording:
     ends: list[bool] = field(default_factory=list)
     starts: set[int] = field(default_factory=set)
     memory: list[list[np.ndarray]] = field(default_factory=list)
+    tasks: Sequence[int] = ()
+    skipped: int = 0
 
     def __len__(self) -> int:
         return len(self.actions)
@@ -128,12 +137,22 @@ def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> 
         num_steps = check_count("num_steps", int(num_steps) if _is_fraction(num_steps) else num_steps)
     else:
         num_steps, num_trials = _MOST_STEPS, check_count("num_trials", num_trials)
-    batched, watch = _batch_size(env), PeriodWatch(first_env(env))
+    batched, shown = _batch_size(env), first_env(env)
+    watch, schedule, task = PeriodWatch(shown), schedule_in(shown), getattr(shown, "unwrapped", None)
     agent = Agent(env.action_space, model, action, batched)
-    run, trials = Recording(), 0
-    ob = watch.during(env.reset) if batched else watch.during(env.reset)[0]
+    reset = env.reset
+    if plays_correctly := _asks_for_correct(action, model, env.action_space):
+        if isinstance(task, TrialEnv) and not batched:  # the step that reset takes could be a wrong one
+            reset = partial(env.reset, options={"no_step": True})
+    tasks: list[int] = []
+    ob = watch.during(reset) if batched else watch.during(reset)[0]
+    run, trials = Recording(tasks=tasks, skipped=getattr(getattr(shown, "unwrapped", None), "t_ind", 0)), 0
     while len(run) < num_steps and trials != num_trials:
         seen, periods = snapshot(ob[0] if batched else ob), watch.now()
+        if schedule is not None:
+            tasks.append(schedule.i_env)
+        if plays_correctly:
+            agent.action = _known_correct_action(shown)
         chosen = agent(ob)
         if batched:  # it resets by itself
             ob, rewards, dones, infos = watch.during(env.step, chosen)
@@ -142,7 +161,7 @@ def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> 
         else:
             ob, reward, terminated, truncated, info = watch.during(env.step, chosen)
             if over := terminated or truncated:
-                ob = watch.during(env.reset)[0]
+                ob = watch.during(reset)[0]
             run.add(seen, periods, chosen, ob, reward, info)
         run.memory.append(agent.memory())
         if over or run.ends[-1]:
@@ -152,6 +171,24 @@ def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> 
     if num_trials is not None and trials < num_trials:
         warn(f"The run stopped at {_MOST_STEPS:,} steps, after {trials} of num_trials={num_trials}.")
     return run
+
+
+def _asks_for_correct(action: Any, model: Any, space: Any) -> bool:
+    if not isinstance(action, str) or isinstance(space, gym.spaces.Text):
+        return False
+    check_choice("def_act, as text,", action, ("correct",))
+    if model is not None:
+        raise ValueError("Give either a model or def_act='correct', not both.")
+    return True
+
+
+def _known_correct_action(env: Any) -> Any:
+    if (action := correct_action(env)) is None:
+        raise ValueError(
+            f"{type(env.unwrapped).__name__} has no ground truth among the actions of {env.action_space}, so "
+            "the correct action is unknown. Play random actions, a fixed one or a model's."
+        )
+    return action
 
 
 def _is_fraction(value: Any) -> bool:

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from neurogym_fast._base.errors import check_count, check_number, unknown_name, warn
-from neurogym_fast._base.layers import inner_envs
+from neurogym_fast._base.errors import check_choice, check_count, check_number, unknown_name, warn
+from neurogym_fast._base.layers import inner_envs, tasks_in
 from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.config.components import PlotConfig
@@ -54,16 +54,20 @@ def plot_env(
     fname: _Path | None = None,
     plot_performance: bool = True,
     plot_config: PlotConfig | None = None,
+    *,
+    time_unit: str = "steps",
 ) -> Figure:
     """Reset a task, play it, and draw the run. Observations that are images become a movie.
 
     Each step shows an observation, the action that answered it, and that step's ground truth and reward.
 
     Args:
-        env: A task, its id, or a Stable-Baselines3 VecEnv, of which the first env is drawn.
+        env: A task, its id, a collection's name, a list of tasks, or a Stable-Baselines3 VecEnv, of which
+            the first env is drawn.
         num_steps: How many steps to play.
         num_trials: Play this many trials instead.
-        def_act: Take this action at every step. By default actions are random.
+        def_act: Take this action at every step, or with "correct" the right one. By default actions are
+            random.
         model: Take the actions of anything with Stable-Baselines3's `predict`. A recurrent model starts
             each trial without memory, and its hidden state gets a panel.
         name: The title; by default the task's name.
@@ -74,10 +78,15 @@ def plot_env(
             ".mp4" for a movie.
         plot_performance: Show the panel of performance.
         plot_config: Fonts and legends; by default `neurogym_fast.config.config.plot`.
+        time_unit: "steps", or "ms" for an axis in milliseconds.
     """
-    if isinstance(env, str):
-        env, name = as_env(env), env if name is None else name
+    if isinstance(env, str) and name is None:
+        name = env
+    env = as_env(env) if isinstance(env, str | list | tuple) else env
+    in_ms = _is_in_ms(time_unit)
     timeline = timeline_of(play(env, num_steps, num_trials, def_act, model), first_env(env))
+    if in_ms:
+        timeline.dt = _one_dt({getattr(task, "dt", None) for task in tasks_in(first_env(env))})
     if not plot_performance:
         timeline.performance = None
     title = _name_of(first_env(env)) if name is None else name
@@ -99,6 +108,7 @@ def plot_trials(
     fig_kwargs: dict[str, Any] | None = None,
     fname: _Path | None = None,
     plot_config: PlotConfig | None = None,
+    time_unit: str = "steps",
 ) -> Figure:
     """Draw some trials of a batch one after the other, with their periods and ground truth.
 
@@ -106,7 +116,8 @@ def plot_trials(
         batch: What `sample_trials` or a `TrialDataset` returned.
         trials: How many of its first trials to draw, or a list of their positions.
         outputs: A model's actions for the whole batch, shaped like `batch.gt`, or its scores for each action.
-        env: The task or its id, for the names of channels and actions.
+            "correct" draws the ground truth as the actions.
+        env: The task, its id or the collection, for the names of tasks, channels and actions.
 
     The other arguments are those of `plot_env`.
     """
@@ -125,8 +136,22 @@ def plot_trials(
             f"trials must be a count, or positions among the batch's {len(batch)}, not {trials!r}."
         )
     timeline = timeline_of_trials(batch, chosen.tolist(), outputs, as_env(env))
+    if _is_in_ms(time_unit):
+        timeline.dt = _one_dt({batch.dt})
     drawing = draw(timeline, name, legend=legend, traces=ob_traces, fig_kwargs=fig_kwargs, config=plot_config)
     return finish(drawing, fname)
+
+
+def _is_in_ms(time_unit: str) -> bool:
+    return check_choice("time_unit", time_unit, ("steps", "ms")) == "ms"
+
+
+def _one_dt(found: set[Any]) -> float:
+    if len(found) > 1 or None in found:
+        raise ValueError(
+            "An axis in milliseconds needs tasks that all have the same dt. Draw these in steps."
+        )
+    return found.pop()
 
 
 def _name_of(env: Any) -> str:

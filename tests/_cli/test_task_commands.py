@@ -1,5 +1,6 @@
 import sys
 
+import matplotlib.pyplot as plt
 import pytest
 from command_line import run
 
@@ -61,6 +62,15 @@ def test_plot_writes_the_file_that_it_names(command, tmp_path):
     assert (tmp_path / "yang19.go-v0.png").read_bytes().startswith(b"\x89PNG")
 
 
+def test_plot_can_play_correctly_over_milliseconds(command, monkeypatch):
+    figures = []
+    monkeypatch.setattr("neurogym_fast.utils.plotting.finish", lambda figure, _: figures.append(figure))
+    assert command("plot PerceptualDecisionMaking --trials 2 --play-correct --time-unit ms")[0] == 0
+    scores = figures[0].axes[-1]
+    assert scores.get_xlim() == (0, 4400) and scores.lines[0].get_ydata().tolist() == [1, 1]
+    plt.close(figures[0])
+
+
 def test_explain_finds_the_line_on_a_rare_path(command):
     status, out, _ = command("explain mine.py:RarelyLogs")
     assert status == 1 and "does not plan" in out and "mine.py, line 14" in out
@@ -102,6 +112,7 @@ def test_a_file_written_for_neurogym_runs_unchanged(tmp_path):
         ("explain mine.py:Broken", "mine.py, line 19: ZeroDivisionError"),
         ("list yang19 dt=1", "unrecognized"),
         ("plot GoNogo --out a.gif", "use .png"),
+        ("plot Bandit --play-correct", "the correct action is unknown"),
     ],
 )
 def test_an_error_is_one_line(command, words, message):

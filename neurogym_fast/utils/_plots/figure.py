@@ -26,23 +26,26 @@ def draw_timeline(
     fig_kwargs: dict[str, Any] | None = None,
     config: PlotConfig | None = None,
 ) -> Figure:
-    """Draw observations, actions and whatever else the timeline has, over one axis of steps."""
+    """Draw observations, actions and whatever else the timeline has, over one axis of time."""
     config = shared.plot if config is None else PlotConfig.model_validate(config)
     traces = _checked_traces(traces, timeline)
     rows: list[tuple[float, Callable[[Axes, Timeline], panels.Labels]]] = [
-        (2.0, partial(panels.observations, traces=traces, config=config))
+        (
+            np.clip(timeline.ob.shape[1] / 18, 1.7, 3),
+            partial(panels.observations, traces=traces, config=config),
+        )
     ]
     for present, inches, draw in [
-        (timeline.gt if timeline.actions is None else timeline.actions, 1.5, panels.actions),
-        (timeline.rewards, 1.1, panels.rewards),
-        (timeline.performance, 0.8, partial(panels.performance, config=config)),
+        (timeline.gt if timeline.actions is None else timeline.actions, 1.2, panels.actions),
+        (timeline.rewards, 0.4, panels.rewards),
+        (timeline.performance, 0.3, panels.performance),
         (timeline.activity, 1.5, partial(panels.activity, config=config)),
     ]:
         if present is not None:
             rows.append((inches, draw))  # type: ignore[arg-type]
 
     heights = [inches for inches, _ in rows]
-    options: dict[str, Any] = {"sharex": True, "figsize": (12, sum(heights) + 1.6), **(fig_kwargs or {})}
+    options: dict[str, Any] = {"sharex": True, "figsize": (10, sum(heights) + 1.9), **(fig_kwargs or {})}
     if "height_ratios" not in (options.get("gridspec_kw") or {}):
         options.setdefault("height_ratios", heights)
     figure, grid = plt.subplots(len(rows), 1, **options)
@@ -83,21 +86,22 @@ def _finish(
             if legend and own.legend:
                 add_legend(ax, *zip(*own.legend, strict=True), config)  # type: ignore[call-arg, arg-type]
 
+    timeline = band.timeline
     band.draw_lines(axes)
     for ax, own in zip(axes, labels, strict=True):
-        style_panel(ax, own.ylabel, config)
-        ax.set_xlim(0.5, len(band.timeline.ob) + 0.5)
+        style_panel(ax, own.ylabel, own.is_strip, config)
+        ax.set_xlim(timeline.x(0), timeline.x(len(timeline.ob)))
         ax.set_ylim(ax.get_ylim())  # the band must not rescale it
         ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
-    axes[-1].set_xlabel("Steps", fontproperties=config.font.label)
+    axes[-1].set_xlabel("Steps" if timeline.dt is None else "Time (ms)", fontproperties=config.font.label)
     # Even an empty title keeps the band's place free.
     axes[0].set_title(label(title or " "), fontproperties=config.font.title, y=1, pad=band.points + 8)
     foot = band.add_key(axes[0]) if legend else 0
 
     fit_labels()  # so that the layout leaves room for them
-    figure.align_ylabels(axes)
+    figure.align_ylabels([ax for ax, own in zip(axes, labels, strict=True) if not own.is_strip])
     if figure.get_layout_engine() is None:
-        figure.tight_layout(rect=(0, foot, 1, 1), h_pad=0.8)
+        figure.tight_layout(rect=(0, foot, 1, 1), h_pad=0.5)
     else:
         figure.draw_without_rendering()
     fit_labels()

@@ -30,7 +30,10 @@ class Movie:
     def show(self, row: int) -> list[Any]:
         """Put one step on the figure."""
         timeline = self.timeline
-        parts = [f"step {row + 1}", *map(literal, timeline.periods[row] if timeline.periods else ())]
+        parts = [f"step {row + 1}" if timeline.dt is None else f"{timeline.x(row):.0f} ms"]
+        parts += map(
+            literal, [*timeline.tasks[row : row + 1], *(timeline.periods[row] if timeline.periods else ())]
+        )
         for name, table in (("action", timeline.actions), ("ground truth", timeline.gt)):
             if table is not None:
                 parts.append(f"{name} {', '.join(f'{value:.3g}' for value in table[row, :4])}")

@@ -1,21 +1,27 @@
 """Marking trials and periods: lines through all panels, and a band of names above the first."""
 
 from collections.abc import Sequence
+from typing import Any
 
-import matplotlib as mpl
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from neurogym_fast.config.components import PlotConfig
+from neurogym_fast.utils._plots.colors import period_color
 from neurogym_fast.utils._plots.style import literal
 from neurogym_fast.utils._plots.timeline import Timeline
 
-_MOST_LINES = 80  # more would be a grey wash
+_MOST_LINES = 50  # more would be a grey wash
+_MOST_STEPS = 400  # beyond this, a line between periods would hide a step
 
 
 class PeriodBand:
-    """The periods of a timeline as coloured bars. Periods that overlap get lanes of their own."""
+    """The periods of a timeline as coloured bars. Periods that overlap get lanes of their own.
+
+    In a collection, a lane above those names the task of each trial.
+    """
 
     def __init__(self, timeline: Timeline, config: PlotConfig) -> None:
         self.timeline, self.font = timeline, config.font.legend
@@ -26,20 +32,21 @@ class PeriodBand:
             free_from[lane : lane + 1] = [stop]
             self.bars.append((name, start, stop, lane))
         self.lane_points = 1.6 * self.font.get_size()
-        self.points = len(free_from) * self.lane_points
-        palette = [mpl.colormaps["Set3"](i) for i in (0, 5, 2, 3, 4, 6, 7, 11, 9, 8, 10, 1)]
-        names = dict.fromkeys(bar[0] for bar in self.bars)
-        self.colors = {name: palette[i % len(palette)] for i, name in enumerate(names)}
+        self.lanes = len(free_from)
+        self.points = (self.lanes + 1.15 * bool(timeline.tasks)) * self.lane_points
+        self.colors = {bar[0]: period_color(bar[0]) for bar in self.bars}
 
     def draw_lines(self, axes: Sequence[Axes]) -> None:
         """Draw a dashed line before each trial, and a dotted one between periods."""
         trials = set(self.timeline.trial_starts)
         periods = {row for bar in self.bars for row in bar[1:3]} - trials - {0, len(self.timeline.ob)}
+        if len(self.timeline.ob) > _MOST_STEPS:
+            periods.clear()
         for ax in axes:
             color = "white" if ax.images else "0.4"
             for name, rows, dashes, width in (("trials", trials, "--", 1), ("periods", periods, ":", 0.7)):
                 if rows and len(trials | rows) <= _MOST_LINES:
-                    edges = [row + 0.5 for row in sorted(rows)]
+                    edges = [self.timeline.x(row) for row in sorted(rows)]
                     across = ax.get_xaxis_transform()
                     ax.vlines(edges, 0, 1, color, dashes, lw=width, transform=across, gid=name, zorder=1)  # type: ignore[arg-type]
 
@@ -47,10 +54,14 @@ class PeriodBand:
         """List the periods' colours at the foot of the figure. Return the share of its height taken."""
         if not self.colors:
             return 0
-        figure, names = ax.figure, [f" {literal(name)}" for name in self.colors]
-        entry_points = self.font.get_size() * (0.62 * max(map(len, names)) + 5)
-        columns = max(1, int(figure.bbox.width * 72 / figure.dpi / entry_points))
-        patches = [Patch(color=color) for color in self.colors.values()]
+        sharing: dict[Any, list[str]] = {}
+        for name, color in self.colors.items():
+            sharing.setdefault(color, []).append(literal(name))
+        figure, names = ax.figure, [f" {', '.join(names)}" for names in sharing.values()]
+        longest_first = sorted(map(len, names), reverse=True)
+        points = np.cumsum([self.font.get_size() * (0.62 * length + 5) for length in longest_first])
+        columns = max(1, int(np.sum(points <= figure.bbox.width * 72 / figure.dpi)))
+        patches = [Patch(color=color) for color in sharing]
         key = figure.legend(patches, names, loc="lower center", ncols=columns, prop=self.font, frameon=False)
         return min(0.3, key.get_window_extent().y1 / figure.bbox.height)
 
@@ -60,17 +71,38 @@ class PeriodBand:
         top = ax.transAxes + ScaledTranslation(0, 2 / 72, figure.dpi_scale_trans)
         above = blended_transform_factory(ax.transData, top)
         height = self.lane_points * figure.dpi / 72 / ax.bbox.height
-        step_pixels = ax.bbox.width / len(self.timeline.ob)
+        step_pixels, x = ax.bbox.width / len(self.timeline.ob), self.timeline.x
+        widths: dict[tuple[str, float], float] = {}
+
+        def draw(rows: list[tuple[int, int]], lane: float, **look: Any) -> None:
+            extents = [(x(start), x(stop) - x(start)) for start, stop in rows]
+            edge = {"ec": "white", "lw": 0.6 if len(self.bars) <= _MOST_LINES else 0}
+            place = (1 + lane * height, 0.92 * height)
+            ax.broken_barh(extents, place, transform=above, clip_on=False, **edge, **look)
+
+        def write(
+            name: str, start: int, stop: int, lane: float, scales: tuple[float, ...], **look: Any
+        ) -> None:
+            style = {"ha": "center", "va": "center", "fontproperties": self.font, "transform": above, **look}
+            for size in (scale * self.font.get_size() for scale in scales):
+                if (name, size) not in widths:
+                    sample = ax.text(0, 0, literal(name), style, size=size)
+                    widths[name, size] = sample.get_window_extent().width + 3
+                    sample.remove()
+                if (stop - start) * step_pixels >= widths[name, size]:
+                    ax.text(
+                        x((start + stop) / 2), 1 + (lane + 0.44) * height, literal(name), style, size=size
+                    )
+                    return
+
         for name, color in self.colors.items():
             bars = [bar[1:] for bar in self.bars if bar[0] == name]
             for lane in {bar[2] for bar in bars}:
-                extents = [(start + 0.5, stop - start) for start, stop, own in bars if own == lane]
-                place = (1 + lane * height, 0.92 * height)
-                ax.broken_barh(extents, place, fc=color, transform=above, clip_on=False, gid=f"period {name}")
-            style = {"ha": "center", "va": "center", "fontproperties": self.font, "transform": above}
-            sample = ax.text(0, 0, literal(name), style)
-            needed = sample.get_window_extent().width + 4
-            sample.remove()
+                draw([bar[:2] for bar in bars if bar[2] == lane], lane, fc=color, gid=f"period {name}")
             for start, stop, lane in bars:
-                if (stop - start) * step_pixels >= needed:
-                    ax.text((start + stop + 1) / 2, 1 + (lane + 0.44) * height, literal(name), style)
+                write(name, start, stop, lane, (1,))
+        if self.timeline.tasks:
+            draw(self.timeline.trials(), self.lanes + 0.1, fc="0.25", gid="tasks")
+            for start, stop in self.timeline.trials():
+                name = self.timeline.tasks[start]
+                write(name, start, stop, self.lanes + 0.1, (1.1, 0.9, 0.7), color="white", gid="task")

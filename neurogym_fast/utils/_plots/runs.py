@@ -8,8 +8,10 @@ import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.figure import Figure
 
+from neurogym_fast._base.errors import check_choice
 from neurogym_fast._datasets.trial_batch import TrialBatch, _as_array
 from neurogym_fast.config.components import PlotConfig
+from neurogym_fast.utils._collection_names import task_titles
 from neurogym_fast.utils._plots.figure import draw_timeline
 from neurogym_fast.utils._plots.movie import Movie
 from neurogym_fast.utils._plots.saving import Writer, figure_of, writer_for
@@ -19,6 +21,7 @@ from neurogym_fast.utils._rollout import Recording
 
 def timeline_of(run: Recording, env: Any) -> Timeline:
     """Return a run's steps, each with the observation that its action answered."""
+    titles = task_titles(env)
     return Timeline(
         run.seen,
         run.actions,
@@ -29,6 +32,8 @@ def timeline_of(run: Recording, env: Any) -> Timeline:
         trial_starts=run.starts,
         periods=run.periods,
         env=env,
+        tasks=[titles[i] for i in run.tasks] if titles else (),
+        skipped=run.skipped,
     )
 
 
@@ -39,7 +44,10 @@ def timeline_of_trials(batch: TrialBatch, trials: list[int], outputs: Any, env: 
         by_trial = padded if batch.batch_first else padded.swapaxes(0, 1)
         return np.concatenate([by_trial[i, : batch.lengths[i]] for i in trials])
 
-    if outputs is not None:
+    if isinstance(outputs, str):
+        check_choice("outputs, as text,", outputs, ("correct",))
+        outputs = joined(batch.gt)
+    elif outputs is not None:
         outputs = _as_array(outputs)
         outputs = joined(outputs if outputs.shape == batch.gt.shape else batch._actions(outputs))
     periods = [
@@ -47,10 +55,28 @@ def timeline_of_trials(batch: TrialBatch, trials: list[int], outputs: Any, env: 
         for i in trials
         for step in range(batch.lengths[i])
     ]
-    starts = np.cumsum(batch.lengths[trials])
+    lengths = batch.lengths[trials]
     return Timeline(
-        joined(batch.ob), outputs, joined(batch.gt), trial_starts=starts, periods=periods, env=env
+        joined(batch.ob),
+        outputs,
+        joined(batch.gt),
+        trial_starts=np.cumsum(lengths),
+        periods=periods,
+        env=env,
+        tasks=np.repeat(names, lengths).tolist() if (names := _tasks_of(batch, trials, env)) else (),
     )
+
+
+def _tasks_of(batch: TrialBatch, trials: list[int], env: Any) -> list[str]:
+    if "task_index" not in batch.info:
+        return []
+    positions = batch.info["task_index"][trials].tolist()
+    if env is None:
+        return [f"task {i}" for i in positions]
+    titles = task_titles(env)
+    if titles and max(positions) >= len(titles):
+        raise ValueError(f"The batch has trials of task {max(positions)}, but env has {len(titles)} tasks.")
+    return [titles[i] for i in positions] if titles else []
 
 
 def draw(timeline: Timeline, title: str, **options: Any) -> Figure | Movie:

@@ -24,9 +24,12 @@ def label(text: Any) -> str:
     return str(text)
 
 
-def style_panel(ax: Axes, ylabel: str, config: PlotConfig) -> None:
+def style_panel(ax: Axes, ylabel: str, is_strip: bool, config: PlotConfig) -> None:
     """Give a panel its label, fonts and frame."""
     ax.set_ylabel(ylabel, fontproperties=config.font.label)
+    if is_strip:
+        ax.yaxis.set_label_position("right")
+        ax.yaxis.label.set(rotation=0, ha="left", va="center")
     ax.spines[["top", "right"]].set_visible(False)
     for axis, font in (("x", config.font.xtick), ("y", config.font.ytick)):
         ax.tick_params(axis, labelsize=font.get_size(), labelfontfamily=font.get_family())  # type: ignore[arg-type]
@@ -53,6 +56,13 @@ def add_legend(ax: Axes, handles: Sequence[Any], labels: Sequence[str], config: 
     )
     for text, entry in zip(legend.get_texts(), labels, strict=True):
         text.set_text(entry)
+    if config.legend.mode == "expand":  # its box has a fixed width, by which the layout leaves room
+        box = legend.get_bbox_to_anchor().transformed(ax.transAxes.inverted())
+        indent = (
+            (legend.handlelength + legend.handletextpad) * config.font.legend.get_size() * ax.figure.dpi / 72
+        )
+        needed = indent + max(text.get_window_extent().width for text in legend.get_texts())
+        legend.set_bbox_to_anchor((box.x0, box.y0, max(box.width, needed / ax.bbox.width), box.height))
 
 
 def set_named_ticks(ax: Axes, ticks: Iterable[tuple[float, str]], config: PlotConfig) -> None:

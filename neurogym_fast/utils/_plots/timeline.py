@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 
 @dataclass
 class Timeline:
-    """Consecutive steps. Row i of every array belongs to step i, which is drawn at x = i + 1.
+    """Consecutive steps. Row i of every array belongs to step i.
 
     Attributes:
         ob: What the agent saw: (steps, channels), or images.
@@ -20,6 +21,9 @@ class Timeline:
         trial_starts: The rows, counted from 0, at which a trial begins.
         periods: For each step, the names of the periods that it lies in.
         env: Where the names of channels, actions and rewards come from: anything with spaces.
+        tasks: In a collection, the name of each step's task.
+        dt: Milliseconds per step, for an axis of time. With None, step i is drawn at x = i + 1.
+        skipped: The steps that have passed before the first row. An axis of time counts them.
     """
 
     ob: Any
@@ -31,6 +35,9 @@ class Timeline:
     trial_starts: Iterable[int] = ()
     periods: Sequence[tuple[str, ...]] = field(default_factory=list)
     env: Any = None
+    tasks: Sequence[str] = ()
+    dt: float | None = None
+    skipped: int = 0
 
     def __post_init__(self) -> None:
         self.ob = as_observations(self.ob)
@@ -40,6 +47,14 @@ class Timeline:
         if self.gt is not None and np.isnan(self.gt).all():
             self.gt = None
         self.trial_starts = sorted({int(row) for row in self.trial_starts if 0 < row < len(self.ob)})
+
+    def x(self, row: Any) -> Any:
+        """Return where a row begins on the horizontal axis. Add 0.5 to the row for its middle."""
+        return row + 0.5 if self.dt is None else (row + self.skipped) * self.dt
+
+    def trials(self) -> list[tuple[int, int]]:
+        """Return the first row of each trial, and the row after its last."""
+        return list(pairwise([0, *self.trial_starts, len(self.ob)]))
 
     def spans(self) -> list[tuple[str, int, int]]:
         """Return each stretch of a period as (name, first row, row after the last), in order of time."""
@@ -55,14 +70,15 @@ class Timeline:
                 spans[running[name]] = (name, spans[running[name]][1], row + 1)
         return spans
 
-    def names(self, space: str) -> dict[str, list[int]]:
-        """Return the named indices of the env's "observation_space" or "action_space"."""
-        named = getattr(getattr(self.env, space, None), "name", None)
+    def action_names(self) -> dict[str, list[int]]:
+        """Return the named actions of the env."""
+        named = getattr(getattr(self.env, "action_space", None), "name", None)
         if not isinstance(named, Mapping):
             return {}
-        size = self.ob.shape[1]
         indices = {
-            str(name): np.arange(size)[where] if isinstance(where, slice) else np.ravel(where)
+            str(name): np.arange(self.env.action_space.n)[where]
+            if isinstance(where, slice)
+            else np.ravel(where)
             for name, where in named.items()
         }
         return {name: where.tolist() for name, where in indices.items() if where.dtype.kind in "iu"}

@@ -6,7 +6,7 @@ of it. Only a task in the Python loop that keeps more than numbers and text is p
 
 import hashlib
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -24,7 +24,15 @@ from neurogym_fast._compiler.state import State, saved_count
 from neurogym_fast._random.stand_ins import GENERATORS, Generators, stand_in_of
 from neurogym_fast._runtime.columns import OFFSET, TRIAL
 from neurogym_fast._template.inspection import running_methods, same
-from neurogym_fast._template.template import MISSING, PERIOD_TABLES, TRIAL_OUTPUTS, Copy, Path, items_of
+from neurogym_fast._template.template import (
+    MISSING,
+    PERIOD_TABLES,
+    TRIAL_OUTPUTS,
+    Copy,
+    Path,
+    Template,
+    items_of,
+)
 
 VERSION = 2  # version 1 has no kept arrays and containers
 _SCALARS = (int, float, str, type(None), np.number, np.bool_)
@@ -138,10 +146,18 @@ def require_same(name: str, saved: Any, present: Any) -> None:
         )
 
 
-def restored(like: Executor, saved: dict[str, Any], may_plan: bool) -> Executor:
-    """Return a new executor with the tasks of `like`, which stays as it is. Call this inside `reading`."""
+def require_tasks(like: Executor, saved: dict[str, Any]) -> None:
     require_same("tasks", saved["tasks"], _tasks(like))
-    groups = [Group(group.template, group.rows) for group in like.groups]
+
+
+def restored(
+    like: Executor, saved: dict[str, Any], may_plan: bool, edited: Callable[[Template], Template]
+) -> Executor:
+    """Return a new executor with the `edited` tasks of `like`, which stays as it is.
+
+    Call this inside `reading`, after `require_tasks`.
+    """
+    groups = [Group(edited(group.template), group.rows) for group in like.groups]
     for group in groups:  # it holds values that may not have been state yet
         group.template._checker = None
     executor = Executor(like.generators, groups, like.spaces, type(like.describer)(), may_plan)

@@ -9,6 +9,7 @@ from neurogym_fast._base.errors import Notices, suggestion
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.keeping import encode_edit
 from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._batch.task_weights import TASK_WEIGHTS, add_weight_slots, bounds_path, itemised
 from neurogym_fast._compiler.plan import NeedsLoop, keyword_path
 from neurogym_fast._compiler.state import State
 from neurogym_fast._compiler.tracer.heap import name_in_code
@@ -16,7 +17,7 @@ from neurogym_fast._random.stand_ins import Generators, stand_in_of
 from neurogym_fast._runtime.columns import TRIAL
 from neurogym_fast._template.fingerprints import Fingerprint
 from neurogym_fast._template.inspection import same
-from neurogym_fast._template.template import MISSING, Copy, Path
+from neurogym_fast._template.template import MISSING, Copy, Path, Template
 
 Edits = list[tuple[Path, Any]]
 
@@ -27,20 +28,41 @@ def edits_for(settings: dict[str, Any], copy: Copy, notices: Notices) -> Edits:
     edits: Edits = []
     for name, value in settings.items():
         holders = [i for i, layer in enumerate(layers) if name in vars(layer)]
+        if not holders and (path := bounds_path(copy)) and name == TASK_WEIGHTS:
+            edits.append((path, layers[path[0]]._bounds_for(value)))
+            continue
         if not holders:
-            known = {key for layer in layers for key in vars(layer)}
+            known = {key for layer in layers for key in vars(layer)} | ({TASK_WEIGHTS} if path else set())
             raise AttributeError(f"The task has no attribute {name!r}.{suggestion(name, known)}")
         merging = isinstance(value, dict) and all(isinstance(vars(layers[i])[name], dict) for i in holders)
         if not merging:
             edits += [((i, name), value) for i in holders]
             continue
+        present = [vars(layers[i])[name] for i in holders]
         for key, item in value.items():
-            having = [i for i in holders if key in vars(layers[i])[name]]
-            if not having:
-                known = {key for i in holders for key in vars(layers[i])[name]}
-                notices.warn(f"Unknown key {key!r} in {name}.{suggestion(key, known)}")
-            edits += [((i, name, key), item) for i in having or holders]
+            edits += [((holders[i], name, key), item) for i in takers_of(key, name, present, notices)]
     return edits
+
+
+def takers_of(key: Any, name: str, tables: list[dict[Any, Any]], notices: Notices) -> list[int]:
+    """Return which of the layers' dicts of one name get a key: those that have it, or else all."""
+    having = [i for i, table in enumerate(tables) if key in table]
+    if not having:
+        notices.warn(f"Unknown key {key!r} in {name}.{suggestion(key, set().union(*tables))}")
+    return having or list(range(len(tables)))
+
+
+def edit_copy(copy: Copy, edits: Edits, source: Copy) -> Copy:
+    """Make edits in a copy that has the user's own generators, as `source` does."""
+    for path, value in edits:
+        copy.set(path, value if value is MISSING else copy.transplant(value, source, {}))
+    return copy
+
+
+def edited_template(template: Template, edits: Edits, source: Copy, generators: Generators) -> Template:
+    template = template.with_layers(_applying(edits, source, generators)(template.clone()))
+    template.divert_outside(generators)
+    return template
 
 
 def group_by_edits(edits: dict[int, Edits]) -> list[tuple[list[int], Edits]]:
@@ -83,12 +105,11 @@ def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]
                 apply(state.copies[row])
         for number, chosen in _split(np.array(rows, np.int64), owners if len(groups) > 1 else None):
             template = groups[number].template
-            if all(keyword_path("", new) and keyword_path("", template.get(path)) for path, new in edits):
-                values = edits  # numbers become state, so the plan survives later edits of them
-                touched.add(groups[number])
+            values = itemised(edits, template)
+            if all(keyword_path("", new) and keyword_path("", template.get(path)) for path, new in values):
+                touched.add(groups[number])  # numbers become state, so the plan survives later edits of them
             else:
-                template = template.with_layers(apply(template.clone()))
-                template.divert_outside(executor.generators)
+                template = edited_template(template, edits, source, executor.generators)
                 has_moved[chosen] = True
                 executor.groups.append(Group(template, chosen))  # the later group decides a new slot's value
                 paths = [slot for slot in state.slots.slots for at, _ in edits if slot[: len(at)] == at]
@@ -102,6 +123,7 @@ def apply_edits(executor: Executor, changes: list[tuple[list[int], Edits, Copy]]
         for group in groups:
             group.rows = group.rows[~has_moved[group.rows]]
         executor.groups[:] = [group for group in executor.groups if group.rows.size]
+        add_weight_slots(executor)
 
 
 def _kept_edit(slots: State, changes: list[tuple[list[int], Edits, Copy]]) -> Path | None:

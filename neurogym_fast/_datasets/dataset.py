@@ -9,21 +9,21 @@ from typing import Any, Literal
 
 import numpy as np
 
-from neurogym_fast._base.errors import Notices, check_choice, check_count, check_fits, check_limit
+from neurogym_fast._base.errors import check_choice, check_count, check_fits, check_limit
 from neurogym_fast._base.forks import one_at_a_time
-from neurogym_fast._base.layers import first_with
 from neurogym_fast._batch.column_state import COLUMN_BYTES
 from neurogym_fast._batch.describing import MetadataDescriber
-from neurogym_fast._batch.editing import Edits, apply_edits, edits_for, group_by_edits
+from neurogym_fast._batch.editing import group_by_edits
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.outputs import Describer
 from neurogym_fast._batch.plan_cache import Group
 from neurogym_fast._batch.streams import Covering, fill, fill_described
-from neurogym_fast._datasets.base import DatasetBase
+from neurogym_fast._batch.task_weights import add_weight_slots
+from neurogym_fast._datasets.base import Changes, DatasetBase
 from neurogym_fast._datasets.env_checks import check_source, spaces_of, warn_if_slow
 from neurogym_fast._datasets.handed_out import HandedOut
 from neurogym_fast._datasets.keyword_check import KeywordCheck, truthful
-from neurogym_fast._datasets.periods import common_dt, timed_periods
+from neurogym_fast._datasets.periods import present_dt, timed_periods
 from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast._datasets.seeds import global_seed, inherited_seed, mixed
 from neurogym_fast._datasets.step_details import StepDetails
@@ -96,7 +96,6 @@ class Dataset(DatasetBase):
         self._restart = check_choice("restart", restart, ("auto", "batch", "never"))
         self._details = bool(details)
         self._periods: frozenset[str] = frozenset()
-        self._notices = Notices()
         self._generators = Generators(reaches_outside=True)
         self._column_seeds: dict[int, Any] = {}
 
@@ -106,7 +105,6 @@ class Dataset(DatasetBase):
             warn_if_slow()
         self._original = Copy.of(env).clone()
         self._outside = UnseededDraws(self._original, self._notices)
-        self._handed_out: dict[int, HandedOut] = {}
         self._envs = _Envs(self)
         self._build([(self._original, range(self.batch_size))])
         self._start(seed, inherited_seed(env) if seed is None else None)
@@ -133,6 +131,7 @@ class Dataset(DatasetBase):
         self._threads = self._given_threads or _threads.automatic_count(nbytes)
         describer = MetadataDescriber() if self._details else Describer()
         self._executor = Executor(self._generators, groups, spaces, describer, self._may_plan)
+        add_weight_slots(self._executor)
 
         # NeuroGym fills a cache of this many steps, and starts afresh one batch before its end.
         values = sum(math.prod(shape) for shape, _ in spaces)
@@ -149,9 +148,7 @@ class Dataset(DatasetBase):
             and (drawn := global_seed(self._executor, inherited, only_fresh=only_fresh)) is not None
         ):
             self._start_streams(None, mixed(inherited, drawn))
-        for column, handed_out in self._handed_out.items():
-            self._seed_copy(handed_out.copy.env, column)
-            handed_out.seed = None
+        self._seed_handed_out()
 
     def _start_streams(self, seed: int | None, inherited: int | None = None) -> None:
         self._seed, self._process = seed, os.getpid()
@@ -242,11 +239,11 @@ class Dataset(DatasetBase):
         self._periods = self._periods.union(found.starts, *map(timed_periods, envs))
         if untrue := self._check.review(self._executor.state.keywords, {}, self._variants):
             covering = covering._replace(metadata=found._replace(info=truthful(found.info, untrue)))
-        return StepDetails(covering, self.batch_first, common_dt(*envs), self._periods)
+        return StepDetails(covering, self.batch_first, present_dt(self._executor), self._periods)
 
     def _settle(self) -> None:
         self._executor.refresh()
-        self._apply_edits()
+        super()._settle()
 
     def _layout(self) -> dict[str, Any]:
         names = ("batch_size", "seq_len", "_cache_len", "_restart", "_details")
@@ -316,24 +313,10 @@ class Dataset(DatasetBase):
             self._start_streams(None, seed)
         self._followers.tell("replaced", envs)
 
-    @one_at_a_time
-    def update(self, **settings: Any) -> None:
-        """Change attributes of the task in all columns, from the next batch on. This is for curricula.
-
-        A dict is merged, so `update(timing={"delay": 500})` leaves the other periods as they are. Under a
-        schedule, each task that has the attribute gets it.
-        """
-        self._apply_edits()
-        edits = edits_for(settings, self._original, self._notices)
-        for each in (self._original, *(handed_out.copy for handed_out in self._handed_out.values())):
-            for path, value in edits:
-                each.set(path, each.transplant(value, self._original, {}))
-        for handed_out in self._handed_out.values():
-            handed_out.edits()
-        self._edit([(list(range(self.batch_size)), edits, self._original)])
+    def _replace(self, envs: list[Any]) -> None:
+        self.envs = envs
 
     def _apply_edits(self) -> None:
-        """Pass on what the user has done to the envs that were handed out."""
         edits = {column: found for column, each in self._handed_out.items() if (found := each.edits())}
         if list(edits) == [0] and self.batch_size > 1:
             self._notices.warn(
@@ -352,26 +335,13 @@ class Dataset(DatasetBase):
         self._start_streams(mixed(sorted(self._column_seeds.items()), *more))
         self._followers.tell("reseeded", self._seed)
 
-    @one_at_a_time
-    def _edit(self, changes: list[tuple[list[int], Edits, Copy]]) -> None:
-        apply_edits(self._executor, changes)
-        self._followers.tell("edited", changes)
+    def _after_edits(self, changes: Changes) -> None:
         self._check.after_edits()
+        if not changes:
+            return
         self._verdicts = Verdicts()
         if self._interval is not None or sum(len(rows) for rows, _, _ in changes) == self.batch_size:
             self._choose_interval(changes[0][0][0])
-
-    def _hand_out(self, column: int) -> Any:
-        if column not in self._handed_out:
-            own = self._original.clone()
-            self._seed_copy(own.env, column)
-            own.env.reset()
-            self._handed_out[column] = HandedOut(own)
-        return self._handed_out[column].copy.env
-
-    def _seed_copy(self, env: Any, column: int) -> None:
-        seed = np.random.SeedSequence(self._root_seed, spawn_key=(column,)).generate_state(1)[0]
-        first_with(env, "seed").seed(int(seed))
 
 
 def _key_of(seed: int | None) -> tuple[int, ...]:

@@ -5,7 +5,9 @@ from typing import Any
 
 
 class Followers:
-    """Each has the methods `reseeded(seed)`, `edited(changes)` and `replaced(envs)`.
+    """Each has `reseeded(seed)`, `edited(changes)`, `replaced(envs)` and `steered(progress, before)`.
+
+    The last follows the edits that begin a curriculum's stage, or change the weights of tasks.
 
     Copies and pickles of a dataset have none.
     """

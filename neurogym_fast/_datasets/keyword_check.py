@@ -9,6 +9,7 @@ from neurogym_fast._base.errors import suggestion, warn
 from neurogym_fast._batch.full_trials import value_at
 from neurogym_fast._batch.metadata import TASK_INDEX
 from neurogym_fast._batch.missing import with_gaps
+from neurogym_fast._batch.task_weights import weights_holder
 from neurogym_fast._datasets.keyword_effects import Experiment, Finding, Keywords, are_equal
 from neurogym_fast._task.helpers import NUMBER
 from neurogym_fast._template.template import Copy
@@ -72,6 +73,9 @@ class KeywordCheck:
 
         for name in first:
             if (name, type(first[name])) in self._working:
+                continue
+            if name == TASK_INDEX and all(weights_holder(env.env) is not None for env in envs()):
+                self._working.add((name, type(first[name])))
                 continue
             verdict = self._verdicts.get(self._case(name, first))
             if verdict is None:

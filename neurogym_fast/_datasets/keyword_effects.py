@@ -13,6 +13,8 @@ import numpy as np
 from neurogym_fast._base.errors import Notices
 from neurogym_fast._base.layers import chain_of, is_built_in, layers_in
 from neurogym_fast._batch.describing import schedule_of
+from neurogym_fast._batch.metadata import TASK_INDEX
+from neurogym_fast._batch.task_weights import weights_holder
 from neurogym_fast._datasets.unseeded_draws import UnseededDraws
 from neurogym_fast._random.stand_ins import Generators
 from neurogym_fast._task.helpers import NUMBER
@@ -94,6 +96,13 @@ class Experiment:
                 for number in range(_FIRST_TRIALS * (1 if self._is_built_in(task) else 8))
             ]
         return [(trial, periods) for outcome, trial, periods in runs if not isinstance(outcome, Exception)]
+
+    def try_each_task(self) -> None:
+        """Draw a trial of each task, and raise the first error."""
+        with self._apart():
+            for task in self.tasks:
+                if isinstance(outcome := self._run(self._env, task, 0, {}, 0)[0], Exception):
+                    raise outcome
 
     def observe(self, name: str, keywords: Keywords) -> Iterator[Finding]:
         """For each task, compare trials that have all keywords with trials that lack `name`."""
@@ -180,6 +189,9 @@ class Experiment:
         if task is not None:
             schedule = schedule_of(env.env)
             schedule.env, schedule.i_env, schedule.next_i_env = schedule.envs[task], task, task
+            if weights_holder(env.env) is not None:
+                schedule._stays = not schedule._draws_ahead
+                keywords = {name: value for name, value in keywords.items() if name != TASK_INDEX}
         self._generators.start(_KEY, 0, number)
         try:
             trial = env.maker.new_trial(**{name: _copied(value) for name, value in keywords.items()})

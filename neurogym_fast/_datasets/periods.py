@@ -8,6 +8,8 @@ import numpy as np
 
 from neurogym_fast._base.errors import check_number, unknown_name
 from neurogym_fast._base.layers import tasks_in
+from neurogym_fast._batch.executor import Executor
+from neurogym_fast._compiler.state import decode
 from neurogym_fast._task.helpers import SLACK
 
 Periods = str | Iterable[str]
@@ -16,6 +18,21 @@ Periods = str | Iterable[str]
 def common_dt(*envs: Any) -> float | None:
     """Return the `dt` that all tasks in these envs share, or None."""
     values = {task.dt for env in envs for task in tasks_in(env)}
+    return values.pop() if len(values) == 1 else None
+
+
+def present_dt(executor: Executor) -> float | None:
+    """As `common_dt`, for the tasks of all columns. An edited number is in their state, not in a template."""
+    slots, values = executor.state.slots, set()
+    for group in executor.groups:
+        template = group.template
+        for task in tasks_in(template.env):
+            slot = slots.slots.get((*template.paths[id(task)], "dt"))
+            if slot is None:
+                values.add(task.dt)
+                continue
+            _, firsts = np.unique(slots.initial[group.rows, slot.place], return_index=True)
+            values |= {decode(*slot.read(slots.initial[row]), template) for row in group.rows[firsts]}
     return values.pop() if len(values) == 1 else None
 
 

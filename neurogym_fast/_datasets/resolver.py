@@ -21,6 +21,7 @@ def make_multitask(
     schedule: Any = None,
     env_input: bool = True,
     allow_repeats: bool = False,
+    task_weights: Any = None,
     **env_kwargs: Any,
 ) -> Any:
     """Return a `ScheduleEnvs` that alternates between tasks.
@@ -31,6 +32,8 @@ def make_multitask(
             picks a task twice in a row, so that two tasks alternate strictly.
         env_input: Append one input for each task, which is 1 during that task's trials.
         allow_repeats: Let the default schedule draw each task independently of the last.
+        task_weights: How often each task comes, as a number for each, or as a dict by name or number in which
+            those left out get zero. Each draw is then independent of the last.
         **env_kwargs: Keywords for `make`, for each task that is given by its id.
     """
     from neurogym_fast.utils.scheduler import RandomSchedule
@@ -46,7 +49,10 @@ def make_multitask(
     elif allow_repeats:
         raise ValueError("allow_repeats is for the default schedule. Pass it to your own RandomSchedule.")
     envs = [make(task, **env_kwargs) if isinstance(task, str) else task for task in listed]
-    return ScheduleEnvs(envs, schedule, env_input)
+    env = ScheduleEnvs(envs, schedule, env_input)
+    if task_weights is not None:
+        env.task_weights = task_weights
+    return env
 
 
 def is_collection(name: Any) -> bool:

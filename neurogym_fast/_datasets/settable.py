@@ -4,6 +4,8 @@ import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from neurogym_fast._batch.metadata import TASK_INDEX
+from neurogym_fast._batch.task_weights import weights_holder
 from neurogym_fast._datasets.env_checks import check_source
 from neurogym_fast._datasets.keyword_effects import Experiment
 from neurogym_fast._datasets.resolver import EnvSource, as_env
@@ -41,7 +43,8 @@ def settable_conditions(env: EnvSource, env_kwargs: dict[str, Any] | None = None
                 return True
         return False
 
-    return sorted(name for name in candidates if isinstance(name, str) and works(name))
+    found = {name for name in candidates if isinstance(name, str) and works(name)}
+    return sorted(found if weights_holder(env) is None else found | {TASK_INDEX})
 
 
 def _names_in(cls: type) -> Iterator[str]:

@@ -7,12 +7,16 @@ from neurogym_fast._base.errors import check_count, check_limit
 from neurogym_fast._base.forks import one_at_a_time
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.full_trials import checked_bytes
-from neurogym_fast._datasets.base import DatasetBase
+from neurogym_fast._datasets.base import Changes, DatasetBase
 from neurogym_fast._datasets.conditions import Conditions
+from neurogym_fast._datasets.env_checks import check_source
+from neurogym_fast._datasets.handed_out import HandedOut
 from neurogym_fast._datasets.resolver import EnvSource, as_env
-from neurogym_fast._datasets.seeds import inherited_seed
+from neurogym_fast._datasets.seeds import inherited_seed, mixed
 from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast._datasets.trial_source import TrialSource, stream_key
+from neurogym_fast._runtime.columns import TRIAL
+from neurogym_fast._template.template import Copy
 
 __all__ = ["TrialDataset"]
 
@@ -74,7 +78,52 @@ class TrialDataset(DatasetBase):
     def _executor(self, executor: Executor) -> None:
         self._source.executor = executor
 
+    @property
+    def _original(self) -> Copy:  # type: ignore[override]
+        return self._source.original
+
+    @property
+    def env(self) -> Any:
+        """A copy of the task. An edit to it applies from the next batch on, and playing it has no effect."""
+        return self._hand_out(0)
+
+    @env.setter
+    def env(self, env: Any) -> None:
+        self._replace([env])
+
+    @one_at_a_time
+    def _replace(self, envs: list[Any]) -> None:
+        (env,), earlier = envs, self._executor.state
+        check_source(env)
+        source = TrialSource(env, None, self._source.threads, plan=self._may_plan)
+        source.start(self._root_seed, (0,), self._conditions)
+        source.executor.start(earlier.key, earlier.cursors.item(0, TRIAL) + 1)
+        source.is_seeded = self._source.is_seeded
+        is_own = any(env is each.copy.env for each in self._handed_out.values())
+        self._source, self._handed_out = source, {0: HandedOut(Copy.of(env))}
+        if self._seed is None and not is_own and (seed := inherited_seed(env)) is not None:
+            source.start(None, (0,), self._conditions, seed)
+        self._followers.tell("replaced", envs)
+
+    def _apply_edits(self) -> None:
+        for each in self._handed_out.values():
+            if edits := each.edits():
+                self._edit([([0], edits, each.copy)])
+            if each.seed is not None:
+                seed, each.seed = mixed(each.seed), None
+                self._start_stream(seed)
+                self._followers.tell("reseeded", seed)
+
+    def _after_edits(self, changes: Changes) -> None:
+        self._source.is_seeded = self._source.is_seeded if changes else self._seed is not None
+        self._source.after_edits()
+
     def _start(self, seed: int | None, inherited: int | None = None, *, only_fresh: bool = False) -> None:
+        self._apply_edits()
+        self._start_stream(seed, inherited, only_fresh)
+        self._seed_handed_out()
+
+    def _start_stream(self, seed: int | None, inherited: int | None = None, only_fresh: bool = False) -> None:
         self._source.start(seed, (0,), self._conditions, inherited, only_fresh=only_fresh)
         self._seed, self._process = None if seed is None else int(seed), os.getpid()
 
@@ -92,13 +141,11 @@ class TrialDataset(DatasetBase):
             raise StopIteration
         if self._seed is None:
             self._follow_process_and_global()
+        if self._handed_out:
+            self._apply_edits()
         wanted = self._conditions
         if conditions or wanted.count != self.batch_size:
             wanted = Conditions(wanted.given | conditions, check_count("batch_size", self.batch_size))
         batch = self._source.next_batch(wanted, self.batch_first, self.length)
         self._i_batch += 1
         return batch
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        super().load_state_dict(state)
-        self._source.is_seeded = self._seed is not None

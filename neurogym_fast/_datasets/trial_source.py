@@ -10,12 +10,13 @@ from neurogym_fast._batch.describing import MetadataDescriber
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.full_trials import Take, Taken
 from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._batch.task_weights import add_weight_slots
 from neurogym_fast._compiler.plan import NeedsLoop
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.env_checks import check_source, spaces_of, warn_if_slow
 from neurogym_fast._datasets.keyword_check import KeywordCheck, Untrue, truthful
 from neurogym_fast._datasets.packed import PackedTrials, padded_length
-from neurogym_fast._datasets.periods import common_dt, timed_periods
+from neurogym_fast._datasets.periods import common_dt, present_dt, timed_periods
 from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.seeds import global_seed, mixed
 from neurogym_fast._datasets.trial_batch import TrialBatch
@@ -66,6 +67,7 @@ class TrialSource:
         self.spaces = spaces_of(template)
         self.dt, self._periods = common_dt(template.env), timed_periods(template.env)
         self.executor = Executor(generators, [Group(template, [0])], self.spaces, MetadataDescriber(), plan)
+        add_weight_slots(self.executor)
         self._longest: list[int] = []
         self._outside = UnseededDraws(self.original, Notices())
         self.is_seeded = False
@@ -84,6 +86,11 @@ class TrialSource:
         template = self.executor.groups[0].template
         groups = [Group(template.with_layers(template), [0])]
         self.executor = Executor(self.executor.generators, groups, self.spaces, MetadataDescriber())
+
+    def after_edits(self) -> None:
+        """Take note that `original` and the executor have other settings."""
+        self.check.after_edits()
+        self.dt, self._periods = present_dt(self.executor), self._periods | timed_periods(self.original.env)
 
     def packed(self, seed: int | None, stream: int, n: int) -> PackedTrials:
         """Return the first `n` trials of a stream. They depend on nothing but the task and the arguments."""

@@ -22,7 +22,8 @@ class DatasetCopies:
     """Lends out copies of `dataset`, and keeps them for the next pass, since they hold the plans.
 
     A persistent worker has its own `dataset`. So the process that made this object writes each change to a
-    file, from which workers catch up.
+    file, from which workers catch up: between epochs, and before their next batch if it is a curriculum's
+    stage or the weights of tasks.
 
     Attributes:
         seed: The dataset's latest.
@@ -42,6 +43,7 @@ class DatasetCopies:
             weakref.finalize(self, _remove, path, os.getpid())
             log = path, 0
         self._path, self._bytes_applied = log
+        self._bytes_seen = self._bytes_applied
         dataset._followers.add(self)
 
     def __reduce__(self) -> Any:
@@ -56,12 +58,14 @@ class DatasetCopies:
         if own is None:
             with self.dataset._lock.lock:
                 self._copies.append(own := copy.deepcopy(self.dataset))
-                if getattr(own, "_handed_out", None):
+                if own._handed_out:
                     own._apply_edits()
                     own._handed_out.clear()
 
         def draw() -> Any:
             self._find_edits()
+            if self._owner != os.getpid():
+                self._follow_steering(own)
             vars(own).update({name: vars(self.dataset)[name] for name in _SHAPE if name in vars(own)})
             own._i_batch, own.max_batch = 0, self.dataset.max_batch  # the caller counts the epoch
             return own()
@@ -78,14 +82,32 @@ class DatasetCopies:
         self._find_edits()
         if self._owner == os.getpid():
             return
+        for kind, content, end in self._records(self._bytes_applied):
+            self._apply(kind, content)
+            self._bytes_applied = end
+
+    def _records(self, start: int) -> Iterator[tuple[str, Any, int]]:
+        """Yield the changes in the file from this byte on, each with the byte at which it ends."""
         with open(self._path, "rb") as log:
-            log.seek(self._bytes_applied)
+            log.seek(start)
             while (size := int.from_bytes(log.read(8))) and len(record := log.read(size)) == size:
-                self._apply(*pickle.loads(record))
-                self._bytes_applied = log.tell()
+                yield *pickle.loads(record), log.tell()
+
+    def _follow_steering(self, own: Any) -> None:
+        """Catch up in the middle of an epoch, or else scores would be those of a stage that is over."""
+        is_due, start = False, max(self._bytes_seen, self._bytes_applied)
+        for kind, _, self._bytes_seen in self._records(start):  # noqa: B020
+            is_due |= kind == "steered"
+        if is_due:
+            self.catch_up()
+        if own is self.dataset or own in self._copies:
+            return
+        # A pass that was resumed has the settings of its state, and hears of no edits.
+        if is_due or (own._progress and own._progress.stage < self.dataset._progress.stage):
+            own._steer_like(self.dataset)
 
     def _find_edits(self) -> None:
-        if getattr(self.dataset, "_handed_out", None):
+        if self.dataset._handed_out:
             with self.dataset._lock.lock:
                 self.dataset._apply_edits()
 
@@ -95,7 +117,10 @@ class DatasetCopies:
         elif kind == "edits":
             self.dataset._edit([(rows, edits, of or self.dataset._original) for rows, edits, of in content])
         elif kind == "envs":
-            self.dataset.envs = content
+            self.dataset._replace(content)
+        elif kind == "steered":
+            self.dataset._progress, self.dataset._before_stages = content
+            self.steered(*content)
         else:
             raise TypeError(
                 f"An edit cannot be sent to persistent workers ({content}). Make a new DataLoader."
@@ -115,8 +140,13 @@ class DatasetCopies:
 
     def replaced(self, envs: list[Any]) -> None:
         for own in self._copies:
-            own.envs = [Copy.of(env).clone().env for env in envs]
+            own._replace([Copy.of(env).clone().env for env in envs])
         self._publish("envs", envs)
+
+    def steered(self, progress: Any, before: Copy | None) -> None:
+        for own in self._copies:
+            own._progress, own._before_stages = progress, before
+        self._publish("steered", (progress, before))
 
     def _publish(self, kind: str, content: Any) -> None:
         if self._owner != os.getpid():

@@ -1,15 +1,19 @@
 """Finding a setting among the layers of an env, and reading the value that `set_attr` is given for it."""
 
+import copy
 import numbers
 from inspect import getattr_static
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._base.errors import suggestion, warn
+from neurogym_fast._base.errors import Notices, suggestion, warn
 from neurogym_fast._base.layers import first_with, has_own, layers_in, tasks_in
+from neurogym_fast._batch.editing import takers_of
+from neurogym_fast._batch.task_weights import TASK_WEIGHTS, weights_holder
 from neurogym_fast._task.rules import StepRule
+from neurogym_fast._template.inspection import same
 from neurogym_fast._template.template import PERIOD_TABLES, TRIAL_OUTPUTS
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector._layers import memory_of, scratch_copy
@@ -37,6 +41,8 @@ def holder_of(env: Any, name: str) -> Any:
 def holders_of(env: Any, name: str) -> list[Any]:
     """Return the wrappers and tasks whose setting this is, or raise an error if it cannot be set."""
     layers = layers_in(env)
+    if is_weights(env, name):
+        return [weights_holder(env)]
     holders = (
         [each for each in layers if name in vars(each) and not _only_shares_name(each, name)]
         or [task for task in tasks_in(env) if has_own(task, name) or hasattr(task, name)]
@@ -51,6 +57,43 @@ def holders_of(env: Any, name: str) -> list[Any]:
         if isinstance(found := getattr_static(holder, name, None), property) and found.fset is None:
             raise AttributeError(f"{type(holder).__name__}.{name} is a property that cannot be set.")
     return holders
+
+
+def is_weights(env: Any, name: str) -> bool:
+    """Whether this is the weights of a schedule's tasks, and no attribute of a user's with that name."""
+    if name != TASK_WEIGHTS or weights_holder(env) is None:
+        return False
+    return not any(name in vars(layer) for layer in layers_in(env))
+
+
+class PerHolder(NamedTuple):
+    """A setting that has a value of its own in each of `holders_of`."""
+
+    values: list[Any]
+
+
+def as_one(values: list[Any]) -> Any:
+    """Return what sets each of a setting's holders to its item of `values`."""
+    return values[0] if all(same(values[0], other) for other in values[1:]) else PerHolder(values)
+
+
+def assignments(env: Any, name: str, value: Any) -> list[tuple[Any, Any]]:
+    """Return each holder of a setting, with its value."""
+    holders = holders_of(env, name)
+    return list(
+        zip(holders, value.values if type(value) is PerHolder else [value] * len(holders), strict=True)
+    )
+
+
+def merged(name: str, present: list[Any], given: Any, notices: Notices) -> Any:
+    """Return the value for `set_attr` that adds a dict to those that a setting's holders have now."""
+    if not isinstance(given, dict) or not all(isinstance(each, dict) for each in present):
+        return given
+    tables = list(map(copy.copy, present))
+    for key, item in given.items():
+        for i in takers_of(key, name, present, notices):
+            tables[i][key] = item
+    return as_one(tables)
 
 
 def _only_shares_name(layer: Any, name: str) -> bool:

@@ -15,7 +15,15 @@ from neurogym_fast._datasets.seeds import inherited_seed, mixed
 from neurogym_fast._runtime.machine import DTYPES
 from neurogym_fast._template.inspection import same
 from neurogym_fast._template.template import Copy
-from neurogym_fast.vector._attributes import MASKS, RUNNING, holder_of, holders_of
+from neurogym_fast.vector._attributes import (
+    MASKS,
+    RUNNING,
+    as_one,
+    assignments,
+    holder_of,
+    holders_of,
+    is_weights,
+)
 from neurogym_fast.vector._driver import Driver
 from neurogym_fast.vector._edits import changes, marks_of
 from neurogym_fast.vector._infos import Info
@@ -240,7 +248,7 @@ class CompiledEnvs:
         if trials.has_started:
             envs.take_over([changed.get(i) or self._replays.at(i) for i in behind], self.observations())
             behind = [i for i in behind if not self._replays.is_current(i)]
-        edits = {name: self.get_attr(name, range(self._count)) for name in self._set}
+        edits = {name: self._each.get(name) or list(map(as_one, self.settings(name))) for name in self._set}
         envs.access.schedule({i: {name: values[i] for name, values in edits.items()} for i in behind})
         self._successor = envs
         self.on_hand_over(envs)
@@ -254,6 +262,10 @@ class CompiledEnvs:
         self._edited -= written
         return set(RUNNING).union(*remembered, {path[1] for path in trials.state.slots.slots} - self._edited)
 
+    def settings(self, name: str) -> list[list[Any]]:
+        """Return, for each env, the value that each holder of a setting will have in its next trial."""
+        return [[getattr(holder, name) for holder in holders_of(self.env, name)]] * self._count
+
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         if name in self._running() or not self._set_here(name, values):
             self._hand_over({}).set_attr(name, values)
@@ -262,14 +274,17 @@ class CompiledEnvs:
         """Make an edit, or else return False."""
         holders, value = holders_of(self.env, name), next(iter(values.values()), None)
         names = {name}
-        if is_property := any(isinstance(getattr_static(each, name, None), property) for each in holders):
+        is_property = any(isinstance(getattr_static(each, name, None), property) for each in holders)
+        if is_property := is_property and not is_weights(self.env, name):
             names |= self._set_through(name, value)
         if name in _SPACES:
             raise ValueError(f"The {name} of a vector env cannot change.")
         if names & (_BUILT_IN | self._running()) or (is_property and self._each):
             return False
         numbers = None
-        is_shared = len(values) == self._count and all(same(value, other) for other in values.values())
+        is_shared = len(values) == self._count and all(
+            value is each or same(value, each) for each in values.values()
+        )
         if not is_shared and not (numbers := self._numbers_for(name, values, holders)):
             return False
         self._replays.before_edit()
@@ -279,8 +294,8 @@ class CompiledEnvs:
                 stage.before_edit()
                 if name == stage.setting:
                     stage.take_each(numbers)
-        for holder in holders:
-            setattr(holder, name, copy.deepcopy(value))
+        for holder, own in assignments(self.env, name, value):
+            setattr(holder, name, copy.deepcopy(own))
         if changes_trials:
             self._trials.take_settings(self._inner, names)
             if numbers:
@@ -313,8 +328,8 @@ class CompiledEnvs:
         """Return the attributes that setting a property changes, by trying it on a copy."""
         env = copy_of(self.env)
         before = [dict(vars(layer)) for layer in layers_in(env)]
-        for holder in holders_of(env, name):
-            setattr(holder, name, copy.deepcopy(value))
+        for holder, own in assignments(env, name, value):
+            setattr(holder, name, copy.deepcopy(own))
         return {
             key
             for original, layer, old in zip(layers_in(self.env), layers_in(env), before, strict=True)

@@ -14,10 +14,13 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from neurogym_fast._base.errors import check_choice, check_count, warn
 from neurogym_fast._base.layers import first_with, layers_in
+from neurogym_fast._batch.checkpoints import Mismatch
 from neurogym_fast._batch.json_state import pickled
+from neurogym_fast._datasets import progress
+from neurogym_fast._datasets.progress import Progress, Stage
 from neurogym_fast._datasets.resolver import EnvSource, as_env
 from neurogym_fast.envs._arguments import without_idle_render_mode
-from neurogym_fast.vector import _infos, _limits, _seeds
+from neurogym_fast.vector import _infos, _limits, _seeds, _updates
 from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._compiled import CompiledEnvs
 from neurogym_fast.vector._details import Details
@@ -106,6 +109,7 @@ class TrialVectorEnv(VectorEnv):
 
     _resets_itself, _threads = True, 1
     _apart: Sequence[_seeds.Source] = ()  # of the envs that do not follow `_seeds`
+    _progress: Progress | None = None  # of its curriculum
 
     def __init__(
         self,
@@ -334,12 +338,33 @@ class TrialVectorEnv(VectorEnv):
         items are like the setting's present value.
         """
         values = values_for(self._players.env, name, values, self.num_envs, lists_split=True)
-        self._players.set_attr(name, dict(enumerate(values)))
+        _updates.assign(self._players, name, dict(enumerate(values)))
+
+    def update(self, /, **settings: Any) -> None:
+        """Give all envs these settings from their next trial on, as `Dataset.update` does.
+
+        A list is one value, and a dict is merged. Under a schedule, `task_weights` says how often tasks come.
+        """
+        values = {
+            name: _updates.values_of(self._players, name, value, self.num_envs)
+            for name, value in settings.items()
+        }
+        for name, each in values.items():
+            self._players.set_attr(name, each)
+
+    def _begin_stages(self, stages: Sequence[Stage]) -> None:
+        _updates.try_stages(self._players.env, stages)
+        self._enter_stage(Progress(stages))
+
+    def _enter_stage(self, reached: Progress) -> None:
+        self.update(**reached.stages[reached.stage].settings)
+        self._progress = reached
 
     def state_dict(self) -> dict[str, Any]:
-        """Return where all envs stand, with their settings."""
+        """Return where all envs stand, with their settings and the stage of a curriculum."""
         running = {name: vars(self)[name] for name in _RUNNING if name in vars(self)}
-        return {"format": _FORMAT, "version": _VERSION, **self._layout(), "envs": pickled(running)}
+        own = {"format": _FORMAT, "version": _VERSION, **self._layout(), "envs": pickled(running)}
+        return own | progress.saved(self._progress)
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """Go on with the step that would have come next, in a vector env that was built the same way.
@@ -360,7 +385,9 @@ class TrialVectorEnv(VectorEnv):
                     f"{name}={present!r}. Build it as it was built then."
                 )
         try:
-            running = pickle.loads(state["envs"])
+            running = {"_progress": progress.loaded(self._progress, state)} | pickle.loads(state["envs"])
+        except Mismatch:
+            raise
         except Exception as error:
             raise ValueError(f"This state cannot be read ({type(error).__name__}: {error}).") from error
         vars(self).update({"_apart": ()} | running)

@@ -15,7 +15,7 @@ from neurogym_fast._task.stepping import has_single_precision, read_action
 from neurogym_fast._template.template import Copy
 from neurogym_fast.core import TrialEnv
 from neurogym_fast.vector import _infos
-from neurogym_fast.vector._attributes import Pending, holder_of, holders_of, is_running
+from neurogym_fast.vector._attributes import Pending, assignments, holder_of, holders_of, is_running
 from neurogym_fast.vector._details import first_info
 from neurogym_fast.vector._episode_ends import EpisodeEnds
 from neurogym_fast.vector._infos import Info
@@ -167,11 +167,19 @@ class Singles:
             values.append(waiting[0] if waiting else getattr(holder_of(self.envs[i], name), name))
         return values
 
+    def settings(self, name: str) -> list[list[Any]]:
+        """Return, for each env, the value that each holder of a setting will have in its next trial."""
+        return [
+            (i in self._pending and self._pending[i].values_of(name))
+            or [getattr(holder, name) for holder in holders_of(env, name)]
+            for i, env in enumerate(self.envs)
+        ]
+
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         edits = [
-            (i, holder, copy.deepcopy(value))
+            (i, holder, copy.deepcopy(own))
             for i, value in _own_generators(values).items()
-            for holder in holders_of(self.envs[i], name)
+            for holder, own in assignments(self.envs[i], name, value)
         ]
         waits = self._has_trials and self._obs and not is_running(self.env, name)
         for i, holder, value in edits:

@@ -287,6 +287,9 @@ class TracedEnvs:
     def get_attr(self, name: str, which: Sequence[int]) -> list[Any]:
         return self.access.get_attr(name, which)
 
+    def settings(self, name: str) -> list[list[Any]]:
+        return self.access.held(name)
+
     def set_attr(self, name: str, values: dict[int, Any]) -> None:
         self.access.set_attr(name, values)
 

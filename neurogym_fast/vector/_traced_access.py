@@ -9,6 +9,7 @@ from inspect import getattr_static
 from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
+import numpy as np
 
 from neurogym_fast._base.copying import deep_copy
 from neurogym_fast._base.layers import layers_in
@@ -18,7 +19,15 @@ from neurogym_fast._compiler.stepping.encoding import assign
 from neurogym_fast._compiler.tracer.graph import Unplannable
 from neurogym_fast._random.stand_ins import CLONING, GENERATORS
 from neurogym_fast._template.template import MISSING, Copy, Path
-from neurogym_fast.vector._attributes import MASKS, RUNNING, holder_of, holders_of, is_running
+from neurogym_fast.vector._attributes import (
+    MASKS,
+    RUNNING,
+    assignments,
+    holder_of,
+    holders_of,
+    is_running,
+    is_weights,
+)
 from neurogym_fast.vector._driver import Driver
 from neurogym_fast.vector._edits import changes, marks_of
 
@@ -27,6 +36,7 @@ if TYPE_CHECKING:
 
 # Putting a row into a Python env takes as long as this many steps in Python. The first visits are free.
 _STEPS_PER_VISIT, _FREE_VISITS = 30, 20_000
+_BOUNDS = "_next_bounds"  # takes the weights of tasks in the form that a schedule keeps
 
 
 class Access:
@@ -95,8 +105,7 @@ class Access:
         """Return an attribute of these envs. A setting has the value that their next trial will have."""
 
         def read(env: int, own: Copy) -> Any:
-            holders = own.env, *own.env.calls
-            waiting = [value for each in holders for _, key, value in each.waiting or () if key == name]
+            waiting = _waiting_values(own, name)
             value = waiting[0] if waiting else getattr(holder_of(own.env.env, name), name)
             return partial(self.call, env, name) if callable(value) else copy.deepcopy(value)
 
@@ -106,6 +115,19 @@ class Access:
         if self._is_constant(name):
             return [read(env, self.state.template) for env in which]
         return [self.visit(env, partial(read, env), may_change=False) for env in which]
+
+    def held(self, name: str) -> list[list[Any]]:
+        """Return, for each env, the value that each holder of a setting will have in its next trial."""
+
+        def read(own: Copy) -> list[Any]:
+            values = _waiting_values(own, name) or [
+                getattr(each, name) for each in holders_of(own.env.env, name)
+            ]
+            return deep_copy(values, {CLONING: True})
+
+        if self._is_constant(name):
+            return [read(self.state.template)] * self.state.count
+        return [self.visit(env, read, may_change=False) for env in range(self.state.count)]
 
     def call(self, env: int, name: str, /, *args: Any, **kwargs: Any) -> Any:
         def call(own: Copy) -> Any:
@@ -187,19 +209,27 @@ class Access:
 
 
 def _set_now(name: str, value: Any, own: Copy) -> None:
-    for holder in holders_of(own.env.env, name):
-        setattr(holder, name, deep_copy(value, {CLONING: True}))
+    for holder, each in assignments(own.env.env, name, value):
+        setattr(holder, name, deep_copy(each, {CLONING: True}))
+
+
+def _waiting_values(own: Copy, name: str) -> list[Any]:
+    waiting = [each for owner in (own.env, *own.env.calls) for each in owner.waiting or ()]
+    if is_weights(own.env.env, name):
+        return [bounds and np.diff(bounds) for _, key, bounds in waiting if key == _BOUNDS]
+    return [value for _, key, value in waiting if key == name]
 
 
 def _waiting_for(driver: Driver, settings: dict[str, Any]) -> dict[Any, list[tuple[Any, str, Any]]]:
     """Return where each setting waits. The layers that make or show a trial get theirs just before it."""
     found: dict[Any, list[tuple[Any, str, Any]]] = {}
     for name, value in settings.items():
-        for holder in holders_of(driver.env, name):
+        for holder, own in assignments(driver.env, name, value):
             is_early = hasattr(type(holder), "new_trial") or isinstance(holder, gym.ObservationWrapper)
             calls = [call for call in driver.calls if any(holder is layer for layer in layers_in(call.layer))]
             owner = (*calls, *driver.calls, driver)[0] if is_early else driver
-            found.setdefault(owner, []).append((holder, name, deep_copy(value, {CLONING: True})))
+            key, own = (_BOUNDS, holder._bounds_for(own)) if is_weights(driver.env, name) else (name, own)
+            found.setdefault(owner, []).append((holder, key, deep_copy(own, {CLONING: True})))
     return found
 
 

@@ -13,6 +13,7 @@ from neurogym_fast._batch.executor import WARM_UP_TRIALS, Executor
 from neurogym_fast._batch.loop import run_trial
 from neurogym_fast._batch.outputs import Describer
 from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._batch.task_weights import add_weight_slots, bounds_of, bounds_path
 from neurogym_fast._compiler.lowering.outputs import Request
 from neurogym_fast._compiler.plan import NeedsLoop, Plan
 from neurogym_fast._compiler.state import encode_setting
@@ -24,6 +25,7 @@ from neurogym_fast._runtime.interpreter import Status
 from neurogym_fast._runtime.vector_step import EnvSlots
 from neurogym_fast._template.template import Copy, Path, Template
 from neurogym_fast.core import TrialEnv, TrialWrapper
+from neurogym_fast.vector._attributes import is_weights
 from neurogym_fast.vector._layers import STEP_METHODS, copy_of, memory_of
 from neurogym_fast.vector._limits import COMPILED_BYTES, check_memory
 from neurogym_fast.wrappers.reaction_time import ReactionTime
@@ -138,6 +140,7 @@ class Trials:
         groups = [Group(template.with_layers(template), np.arange(count))]
         self._executor = Executor(generators, groups, spaces, describer)
         self.state = self._executor.state
+        add_weight_slots(self._executor)
 
     def __getstate__(self) -> dict[str, Any]:
         self.refresh()
@@ -209,6 +212,8 @@ class Trials:
             for name in sorted(names & vars(layer).keys())
         ]
         source = Copy([template.env, *Copy.of(env).layers])
+        if any(is_weights(env, name) for name in names) and (path := bounds_path(template)):
+            edits.append((path, bounds_of(Copy.of(env))))
         apply_edits(self._unloaded(), [(list(range(self.state.count)), edits, source)])
 
     def take_each(self, env: Any, name: str, numbers: list[Any]) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from neurogym_fast._base.errors import check_count
 from neurogym_fast._base.layers import layers_in
-from neurogym_fast.vector import _infos
+from neurogym_fast.vector import _infos, _updates
 from neurogym_fast.vector._attributes import values_for
 from neurogym_fast.vector._env import TrialVectorEnv, make_vec
 from neurogym_fast.vector._singles import Singles
@@ -117,7 +117,7 @@ class _Adapter(VecEnv):
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
         if chosen := self._chosen(indices):
             values = values_for(self._env(chosen[0]), attr_name, value, len(chosen), lists_split=False)
-            self.vector_env._players.set_attr(attr_name, dict(zip(chosen, values, strict=True)))
+            _updates.assign(self.vector_env._players, attr_name, dict(zip(chosen, values, strict=True)))
 
     def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
         return [method(*args, **kwargs) for method in self.get_attr(method_name, indices)]

@@ -1,6 +1,6 @@
 """Wrappers that hold several tasks and run one at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -13,7 +13,9 @@ from neurogym_fast._task.stepping import pass_step
 from neurogym_fast._task.uneven_info import note_uneven
 from neurogym_fast.core import TrialEnv, TrialWrapper
 from neurogym_fast.utils import spaces
+from neurogym_fast.utils.scheduler import RandomBlockSchedule, RandomSchedule, _bounds_of
 from neurogym_fast.wrappers._settings import TaskSettings
+from neurogym_fast.wrappers._task_numbers import name_of, numbers_by_name, task_number
 
 _STARTS_TRIALS = (TrialWrapper, TrialEnv)  # Gymnasium's own wrappers hide `new_trial`
 
@@ -84,7 +86,7 @@ class MultiEnvs(TaskSettings, TrialWrapper):
 
 
 class ScheduleEnvs(MultiEnvs):
-    """Runs the task that a schedule picks for each trial.
+    """Runs the task that a schedule picks for each trial, or the one that the keyword `task_index` names.
 
     Args:
         envs: The tasks.
@@ -93,6 +95,7 @@ class ScheduleEnvs(MultiEnvs):
     """
 
     _stays = False  # with the current task, whatever the schedule says
+    _numbers: dict[str, int] | None = None  # of the tasks, by their names
 
     def __init__(self, envs: Sequence[Any], schedule: Any, env_input: bool = False) -> None:
         super().__init__(envs, env_input)
@@ -102,6 +105,55 @@ class ScheduleEnvs(MultiEnvs):
             raise ValueError(f"The schedule has {schedule.n} conditions, but there are {len(envs)} tasks.")
         self.schedule = schedule
         self.next_i_env = 0
+        self._numbers = numbers_by_name(envs)
+
+    @property
+    def task_names(self) -> list[str]:
+        """The id of each task, or else the name of its class, in the order of `task_index`."""
+        return [name_of(env) for env in self.envs]
+
+    @property
+    def task_weights(self) -> np.ndarray | None:
+        """The probability of each task, or None if the schedule has no weights.
+
+        Assign a number for each task, in any scale, or a dict by name or number in which those left out get
+        zero. That holds from the next trial on.
+        """
+        bounds = getattr(self.schedule, "_bounds", None)
+        return None if bounds is None else np.diff(bounds)
+
+    @task_weights.setter
+    def task_weights(self, weights: Any) -> None:
+        self.schedule._bounds = self._bounds_for(weights)
+
+    def _set_bounds(self, bounds: list[float] | None) -> None:
+        self.schedule._bounds = bounds
+
+    _next_bounds = property(fset=_set_bounds)  # for compiled steps, which leave the checks to Python
+
+    def _bounds_for(self, weights: Any) -> list[float] | None:
+        """Return what the schedule keeps of these weights."""
+        if type(self.schedule).__call__ not in (RandomSchedule.__call__, RandomBlockSchedule.__call__) or (
+            not isinstance(self.schedule, RandomSchedule | RandomBlockSchedule)
+        ):
+            raise TypeError(
+                f"task_weights needs a RandomSchedule or a RandomBlockSchedule, "
+                f"not {type(self.schedule).__name__}."
+            )
+        if isinstance(weights, Mapping):
+            given = {self._number(task, "task_weights"): weight for task, weight in weights.items()}
+            if len(given) < len(weights):
+                raise ValueError(f"task_weights names a task twice: {weights!r}.")
+            weights = [given.get(i, 0) for i in range(max(self.schedule.n - 1, *given, 0) + 1)]
+        return None if weights is None else _bounds_of("task_weights", weights, self.schedule.n)
+
+    def _number(self, task: Any, caller: str) -> int:
+        return task_number(task, self.envs, self._numbers, caller)
+
+    @property
+    def _draws_ahead(self) -> bool:
+        """With weights, a task is drawn when its trial begins, so that new weights hold at once."""
+        return getattr(self.schedule, "_bounds", None) is None
 
     def seed(self, seed: int | None = None) -> None:
         """Give every task and the schedule this same seed, as NeuroGym does."""
@@ -134,7 +186,7 @@ class ScheduleEnvs(MultiEnvs):
     def _reset_one(self, i: int, **arguments: Any) -> tuple[Any, dict[str, Any]]:
         self.set_i(i)
         self.next_i_env = i
-        if len(tasks_in(self.env)) == 1:
+        if len(tasks_in(self.env)) == 1 and self._draws_ahead:
             return super().reset(**arguments)
         # A schedule inside this one asks for a trial of each of its tasks. All of them must reach it.
         self._stays = True
@@ -142,18 +194,24 @@ class ScheduleEnvs(MultiEnvs):
             return super().reset(**arguments)
         finally:
             self._stays = False
-            self.next_i_env = self.schedule()
+            if self._draws_ahead:
+                self.next_i_env = self.schedule()
 
     def new_trial(self, **kwargs: Any) -> Any:
-        """Start a trial of the scheduled task, and draw the task after it."""
-        self.i_env = i = self.next_i_env
+        """Start a trial of the scheduled task. With `task_index`, the schedule stays where it is."""
+        is_scheduled, draws_ahead = not self._stays, getattr(self.schedule, "_bounds", None) is None
+        if "task_index" in kwargs:
+            i, is_scheduled = self._number(kwargs.pop("task_index"), "task_index"), False
+        else:
+            i = self.schedule() if is_scheduled and not draws_ahead else self.next_i_env
+        self.i_env = i
         self.env = env = self.envs[i]
         if not isinstance(env, _STARTS_TRIALS):
             env = first_with(env, "new_trial")
         trial = env.new_trial(**kwargs)
         if self.env_input:
             self._show_task()
-        if not self._stays:
+        if is_scheduled and draws_ahead:
             self.next_i_env = self.schedule()
         return trial
 
@@ -165,7 +223,8 @@ class ScheduleEnvs(MultiEnvs):
     def _for_batches(self) -> None:
         if self._block_state:
             self.schedule.reset()
-            self.next_i_env = self.schedule()
+            if self._draws_ahead:
+                self.next_i_env = self.schedule()
 
 
 def _common_width(envs: Sequence[Any]) -> int:

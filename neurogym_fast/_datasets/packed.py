@@ -60,7 +60,9 @@ class PackedTrials:
             parts[0].dt,
         )
 
-    def padded(self, batch_first: bool = False, length: int | None = None) -> TrialBatch:
+    def padded(
+        self, batch_first: bool = False, length: int | None = None, channels: tuple[str, ...] = ()
+    ) -> TrialBatch:
         """Pad to the longest trial, or to `length`, which no trial may exceed."""
         steps = padded_length(self.lengths, length)
         inside = np.arange(steps) < self.lengths[:, None]
@@ -69,8 +71,9 @@ class PackedTrials:
             axes = (len(self), steps) if batch_first else (steps, len(self))
             arrays.append(np.zeros((*axes, *packed.shape[1:]), packed.dtype))
             (arrays[-1] if batch_first else arrays[-1].swapaxes(0, 1))[inside] = packed
+        tables = self.starts, self.ends, self.info
         return TrialBatch(
-            arrays[0], arrays[1], self.lengths, self.starts, self.ends, self.info, self.dt, bool(batch_first)
+            arrays[0], arrays[1], self.lengths, *tables, self.dt, bool(batch_first), _channels=channels
         )
 
 

@@ -20,7 +20,8 @@ from neurogym_fast._random.stand_ins import Generators, stand_in_of
 from neurogym_fast._runtime.columns import Key
 from neurogym_fast._template.template import Copy
 
-_NORMAL = {"randn": None, "standard_normal": None, "normal": "loc", "multivariate_normal": "mean"}
+# The methods that draw normals, and the argument that has their mean.
+_NORMAL = {"randn": "", "standard_normal": "", "normal": "loc", "multivariate_normal": "mean"}
 _NO_VALUES = {"seed", "get_state", "set_state", "shuffle", "bytes", "spawn", "bit_generator"}
 _PLUMBING = ("neurogym_fast._", __name__, "random", "numpy")  # modules that only pass a task's draw on
 _RUN_TRIAL = MetadataDescriber.run_trial.__code__
@@ -62,7 +63,7 @@ class Recorder(MetadataDescriber):
         source.executor = Executor(self._generators, source.executor.groups, source.spaces, self, False)
 
     def run(self, count: int, replaced: Collection[Draw] = (), batch_first: bool = True) -> TrialBatch:
-        """Return the first trials, with the mean for `replaced` draws that are normal, and else new values."""
+        """Return the first trials, in which `replaced` draws give their mean if normal, or new values."""
         self._replaced, self._other = replaced, np.random.default_rng(0)
         self._own = {name: vars(np.random)[name] for name in _methods(np.random.RandomState, vars(np.random))}
         self._hooks = {name: self._hook(method, name, np.random) for name, method in self._own.items()}
@@ -116,7 +117,7 @@ class Recorder(MetadataDescriber):
             if self._note(name, values) not in self._replaced:
                 return values
             if name in _NORMAL:
-                mean = 0 if _NORMAL[name] is None else args[0] if args else kwargs.get(_NORMAL[name], 0)
+                mean = args[0] if args and _NORMAL[name] else kwargs.get(_NORMAL[name], 0)
                 if not isinstance(values, np.ndarray):
                     return float(mean)
                 values[...] = mean

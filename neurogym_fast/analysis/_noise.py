@@ -8,6 +8,7 @@ import numpy as np
 
 from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast._base.layers import is_built_in, tasks_in
+from neurogym_fast._datasets.channels import channel_names
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.env_checks import check_source
 from neurogym_fast._datasets.resolver import EnvSource, as_env
@@ -87,10 +88,12 @@ def without_noise(
     noise = {draw for draw, (is_noise, _) in verdicts.items() if is_noise}
     clean = recorder.run(n, noise, batch_first)
     if not _have_same_conditions(noisy, clean):
+        places = ", ".join(sorted({draw.place for draw in noise}))
         raise ValueError(
-            f"Without the noise from {', '.join(sorted({draw.place for draw in noise}))}, some trials have other "
-            "conditions, periods or labels. Decide those before the noise is added."
+            f"Without the noise from {places}, some trials have other conditions, periods or labels. "
+            "Decide those before the noise is added."
         )
+    clean._channels = channel_names(env)
     return clean, list(dict.fromkeys(filter(None, doubts)))
 
 
@@ -118,10 +121,7 @@ def _judge(
     is_by_step = draw.is_add_randn or _is_by_step(trials, draw.has_rows)
     if not _have_same_conditions(noisy, changed):
         if draw.is_normal and is_by_step:
-            return (
-                False,
-                f"The noise from {draw.place} stays, since the trials' dicts, periods or labels depend on it.",
-            )
+            return False, f"The noise from {draw.place} stays, since conditions or labels depend on it."
         return False, None
     if draw.is_normal and (is_by_step or not trials):
         return True, None

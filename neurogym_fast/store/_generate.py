@@ -16,6 +16,7 @@ import gymnasium as gym
 from neurogym_fast import __version__
 from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast._base.layers import layers_in
+from neurogym_fast._datasets.channels import channel_names
 from neurogym_fast._datasets.resolver import as_env
 from neurogym_fast._datasets.trial_source import TrialSource
 from neurogym_fast.store import _manifest
@@ -131,7 +132,7 @@ def generate(
         for written in stack.enter_context(contextlib.closing(shards)):
             journal.commit(written)
             bar.update(journal.trials - bar.n)
-        journal.finish()
+        journal.finish(channel_names(env))
     return StoredDataset(root)
 
 

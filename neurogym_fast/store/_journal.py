@@ -142,7 +142,7 @@ class Journal:
     def _tables(self) -> Iterator[_table.Table]:
         return (_table.unpack(decode(self._record(number)[1])) for number in range(self.shards))
 
-    def finish(self) -> None:
+    def finish(self, channels: tuple[str, ...]) -> None:
         """Write the remaining arrays and all metadata. Once they are on the disk, mark the store complete."""
         self._wait_for_records(leaving=0)
         folder, steps = self.folder, self.steps
@@ -155,6 +155,8 @@ class Journal:
             joiner.flush()
             folder.put(f"{joiner.array.path}/{_manifest.METADATA}", metadata)
             entry = {"group": group, "key": key, **joiner.array._asdict(), "length": length}
+            if group == "ob":
+                entry["channels"] = list(channels)
             entries.append(entry | {"metadata_checksum": checksum(metadata)})
 
         for (group, key), joiner in joiners.items():

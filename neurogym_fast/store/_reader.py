@@ -5,16 +5,23 @@ import os
 from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from neurogym_fast._base.errors import check_count
+from neurogym_fast._base.errors import check_count, check_fits
+from neurogym_fast._datasets import tables
+from neurogym_fast._datasets.grouping import positions_of
 from neurogym_fast._datasets.packed import PackedTrials
+from neurogym_fast._datasets.responses import checked_outputs
 from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.store import _json, _manifest
 from neurogym_fast.store._chunks import TEXT, Array, checksum
 from neurogym_fast.store._folder import StoreError
+
+if TYPE_CHECKING:
+    import pandas  # type: ignore[import-untyped]
+    import xarray
 
 _BLOCK_BYTES, _BUFFER_BYTES = 2**21, 2**26
 _CHUNKS_KEPT = 8  # for each array
@@ -23,6 +30,10 @@ _CHUNKS_KEPT = 8  # for each array
 def open_dataset(path: str | os.PathLike[str]) -> "StoredDataset":
     """Open a finished store that `generate` wrote. This changes nothing, and runs no code from the store."""
     return StoredDataset(path)
+
+
+def _joined(parts: list[tables.Columns]) -> tables.Columns:
+    return {name: np.ma.concatenate([part[name] for part in parts]) for name in parts[0]}
 
 
 class _Column:
@@ -93,44 +104,72 @@ class StoredDataset:
         return {key: copy.deepcopy(self._attributes[key]) for key in keys}
 
     def __getitem__(self, index: Any) -> TrialBatch:
-        wanted, order = np.unique(self._positions(index), return_inverse=True)
+        wanted, order = np.unique(positions_of(index, len(self), "store"), return_inverse=True)
         packed = self._read(wanted)
         is_in_order = np.array_equal(order, np.arange(len(order)))
-        return (packed if is_in_order else packed.take(order)).padded()
+        return (packed if is_in_order else packed.take(order)).padded(channels=self._channels)
 
-    def _positions(self, index: Any) -> np.ndarray:
-        count = len(self)
-        if isinstance(index, slice):
-            return np.arange(*index.indices(count))
-        positions = np.asarray(index)
-        if positions.dtype == bool and positions.shape == (count,):
-            return np.flatnonzero(np.ma.filled(index, False))
-        if (
-            isinstance(index, tuple)
-            or positions.ndim > 1
-            or positions.size
-            and positions.dtype.kind not in "iu"
-        ):
-            raise IndexError(
-                f"Index with a number, a slice, a list of numbers or a mask of {count} trials, not {index!r}."
-            )
-        if (outside := (positions < -count) | (positions >= count)).any():
-            raise IndexError(f"There is no trial {positions[outside].flat[0]}; the store has {count}.")
-        return positions.reshape(-1).astype(np.int64) % count
+    def to_pandas(
+        self,
+        outputs: Any = None,
+        period: str | None = None,
+        *,
+        threshold: float | None = None,
+        since: str | None = None,
+    ) -> "pandas.DataFrame":
+        """Return a row for each trial, as `TrialBatch.to_pandas` does. The steps are read in parts.
 
-    def _read(self, trials: np.ndarray) -> PackedTrials:
+        Args:
+            outputs: A function that gives a model's outputs for a `TrialBatch`, or those for `store[:]`.
+        """
+        tables.library("pandas")
+        lengths = self._lengths()
+        check_fits(len(self) * 16 * len(self._columns), "This table", "Convert a slice of the store.")
+        if outputs is not None and not callable(outputs):
+            outputs = checked_outputs(outputs, (int(lengths.max()), len(self)), batch_first=False)
+        step_bytes = sum(self._columns[name, ""].array.row_bytes for name in ("ob", "gt"))
+        size = max(1, _BUFFER_BYTES // (step_bytes * int(lengths.max())))
+        parts, info = [], []
+        for first in range(0, len(self), size):
+            packed = self._read(np.arange(first, min(first + size, len(self))), with_inputs=callable(outputs))
+            batch = packed.padded(channels=self._channels)
+            if callable(outputs):
+                own = outputs(batch)
+            else:
+                own = None if outputs is None else outputs[: len(batch.gt), first : first + size]
+            parts.append(tables.trial_columns(batch, own, period, threshold, since))
+            info.append(packed.info)
+        return tables.as_frame(_joined(info), _joined(parts), len(self))
+
+    def to_xarray(self, **activity: Any) -> "xarray.Dataset":
+        """Return `store[:].to_xarray(**activity)`, which holds all trials in memory."""
+        tables.library("xarray")
+        step_bytes = sum(self._columns[name, ""].array.row_bytes for name in ("ob", "gt"))
+        padded = len(self) * int(self._lengths().max()) * step_bytes
+        check_fits(2 * padded, "Converting this store", "Convert a slice, or use xarray.open_zarr.")
+        return self[:].to_xarray(**activity)
+
+    def _lengths(self) -> np.ndarray:
+        return np.diff(self._columns["offsets", ""].take(np.arange(len(self) + 1)))
+
+    @property
+    def _channels(self) -> tuple[str, ...]:
+        return tuple(self._columns["ob", ""].entry.get("channels", ()))
+
+    def _read(self, trials: np.ndarray, with_inputs: bool = True) -> PackedTrials:
         columns = self._columns
         first = columns["offsets", ""].take(trials)
         lengths = columns["offsets", ""].take(trials + 1) - first
         steps = np.repeat(first - (np.cumsum(lengths) - lengths), lengths) + np.arange(lengths.sum())
-        tables: dict[str, dict[str, Any]] = {"starts": {}, "ends": {}, "info": {}}
+        found: dict[str, dict[str, Any]] = {"starts": {}, "ends": {}, "info": {}}
         for (group, key), column in columns.items():
             if group in ("starts", "ends"):
-                tables[group][key] = column.take(trials).astype(np.int64)
+                found[group][key] = column.take(trials).astype(np.int64)
             elif group in ("info", "json"):
-                tables["info"][key] = self._info(group, key, trials)
-        ob, gt = columns["ob", ""].take(steps), columns["gt", ""].take(steps)
-        return PackedTrials(ob, gt, lengths, **tables, dt=self._attributes["dt"])
+                found["info"][key] = self._info(group, key, trials)
+        ob = columns["ob", ""].take(steps) if with_inputs else np.empty((len(steps), 0))
+        gt = columns["gt", ""].take(steps)
+        return PackedTrials(ob, gt, lengths, **found, dt=self._attributes["dt"])
 
     def _info(self, group: str, key: str, trials: np.ndarray) -> np.ndarray:
         """Return what `TrialBatch.info` holds for one key."""
@@ -170,7 +209,8 @@ class StoredDataset:
         length = None if length is None else check_count("length", length)
         rng = np.random.default_rng(None if seed is None else check_count("seed", seed, minimum=0))
         mix: Callable[[int], np.ndarray] = rng.permutation if shuffle else np.arange
-        return (packed.padded(batch_first, length) for packed in self._epoch(size, mix, drop_last))
+        epoch = self._epoch(size, mix, drop_last)
+        return (packed.padded(batch_first, length, self._channels) for packed in epoch)
 
     def _epoch(self, size: int, mix: Callable[[int], np.ndarray], drop_last: bool) -> Iterator[PackedTrials]:
         total = sum(each.array.row_bytes * each.entry["length"] for each in self._columns.values())

@@ -1,4 +1,4 @@
-"""Psychometric curves. scipy is loaded on first use."""
+"""Psychometric and chronometric curves. scipy is loaded on first use."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from neurogym_fast._base.errors import warn
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["PsychometricFit", "fit_psychometric", "plot_psychometric", "probit"]
+__all__ = ["PsychometricFit", "fit_psychometric", "plot_chronometric", "plot_psychometric", "probit"]
 
 _FULL_SCALE = 52  # just above the built-in tasks' highest coherence, in percent
 _STEEPEST = 1000  # flawless choices would drive the slope to infinity
@@ -108,27 +108,70 @@ def plot_psychometric(
 
     smooth = np.linspace(evidence.min(), evidence.max(), 300)
     (curve,) = ax.plot(smooth, probit(smooth / reach, slope, bias), label=legend and label(legend))
-    levels, level, counts = np.unique(evidence, return_inverse=True, return_counts=True)
-    means = np.bincount(level, choices) / counts
-    errors = np.sqrt(np.bincount(level, (choices - means[level]) ** 2)) / counts
-    ax.errorbar(levels, means, errors, fmt="o", color=curve.get_color(), capsize=3)
+    ax.errorbar(*_by_level(evidence, choices), fmt="o", color=curve.get_color(), capsize=3)
     for draw_guide, place in ((ax.axvline, 0), (ax.axhline, 0.5)):
         draw_guide(place, color="gray", linestyle="--", linewidth=0.5)
+    ax.set_ylim(-0.05, 1.05)
+    _finish(ax, reach, "P(Right)", title, legend)
+
+
+def plot_chronometric(
+    sig_ev: Any, rt: Any, ax: Axes, title: str | None = None, legend: str | None = None
+) -> None:
+    """Plot the mean reaction time at each level of evidence, and its standard error.
+
+    The axis of evidence is that of `plot_psychometric`. Trials that are masked in either array are left out,
+    and so are those without a response.
+
+    Args:
+        sig_ev: Each trial's evidence: negative for left, positive for right.
+        rt: Each trial's reaction time in milliseconds, or NaN.
+        ax: Where to draw.
+        title: The panel's title.
+        legend: The curve's entry in the legend.
+    """
+    from neurogym_fast.utils._plots.style import label
+
+    evidence, times = _present(sig_ev, rt, "rt")
+    if not np.isfinite(evidence).all() or np.isinf(times).any():
+        raise ValueError("sig_ev holds NaN or infinity, or rt holds infinity. Leave those trials out.")
+    if not (answered := ~np.isnan(times)).any():
+        raise ValueError("No trial has a reaction time. Lower the threshold, or train for longer.")
+    levels, means, errors = _by_level(evidence[answered], times[answered])
+    ax.errorbar(levels, means, errors, fmt="o-", capsize=3, label=legend and label(legend))
+    ax.axvline(0, color="gray", linestyle="--", linewidth=0.5)
+    _finish(ax, np.abs(evidence).max(), "Reaction time (ms)", title, legend)
+
+
+def _by_level(evidence: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the levels of evidence, the mean at each, and its standard error."""
+    levels, level, counts = np.unique(evidence, return_inverse=True, return_counts=True)
+    means = np.bincount(level, values) / counts
+    return levels, means, np.sqrt(np.bincount(level, (values - means[level]) ** 2)) / counts
+
+
+def _finish(ax: Axes, reach: float, quantity: str, title: str | None, legend: str | None) -> None:
+    from neurogym_fast.utils._plots.style import label
 
     if 1 < reach <= _FULL_SCALE:
         ax.set_xticks([-_FULL_SCALE, 0, _FULL_SCALE], ["-1", "0", "1"])
         ax.set_xlim(-_FULL_SCALE, _FULL_SCALE)
-    ax.set(xlabel="Stimulus evidence", ylabel="P(Right)", ylim=(-0.05, 1.05), title=label(title or ""))
+    ax.set(xlabel="Stimulus evidence", ylabel=quantity, title=label(title or ""))
     if legend:
         ax.legend()
 
 
+def _present(sig_ev: Any, other: Any, name: str) -> tuple[np.ndarray, np.ndarray]:
+    """Return both as floats, without the trials that are masked in either."""
+    evidence, values = np.asarray(sig_ev, float).ravel(), np.asarray(other, float).ravel()
+    if len(evidence) != len(values):
+        raise ValueError(f"sig_ev has {len(evidence)} trials, but {name} has {len(values)}.")
+    kept = ~(np.ravel(np.ma.getmask(sig_ev)) | np.ravel(np.ma.getmask(other))) & np.ones(len(values), bool)
+    return evidence[kept], values[kept]
+
+
 def _checked(sig_ev: Any, ch: Any, strict: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    evidence, choices = np.asarray(sig_ev, float).ravel(), np.asarray(ch, float).ravel()
-    if len(evidence) != len(choices):
-        raise ValueError(f"sig_ev has {len(evidence)} trials, but ch has {len(choices)}.")
-    kept = ~(np.ravel(np.ma.getmask(sig_ev)) | np.ravel(np.ma.getmask(ch))) & np.ones(len(choices), bool)
-    evidence, choices = evidence[kept], choices[kept]
+    evidence, choices = _present(sig_ev, ch, "ch")
     for name, values in (("sig_ev", evidence), ("ch", choices)):
         if not np.isfinite(values).all():
             raise ValueError(f"{name} holds NaN or infinity. Leave those trials out of sig_ev and ch.")

@@ -26,6 +26,9 @@ def make_multitask(
 ) -> Any:
     """Return a `ScheduleEnvs` that alternates between tasks.
 
+    Tasks that differ in the number of their inputs or actions are padded: channels of the same name share a
+    place, as `observation_space.name` shows, and all have the actions of the task with the most.
+
     Args:
         tasks: The name of a collection, such as "yang19", or a list of ids and envs.
         schedule: What picks the task of each trial. The default is a `RandomSchedule`, which never
@@ -38,6 +41,7 @@ def make_multitask(
     """
     from neurogym_fast.utils.scheduler import RandomSchedule
     from neurogym_fast.wrappers._multitask import ScheduleEnvs
+    from neurogym_fast.wrappers._padding import needs_padding, padded
 
     listed = get_collection(tasks) if isinstance(tasks, str) else tasks
     if not isinstance(listed, Iterable) or not (listed := list(listed)):
@@ -49,7 +53,12 @@ def make_multitask(
     elif allow_repeats:
         raise ValueError("allow_repeats is for the default schedule. Pass it to your own RandomSchedule.")
     envs = [make(task, **env_kwargs) if isinstance(task, str) else task for task in listed]
-    env = ScheduleEnvs(envs, schedule, env_input)
+    is_padded = needs_padding(envs, env_input)
+    env = ScheduleEnvs(padded(envs) if is_padded else envs, schedule, env_input)
+    if is_padded and env_input:
+        width = env.observation_space.shape[0]  # type: ignore[index]
+        names = env.envs[0].channels | {"task_index": list(range(width - len(envs), width))}
+        env.observation_space.name = names  # type: ignore[attr-defined]
     if task_weights is not None:
         env.task_weights = task_weights
     return env

@@ -37,4 +37,9 @@ class MultiModalityStimulus(TrialWrapper):
 def in_either_modality(task: Callable[..., TrialEnv], kwargs: dict[str, Any]) -> ScheduleEnvs:
     """Build a task whose trials alternate between the two modalities."""
     envs = [MultiModalityStimulus(task(**kwargs), modality, n_modality=2) for modality in range(2)]
-    return ScheduleEnvs(envs, RandomSchedule(2))
+    env = ScheduleEnvs(envs, RandomSchedule(2))
+    rings = {
+        f"stimulus_mod{each.modality + 1}": each.observation_space.name["stimulus"].tolist() for each in envs
+    }
+    env._channels = {"fixation": 0} | rings  # for padding, since its space names only the first ring
+    return env

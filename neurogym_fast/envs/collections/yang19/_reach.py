@@ -9,7 +9,7 @@ from neurogym_fast.envs._parts import durations
 from neurogym_fast.envs.collections.yang19._ring import RingTask
 from neurogym_fast.step_rules import FixateThenChoose
 from neurogym_fast.utils import spaces
-from neurogym_fast.utils.tasktools import ring, with_defaults
+from neurogym_fast.utils.tasktools import noise_per_step, ring, with_defaults
 
 
 class Reach(RingTask):
@@ -25,6 +25,7 @@ class Reach(RingTask):
         timing: Changes to the periods "fixation", "stimulus", "delay" and "decision".
         dim_ring: The number of directions.
         reaction: Show the stimulus in the decision period, which then follows fixation directly.
+        sigma: Noise on the stimulus, per square-root millisecond. By default there is none, as in NeuroGym.
     """
 
     metadata = {
@@ -33,6 +34,7 @@ class Reach(RingTask):
         "tags": ["perceptual", "steps action space"],
     }
     step_rule = FixateThenChoose(hold="fixation", respond="decision")
+    _has_noise = False  # so that a `sigma` which is later assigned to a whole collection adds none here
 
     def __init__(
         self,
@@ -42,8 +44,11 @@ class Reach(RingTask):
         timing: dict[str, Any] | None = None,
         dim_ring: int = 16,
         reaction: bool = False,
+        sigma: float | None = None,
     ) -> None:
         super().__init__(dt=dt)
+        if sigma is not None:
+            self.sigma, self._has_noise = noise_per_step(sigma, dt), True
         self.anti, self.reaction, self.abort = anti, reaction, False
         self.rewards = with_defaults("rewards", rewards, abort=-0.1, correct=1.0, fail=0.0)
         self.timing = with_defaults("timing", timing, fixation=500, stimulus=500, delay=0, decision=500)
@@ -65,6 +70,9 @@ class Reach(RingTask):
         periods = [*waiting, "decision"]
         self.add_period(periods, durations(self, periods, trial) if kwargs else None)
         self.add_ob(1, waiting, where="fixation")
-        self.add_ob(stimulus, "decision" if self.reaction else "stimulus", where="stimulus")
+        shown = "decision" if self.reaction else "stimulus"
+        self.add_ob(stimulus, shown, where="stimulus")
+        if self._has_noise and np.any(self.sigma):  # without draws at zero, a seed keeps its trials
+            self.add_randn(0, self.sigma, shown, where="stimulus")
         self.set_groundtruth(trial["ground_truth"], "decision", where="choice")
         return trial

@@ -99,7 +99,7 @@ class DatasetBase(ABC):
         self._edit_envs(edits, self._original)
         self._edit([(self._columns, edits, self._original)])
         if any(is_bounds(path) for path, _ in edits):
-            self._tell_steering()
+            self._followers.tell("steered", None)
 
     @property
     def _columns(self) -> list[int]:
@@ -161,10 +161,7 @@ class DatasetBase(ABC):
         if settings := reached.stages[reached.stage].settings:
             self.update(**settings)
         self._progress = reached
-        self._tell_steering()
-
-    def _tell_steering(self) -> None:
-        self._followers.tell("steered", self._progress, self._before_stages)
+        self._followers.tell("steered", (reached, self._before_stages))
 
     def _steering(self) -> dict[str, Any]:
         """Return what a state holds of the curriculum, and of weights that all columns have."""
@@ -247,5 +244,5 @@ class DatasetBase(ABC):
             self._edit_envs(edits, source)
             self._followers.tell("edited", [(self._columns, edits, source)])
         if edits or self._progress:
-            self._tell_steering()
+            self._followers.tell("steered", self._progress and (self._progress, self._before_stages))
         self._after_edits([])

@@ -5,9 +5,10 @@ from typing import Any
 
 
 class Followers:
-    """Each has `reseeded(seed)`, `edited(changes)`, `replaced(envs)` and `steered(progress, before)`.
+    """Each has `reseeded(seed)`, `edited(changes)`, `replaced(envs)` and `steered(stage)`.
 
-    The last follows the edits that begin a curriculum's stage, or change the weights of tasks.
+    The last follows the edits that begin a curriculum's stage, with the dataset's `_progress` and
+    `_before_stages`, and those that change the weights of tasks, with None.
 
     Copies and pickles of a dataset have none.
     """

@@ -119,8 +119,7 @@ class DatasetCopies:
         elif kind == "envs":
             self.dataset._replace(content)
         elif kind == "steered":
-            self.dataset._progress, self.dataset._before_stages = content
-            self.steered(*content)
+            self.steered(content)
         else:
             raise TypeError(
                 f"An edit cannot be sent to persistent workers ({content}). Make a new DataLoader."
@@ -143,10 +142,11 @@ class DatasetCopies:
             own._replace([Copy.of(env).clone().env for env in envs])
         self._publish("envs", envs)
 
-    def steered(self, progress: Any, before: Copy | None) -> None:
-        for own in self._copies:
-            own._progress, own._before_stages = progress, before
-        self._publish("steered", (progress, before))
+    def steered(self, stage: tuple[Any, Copy] | None) -> None:
+        if stage:
+            for each in (self.dataset, *self._copies):
+                each._progress, each._before_stages = stage
+        self._publish("steered", stage)
 
     def _publish(self, kind: str, content: Any) -> None:
         if self._owner != os.getpid():

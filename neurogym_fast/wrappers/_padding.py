@@ -34,12 +34,12 @@ class Padded(TaskSettings, TrialWrapper):
         self, env: Any, places: Sequence[int], channels: dict[str, list[int]], actions: int | None = None
     ) -> None:
         super().__init__(env)
-        self.places, self.channels, self.actions = list(places), channels, actions
+        self.places, self.channels, self.actions = np.array(places), channels, actions
         width = sum(map(len, channels.values()))
         self.observation_space = spaces.Box(-np.inf, np.inf, shape=(width,), name=channels)
         if actions is not None:
             self.action_space = spaces.Discrete(actions)
-        self._width, self._runs = width, _runs(self.places)
+        self._width = width
         self._has_own_steps = _has_own_steps(env)
         for task in tasks_in(env):
             for name, stand_in in _OWN_METHODS.items():
@@ -69,8 +69,7 @@ class Padded(TaskSettings, TrialWrapper):
                 "Put a wrapper that adds inputs around the result of make_multitask, not around one task."
             )
         ob = np.zeros((steps, self._width), np.float32)
-        for own, shown in self._runs:
-            ob[:, shown] = holder.ob[:, own]
+        ob[:, self.places] = holder.ob
         holder.ob = ob
 
     def _step_unpadded(self, action: Any) -> tuple[Any, ...]:
@@ -85,18 +84,14 @@ class Padded(TaskSettings, TrialWrapper):
             self._own_ob, task.ob = task.ob, padded
         if (following := task.t_ind + 1) < len(padded):
             ob = self._own_ob[following] if ob is OBNOW else np.ravel(ob)
-            for own, shown in self._runs:
-                padded[following, shown] = ob[own]
+            padded[following, self.places] = ob
         return OBNOW, *rest
 
     def _post_step_unpadded(self, padded: Any, *rest: Any) -> tuple[Any, ...]:
         task: Any = self.unwrapped
-        ob, *others = type(task).post_step(
-            task, np.concatenate([padded[shown] for _, shown in self._runs]), *rest
-        )
+        ob, *others = type(task).post_step(task, padded[self.places], *rest)
         padded = padded.copy()
-        for own, shown in self._runs:
-            padded[shown] = ob[own]
+        padded[self.places] = ob
         return padded, *others
 
 
@@ -106,13 +101,6 @@ def _is_own(task: Any, method: str) -> bool:
 
 def _has_own_steps(env: Any) -> bool:
     return any(_is_own(task, name) for task in tasks_in(env) for name in _OWN_METHODS)
-
-
-def _runs(places: list[int]) -> list[tuple[slice, slice]]:
-    """Return the stretches of channels that stay side by side, as they lie in the task and when padded."""
-    starts = [i for i, place in enumerate(places) if i == 0 or place != places[i - 1] + 1]
-    pairs = zip(starts, [*starts[1:], len(places)], strict=True)
-    return [(slice(start, end), slice(places[start], places[start] + end - start)) for start, end in pairs]
 
 
 def needs_padding(envs: Sequence[Any], env_input: bool) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._base.errors import unknown_name
+from neurogym_fast._base.errors import UnknownNameError, suggestion
 from neurogym_fast._base.layers import tasks_in
 
 _SEVERAL = -1
@@ -33,13 +33,19 @@ def task_number(task: Any, envs: Sequence[Any], numbers: dict[str, int] | None, 
     if isinstance(task, str):
         numbers = numbers or numbers_by_name(envs)
         if task not in numbers:
-            raise unknown_name("task", task, caller, "the schedule", map(name_of, envs))
+            raise UnknownNameError(
+                f"Unknown task {task!r} in {caller}; the schedule has {_listed(envs)}."
+                + suggestion(task, numbers)
+            )
         if numbers[task] == _SEVERAL:
             raise ValueError(f"Several tasks are called {task!r}. In {caller}, give the number of one.")
         return numbers[task]
     if isinstance(task, bool) or not isinstance(task, (int, np.integer)):
         raise TypeError(f"In {caller}, a task is a name or a whole number, not {task!r}.")
     if not 0 <= task < len(envs):
-        listed = ", ".join(f"{i} {name_of(env)}" for i, env in enumerate(envs))
-        raise ValueError(f"There is no task {task} for {caller}; the schedule has {listed}.")
+        raise ValueError(f"There is no task {task} for {caller}; the schedule has {_listed(envs)}.")
     return int(task)
+
+
+def _listed(envs: Sequence[Any]) -> str:
+    return ", ".join(f"{name_of(env)} ({i})" for i, env in enumerate(envs))

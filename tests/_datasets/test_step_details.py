@@ -46,3 +46,9 @@ def test_a_collections_name_gives_the_multitask_env(engine):
     ob, _, details = ngym.Dataset("yang19", {"dt": 50}, 4, 100, seed=0, details=True, engine=engine)()
     assert np.array_equal(details.info["task_index"], ob[..., -20:].argmax(2))
     assert details.dt == 50 and not details.step[0].any()
+
+
+def test_dt_follows_an_update():
+    data = ngym.Dataset("GoNogo-v0", batch_size=2, seq_len=50, details=True)
+    data.update(dt=50)
+    assert data()[2].dt == 50

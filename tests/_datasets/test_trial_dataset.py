@@ -56,3 +56,37 @@ def test_threads_that_share_a_dataset_get_each_trial_once():
     assert np.array_equal(
         np.sort(levels, None), np.sort(ngym.sample_trials(Probe(), 6000, seed=0).info["level"])
     )
+
+
+@pytest.mark.parametrize("engine", ["auto", "eager"])
+def test_update_and_edits_to_env_apply_from_the_next_batch(engine):
+    updated, edited = (ngym.TrialDataset(PDM, batch_size=6, seed=0, engine=engine) for _ in range(2))
+    updated.update(cohs=[3.0], dt=50, timing={"stimulus": 200})
+    edited.env.cohs, edited.env.dt, edited.env.timing["stimulus"] = [3.0], 50, 200
+    batch = updated()
+    assert (set(batch.info["coh"]), batch.dt, len(batch.ob)) == ({3.0}, 50, 8)
+    np.testing.assert_array_equal(edited().ob, batch.ob)
+    assert updated.env.timing == edited.env.timing
+    updated.update(dt=100)
+    assert updated().dt == 100
+    assert updated.engine == ("planned" if engine == "auto" else "eager")
+
+
+def test_playing_env_leaves_the_batches_and_seeding_it_starts_them_again():
+    played, other = (ngym.TrialDataset(PDM, batch_size=3, seed=0) for _ in range(2))
+    for _ in range(30):
+        played.env.step(1)
+    np.testing.assert_array_equal(played().ob, other().ob)
+    other()
+    played.env.seed(5), other.env.seed(5)
+    np.testing.assert_array_equal(played().ob, other().ob)
+
+
+def test_another_env_can_be_assigned_and_edited():
+    data, env = ngym.TrialDataset(PDM, batch_size=3, seed=0), ngym.make(PDM, dim_ring=4)
+    data.env = env
+    env.cohs = [7.0]
+    batch = data()
+    assert (data.env, batch.ob.shape[2], set(batch.info["coh"])) == (env, 5, {7.0})
+    with pytest.raises(TypeError, match="env must be"):
+        data.env = 3

@@ -18,6 +18,7 @@ from neurogym_fast._batch.describing import Planned
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.json_state import compressed, expanded, from_plain, pickled, to_plain
 from neurogym_fast._batch.plan_cache import Group
+from neurogym_fast._batch.task_weights import is_bounds
 from neurogym_fast._compiler.kept import MAX_NUMBERS
 from neurogym_fast._compiler.plan import NeedsLoop
 from neurogym_fast._compiler.state import State, saved_count
@@ -295,6 +296,7 @@ def _changes(copy: Copy, template: Copy) -> list[tuple[Path, str, Any]] | None:
             continue
         is_open = (
             type(holder) is dict
+            or is_bounds(path)
             or (len(path) == 1 or type(holder).__module__.startswith(_OPEN_PACKAGES))
             and hasattr(holder, "__dict__")
         )

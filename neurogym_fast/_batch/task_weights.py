@@ -26,7 +26,7 @@ def bounds_path(copy: Copy) -> Path | None:
 
 def bounds_of(copy: Copy) -> Bounds:
     """Return what a copy's schedule keeps of its weights, or None if it has none."""
-    bounds = (path := bounds_path(copy)) and copy.get(path)
+    bounds = MISSING if (path := bounds_path(copy)) is None else copy.get(path)
     return None if bounds is MISSING else bounds
 
 

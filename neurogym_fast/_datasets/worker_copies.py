@@ -91,7 +91,8 @@ class DatasetCopies:
         with open(self._path, "rb") as log:
             log.seek(start)
             while (size := int.from_bytes(log.read(8))) and len(record := log.read(size)) == size:
-                yield *pickle.loads(record), log.tell()
+                kind, content = pickle.loads(record)
+                yield kind, content, log.tell()
 
     def _follow_steering(self, own: Any) -> None:
         """Catch up in the middle of an epoch, or else scores would be those of a stage that is over."""

@@ -36,10 +36,9 @@ class MultiModalityStimulus(TrialWrapper):
 
 def in_either_modality(task: Callable[..., TrialEnv], kwargs: dict[str, Any]) -> ScheduleEnvs:
     """Build a task whose trials alternate between the two modalities."""
-    envs = [MultiModalityStimulus(task(**kwargs), modality, n_modality=2) for modality in range(2)]
-    env = ScheduleEnvs(envs, RandomSchedule(2))
-    rings = {
-        f"stimulus_mod{each.modality + 1}": each.observation_space.name["stimulus"].tolist() for each in envs
-    }
-    env._channels = {"fixation": 0} | rings  # for padding, since its space names only the first ring
+    envs: list[Any] = [MultiModalityStimulus(task(**kwargs), modality, n_modality=2) for modality in range(2)]
+    env: Any = ScheduleEnvs(envs, RandomSchedule(2))
+    first, second = (each.observation_space.name["stimulus"].tolist() for each in envs)
+    # Padding goes by these, since the space names only the first ring.
+    env._channels = {"fixation": 0, "stimulus_mod1": first, "stimulus_mod2": second}
     return env

@@ -19,14 +19,14 @@ def channel_names(env: Any) -> tuple[str, ...]:
 
 
 def _known(env: Any) -> list[str]:
-    """Return "" for each input that has no name. One that tasks name differently gets the commonest name."""
+    """Return "" for each input that has no name. Among tasks, the one with the most names decides."""
     space, inner = env.observation_space, inner_envs(env)
     names = [""] * space.shape[0]
     if is_built_in(type(env)) or (inner and space is inner[0].observation_space):  # inputs keep their places
         tasks = [_known(each) for each in inner if len(each.observation_space.shape or ()) == 1]
-        for i in range(len(names)):
-            found = Counter(own[i] for own in tasks if i < len(own) <= len(names) and own[i])
-            names[i] = found.most_common(1)[0][0] if found else ""
+        for own in sorted(tasks, key=lambda own: -len(set(own) - {""})):
+            for i, name in enumerate(own if len(own) <= len(names) else ()):
+                names[i] = names[i] or name
     named = getattr(space, "name", None)
     groups = (
         [(str(name), _places(where, len(names))) for name, where in named.items()]

@@ -25,10 +25,10 @@ def sample_grid(
     threads: int | None = None,
     batch_first: bool = False,
 ) -> TrialBatch:
-    """Draw `repeats` trials for each combination of conditions. `sample_trials` has the other arguments.
+    """Draw `repeats` trials for each combination of levels. Other arguments follow `sample_trials`.
 
-    The last key changes fastest, and the repeats of a combination are neighbours. So the axis of trials can be
-    reshaped to (levels of the first key, ..., levels of the last, repeats).
+    The last key changes fastest, and the repeats of a combination are neighbours. So the axis of trials can
+    be reshaped to (levels of the first key, ..., levels of the last, repeats).
 
     Args:
         grid: For some keywords of `new_trial`, a list, a range or an array of levels. Any other value, a

@@ -101,6 +101,11 @@ def test_channels_have_the_tasks_names(env, names):
     assert ngym.sample_trials(env, 2)[0].to_xarray().channel.values.tolist() == names
 
 
+def test_a_collection_names_its_modalities():
+    names = ngym.sample_trials("yang19", 1).to_xarray().channel.values
+    assert names[[0, 1, 17, 52]].tolist() == ["fixation", "stimulus_mod1_0", "stimulus_mod2_0", "task_19"]
+
+
 def test_tasks_that_differ_in_dt_are_timed_in_steps():
     batch = ngym.sample_trials([ngym.make(PDM, dt=100), ngym.make(PDM, dt=50)], 4)
     table = batch.to_pandas(batch.gt)

@@ -77,5 +77,5 @@ for rule, name in enumerate(CONTEXTS):
     plot_chronometric(cued[own] / 100, times[own], right, "Time to a bound on the preference", name)
     print(f"Threshold for {name}: {fit_psychometric(cued[own], chose_right[own]).threshold:.1f}%")
 plot_psychometric(ignored / 100, chose_right, middle, "Choices", "ignored")
-left.legend(loc="lower left")
+left.legend(loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=2, frameon=False)
 figure.savefig("trajectories.png")

@@ -55,7 +55,9 @@ class TorchDataset(IterableDataset):
     device: torch.device | None = None
     prefetch = 0
     _latest: Pass | None = None
-    _resumed: tuple[int, dict[str, Any]] | None = None  # the reseedings when it was loaded, and a pass's state
+    _resumed: tuple[int, dict[str, Any]] | None = (
+        None  # the reseedings when it was loaded, and a pass's state
+    )
 
     def __init__(
         self,
@@ -71,7 +73,9 @@ class TorchDataset(IterableDataset):
         if transform is not None and not callable(transform):
             raise TypeError(f"transform must be a function of a batch, not {transform!r}.")
         if check_count("prefetch", prefetch, minimum=0) > _MOST_PREFETCH:
-            raise ValueError(f"prefetch must be at most {_MOST_PREFETCH}, not {prefetch}. Two are usually enough.")
+            raise ValueError(
+                f"prefetch must be at most {_MOST_PREFETCH}, not {prefetch}. Two are usually enough."
+            )
         self.dataset, self.transform = dataset, transform
         self.device, self.prefetch = checked_device(device), int(prefetch)
         self._given_rank = None if rank is None else check_count("rank", rank, minimum=0)
@@ -174,7 +178,9 @@ class TorchDataset(IterableDataset):
             return transfer.send(batch if transform is None else transform(batch))
 
         prefetch = 0 if share.workers else self.prefetch  # the loader keeps its workers ahead
-        self._latest = Pass(self._copies, share, epoch, share.count(self._batches()), prepare, prefetch, saved)
+        self._latest = Pass(
+            self._copies, share, epoch, share.count(self._batches()), prepare, prefetch, saved
+        )
         self._resumed = None
         if not saved:
             self._set_next_epoch(share, epoch + 1)

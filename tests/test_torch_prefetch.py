@@ -26,7 +26,10 @@ class Counting(ngym.TrialEnv):
     def __init__(self, turn=0, late=None):
         super().__init__(dt=100)
         self.timing, self.sigma, self.total, self.turn, self.late = {"stimulus": 300}, 1.0, 0.0, turn, late
-        self.observation_space, self.action_space = ngym.spaces.Box(-9, 9, shape=(1,)), ngym.spaces.Discrete(2)
+        self.observation_space, self.action_space = (
+            ngym.spaces.Box(-9, 9, shape=(1,)),
+            ngym.spaces.Discrete(2),
+        )
         self.extra, self.kept = 0.0, np.zeros(2)
 
     def _new_trial(self):
@@ -181,7 +184,9 @@ def test_a_transforms_error_reaches_the_caller(raised, caught):
 
 def test_a_transform_may_use_the_dataset():
     dataset = streams(max_batch=4)
-    assert list(TorchDataset(dataset, lambda _: dataset.state_dict()["version"] > 0, prefetch=2)) == [True] * 4
+    assert (
+        list(TorchDataset(dataset, lambda _: dataset.state_dict()["version"] > 0, prefetch=2)) == [True] * 4
+    )
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")

@@ -27,7 +27,8 @@ class Bookmark:
             for task in state.copies.values():
                 executor.describer.prepare(task)
         else:  # the later batches have changed what is kept between trials, and the plans rely on that
-            groups = [Group(group.template, group.rows) for group in executor.groups]
+            # Each template gets a new copy for checks, since its old one holds what those batches kept.
+            groups = [Group(each.template.with_layers(each.template), each.rows) for each in executor.groups]
             self._dataset._executor = Executor(
                 executor.generators, groups, executor.spaces, type(executor.describer)(), state=saved
             )

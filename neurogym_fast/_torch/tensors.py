@@ -20,7 +20,9 @@ def as_tensors(value: Any, place: Callable[[torch.Tensor], torch.Tensor]) -> Any
         present = {key: ~np.ma.getmaskarray(values) for key, values in value.info.items()}
         value = {name: getattr(value, name) for name in names} | {"has_info": present}
     if isinstance(value, np.ndarray):
-        return place(torch.from_numpy(np.ma.getdata(value))) if value.dtype.kind in "biufc" else value.tolist()
+        return (
+            place(torch.from_numpy(np.ma.getdata(value))) if value.dtype.kind in "biufc" else value.tolist()
+        )
     if isinstance(value, torch.Tensor):
         return place(value)
     if isinstance(value, Mapping):

@@ -1,0 +1,1 @@
+"""The parts of `neurogym_fast.jax`."""

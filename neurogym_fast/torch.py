@@ -206,7 +206,7 @@ class TorchDataset(IterableDataset):
             "next_epoch": epoch,
             "within": within,
             "dataset": None if share.workers else self.dataset.state_dict(),
-            "was_changed": self._copies.has_changes,
+            "changes": self._copies.changes,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
@@ -217,7 +217,7 @@ class TorchDataset(IterableDataset):
         _check_state(state)
         share = self._share()
         self._catch_up()
-        if share.workers and state["was_changed"] and not self._copies.has_changes:
+        if share.workers and state["changes"] > self._copies.changes:
             warn(
                 "The dataset had been updated or seeded again when this state was saved, and a loader's workers "
                 "restore that only for the rest of their epoch. Also save the TorchDataset's own state_dict(), "
@@ -230,7 +230,7 @@ class TorchDataset(IterableDataset):
                 self._loaded_seed.numpy()[:] = [self._copies.reseedings + 1, *words]
             self._set_next_epoch(share, state["next_epoch"])
         else:
-            self._copies.load(state["seed"], state["dataset"])
+            self._copies.load(state["seed"], state["changes"], state["dataset"])
             self._loaded_seed.numpy()[0] = 0
             self._set_all_epochs(state["next_epoch"])
         self._latest, self._resumed = None, state["within"] and (self._copies.reseedings, state["within"])
@@ -251,8 +251,8 @@ def _check_state(state: Any) -> None:
         )
     within = state.get("within")
     try:
-        _ = state["within"], state["dataset"], state["was_changed"], within and within["dataset"]
-        for holder, names in (state, ("seed", "next_epoch")), (within, (*Share._fields, *POSITION)):
+        _ = state["within"], state["dataset"], within and within["dataset"]
+        for holder, names in (state, ("seed", "next_epoch", "changes")), (within, (*Share._fields, *POSITION)):
             for name in names if holder else ():
                 check_count(name, holder[name], minimum=0)
     except (KeyError, TypeError, ValueError) as error:

@@ -238,3 +238,11 @@ def test_two_processes_of_torchrun_train_one_model_on_their_own_trials(tmp_path)
     (first, gradient), (second, same) = (json.loads((tmp_path / f"{n}.json").read_text()) for n in (0, 1))
     assert [first, second] == [inputs(trials(rank=rank)) for rank in (0, 1)]
     assert gradient == same and not any(batch in second for batch in first)
+
+
+def test_a_state_that_the_dataset_itself_loads_reaches_the_next_epoch():
+    data, plain = streams(), streams()
+    inputs(data), inputs(plain)
+    plain.dataset.update(sigma=5.0)
+    data.dataset.load_state_dict(plain.dataset.state_dict())
+    assert inputs(data) == inputs(plain)

@@ -29,19 +29,25 @@ class Share(NamedTuple):
 
 
 class PassCopies(DatasetCopies):
-    """Before an edit reaches the copies, this takes back what their passes have drawn ahead."""
+    """Before an edit reaches the copies, this takes back what their passes have drawn ahead.
+
+    Attributes:
+        passes: Those that have a copy.
+        changes: How often the dataset has been edited or seeded since it was wrapped.
+    """
 
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
-        self.passes: list[Pass] = []  # that have a copy
+        self.passes: list[Pass] = []
+        self.changes = 0
+        self._origins: dict[int, Any] = {}  # by the id of each copy, the dataset's executor when it was made
 
     def __reduce__(self) -> Any:
-        return PassCopies, super().__reduce__()[1]
+        return PassCopies, super().__reduce__()[1], {"changes": self.changes}
 
-    @property
-    def has_changes(self) -> bool:
-        """Whether the dataset has been edited, seeded or loaded since it was wrapped."""
-        return self._bytes_applied > 0
+    def _publish(self, kind: str, content: Any) -> None:
+        self.changes += 1
+        super()._publish(kind, content)
 
     def edited(self, changes: list[Any]) -> None:
         self._before_edit()
@@ -55,15 +61,14 @@ class PassCopies(DatasetCopies):
         for each in self.passes:
             each.before_edit()
 
-    def load(self, seed: int, state: dict[str, Any] | None) -> None:
-        """Take this seed, and load a state of the dataset itself. Passes from before cannot go on."""
+    def load(self, seed: int, changes: int, state: dict[str, Any] | None) -> None:
+        """Load a state of the dataset itself, with what belongs to it. Passes from before cannot go on."""
         if state is not None:
             self.dataset.load_state_dict(state)
-            self._copies.clear()
         for each in list(self.passes):
             each.release()
-        self.seed = seed
-        self._publish("state", (seed, state))
+        self._publish("state", (seed, changes, state))
+        self.seed, self.changes = seed, changes
 
     def _apply(self, kind: str, content: Any) -> None:
         if kind == "state":
@@ -75,10 +80,15 @@ class PassCopies(DatasetCopies):
         """Return a copy at the start of a seed, and what draws from it with the user's latest edits."""
         for each in [each for each in self.passes if not each.is_open]:
             each.release()
+        for own in [own for own in self._copies if own not in self._busy]:
+            if self._origins[id(own)] is not self.dataset._executor:  # a loaded state may have other settings
+                self._copies.remove(own)
         # What a worker resumes has the settings of its epoch, and the next epoch must have the latest.
         is_apart = bool(borrower.share.workers) and borrower.is_resumed
         draw_edited = loan.enter_context(self.borrowed(seed, bool(borrower.share.workers) and not is_apart))
         own = self._busy[-1]
+        self._origins = {id(each): self._origins.get(id(each)) for each in self._copies}
+        self._origins[id(own)] = self.dataset._executor
         if is_apart:
             self._copies.remove(own)
         self.passes.append(borrower)
@@ -111,6 +121,7 @@ class Pass:
         self._seed, self._taken = (saved["seed"], saved["taken"]) if saved else (copies.seed, 0)
         self._own: Any = None
         self._ahead: ReadAhead | None = None
+        self._steering: Any = None  # what a worker had heard of edits and stages at `_saved`
         self._saved: tuple[int, dict[str, Any]] | None = None  # the batches taken, and the copy's state then
         self._loan, self._was_edited, self.is_released = ExitStack(), False, False
         self._reader: Callable[[], Batches | None] = lambda: None
@@ -194,7 +205,7 @@ class Pass:
 
     def before_edit(self) -> None:
         self._undo_ahead()
-        self._was_edited, self._saved = True, None
+        self._was_edited = True
 
     def release(self) -> None:
         """Give the copy back."""
@@ -209,6 +220,9 @@ class Pass:
                 self._start()
             self._copies._find_edits()
             self._undo_ahead()
+            steering = self._copies.changes, self._own and self._own._progress
+            if steering != self._steering:
+                self._steering, self._saved = steering, None
             is_recent = self.share.workers and self._saved and self._taken - self._saved[0] <= _MOST_REDRAWN
             if self._own is not None and not is_recent:
                 self._saved = self._taken, self._own.state_dict()

@@ -14,17 +14,17 @@ def waiting(task, dt, engine, prefetch, batches, threads):
     import torch
     from rnn import RNN, train
 
-    ngym, notes = import_module(LIBRARY), {}
+    ngym, shares = import_module(LIBRARY), []
     data = ngym.Dataset(make(task, dt=dt), batch_size=64, seq_len=100, seed=0, threads=threads, engine=engine)
     items = iter(ngym.torch.TorchDataset(data, prefetch=prefetch))
     torch.manual_seed(0)
     network = RNN(data.env.observation_space.shape[0], 64, data.env.action_space.n)
 
     def call():
-        notes["data"] = 100 * train(network, lambda: [t.numpy() for t in next(items)], batches, log=len)
+        shares.append(train(network, lambda: [each.numpy() for each in next(items)], batches, log=len))
 
     call()  # compiling the task is not part of it
-    return Job(call, batches, lambda: notes)
+    return Job(call, batches, lambda: {"data": 100 * sum(shares[1:]) / len(shares[1:])})
 
 
 def in_scan(function, inputs, units):

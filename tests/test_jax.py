@@ -11,12 +11,6 @@ jax = pytest.importorskip("jax")
 jnp, batch_fn, env_fns = jax.numpy, ngym.jax.batch_fn, ngym.jax.env_fns
 
 
-@pytest.fixture(autouse=True)
-def forget_failed_callbacks():
-    yield
-    jax._src.dispatch.runtime_tokens.clear()
-
-
 def scanned(function, length):
     return jax.jit(lambda: jax.lax.scan(lambda *_: (None, function()), None, length=length)[1])
 
@@ -177,6 +171,8 @@ def test_a_batch_that_does_not_fit_is_an_error(transform, change, message):
     dataset.update(**change)
     with pytest.raises(Exception, match=message):
         jax.block_until_ready(run())
+    dataset.update(timing={"stimulus": 200}, level=1)
+    jax.block_until_ready(run())  # and the program can go on
 
 
 def in_python(envs, seed, actions, keys):
@@ -193,6 +189,7 @@ USUAL = ["new_trial", "gt", "performance", "_new_trial", "_gt", "_performance"]
         (PDM, {"max_episode_trials": 2}),
         (PDM, {"engine": "eager", "max_episode_steps": 7}),
         ("DawTwoStep-v0", {}),
+        ("Reaching1D-v0", {}),  # its labels are angles, and its actions are whole numbers
         ("ReachingDelayResponse-v0", {}),
     ],
 )

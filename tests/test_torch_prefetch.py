@@ -5,6 +5,7 @@ import gc
 import os
 import pickle
 import threading
+import types
 
 import numpy as np
 import pytest
@@ -17,7 +18,7 @@ import neurogym_fast as ngym
 torch = pytest.importorskip("torch")
 TorchDataset = ngym.torch.TorchDataset
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*")
+pytestmark = pytest.mark.filterwarnings("ignore:.*fork.*", "error:A planned trial")
 
 
 class Counting(ngym.TrialEnv):
@@ -85,6 +86,7 @@ DATASETS = {
     "planned": lambda: streams(Counting()),
     "in Python": lambda: streams(Counting(), engine="eager"),
     "restarting": lambda: streams(Counting(), restart="auto", cache_len=12, details=True),
+    "whole trials": lambda: ngym.TrialDataset(Counting(9, "keeps an array"), batch_size=2, seed=0),
     "a schedule": lambda: streams([Counting(), Counting(3, "keeps a number")]),
     "partly in Python": lambda: streams([Counting(), Counting(0, "leaves the plan")], details=True),
 }
@@ -243,7 +245,7 @@ def test_bad_options_are_refused(options, message):
         TorchDataset(streams(), **options)
 
 
-def test_workers_refuse_a_device():
-    loader = torch.utils.data.DataLoader(TorchDataset(streams(), device="meta"), None, num_workers=1)
+def test_workers_refuse_a_device(monkeypatch):
+    monkeypatch.setattr(ngym.torch, "get_worker_info", lambda: types.SimpleNamespace(id=0, num_workers=1))
     with pytest.raises(ValueError, match="Use prefetch in place of num_workers"):
-        next(iter(loader))
+        iter(TorchDataset(streams(), device="meta"))

@@ -6,6 +6,8 @@ import pickle
 import socket
 import subprocess
 import sys
+import warnings
+from functools import partial
 
 import pytest
 from trial_cases import PDM
@@ -157,20 +159,22 @@ def test_with_workers_the_datasets_own_state_has_the_updates(persistent):
     assert [inputs(other), inputs(other)] == [inputs(batches), inputs(loader)]
 
 
-def test_workers_warn_if_later_epochs_would_lose_the_updates():
-    data = streams()
+def write_warnings(path, _):
+    warnings.simplefilter("always")
+    warnings.showwarning = lambda message, *_: path.write_text(str(message))
+
+
+def test_workers_warn_if_later_epochs_would_lose_the_updates(tmp_path):
+    data, resumed, path = streams(), streams(), tmp_path / "warning"
     data.dataset.update(sigma=2.0)
-    loader = stateful(data, num_workers=1)
-    resumed = stateful(streams(), num_workers=1, worker_init_fn=raise_warnings)
-    resumed.load_state_dict(loader.state_dict())
-    with pytest.raises(UserWarning, match="Also save the TorchDataset's own"):
-        iter(resumed)
-
-
-def raise_warnings(_):
-    import warnings
-
-    warnings.filterwarnings("error", "The dataset had been")
+    state = stateful(data, num_workers=1).state_dict()
+    loader = stateful(resumed, num_workers=1, worker_init_fn=partial(write_warnings, path))
+    for is_lost in (True, False):
+        path.write_text("")
+        loader.load_state_dict(state)
+        inputs(loader)
+        assert ("Also save the TorchDataset's own" in path.read_text()) == is_lost
+        resumed.load_state_dict(data.state_dict())
 
 
 def test_a_loaded_state_reaches_persistent_workers():

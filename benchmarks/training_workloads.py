@@ -21,6 +21,7 @@ def waiting(task, dt, engine, prefetch, batches, threads):
     network = RNN(data.env.observation_space.shape[0], 64, data.env.action_space.n)
 
     def call():
+        network.requires_grad_(True)  # `train` ends by freezing it
         shares.append(train(network, lambda: [each.numpy() for each in next(items)], batches, log=len))
 
     call()  # compiling the task is not part of it

@@ -41,7 +41,7 @@ class TorchDataset(IterableDataset):
 
     Args:
         dataset: What to draw from. Its own batches do not move. Its `update` and `seed` reach the workers at
-            the start of the next epoch.
+            the start of the next epoch, and a curriculum's stages and `task_weights` within the epoch.
         transform: Takes a batch, in the worker, and returns arrays or any nesting of them. By default a
             Dataset gives (inputs, target), and a TrialDataset a dict of the batch's attributes.
         rank: This process's number in distributed training. By default it is asked of `torch.distributed`,
@@ -55,9 +55,7 @@ class TorchDataset(IterableDataset):
     device: torch.device | None = None
     prefetch = 0
     _latest: Pass | None = None
-    _resumed: tuple[int, dict[str, Any]] | None = (
-        None  # the reseedings when it was loaded, and a pass's state
-    )
+    _resumed: tuple[int, dict[str, Any]] | None = None  # the reseedings at a load, and the state of its pass
 
     def __init__(
         self,

@@ -137,6 +137,14 @@ def test_a_batch_is_a_pytree_with_nan_in_its_gaps_and_without_text():
     assert jax.eval_shape(lambda batch: batch, batch).ob.shape == batch.ob.shape
 
 
+def test_a_batch_from_jax_can_be_scored_and_read_at_a_periods_end():
+    batch, twin = jax.jit(batch_fn(rare()))(), rare()()
+    last = jax.jit(lambda batch: batch.at_end(batch.ob, "stimulus"))(batch)
+    assert_same(last, twin.ob[1])
+    assert batch.accuracy(batch.gt, "stimulus", by="level") == {1: 1}
+    assert batch._channels == twin._channels
+
+
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [

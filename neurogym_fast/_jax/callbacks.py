@@ -65,6 +65,8 @@ def without_gaps(values: Any) -> Any:
 
 
 def _numbers(leaf: Any, name: str) -> np.ndarray:
+    if type(leaf) is np.ndarray and leaf.dtype.kind in "biuf":
+        return leaf
     if not is_numeric(array := np.asanyarray(leaf)) and array.dtype.kind != "V":  # "V" has bfloat16
         raise TypeError(f"JAX takes only numbers, but {name} is {leaf!r:.60}.")
     return np.asarray(without_gaps(array))

@@ -70,18 +70,18 @@ def _flatten(batch: TrialBatch) -> tuple[list[tuple[Any, Any]], Any]:
         (key(f"{name}[{period!r}]"), tables[name][period]) for name in _TABLES[:2] for period in periods
     ]
     children += [(key(f"info[{name!r}]"), without_gaps(batch.info[name])) for name in keys]
-    return children, (tuple(periods), tuple(keys), batch.dt, batch.batch_first)
+    return children, (tuple(periods), tuple(keys), batch.dt, batch.batch_first, batch._channels)
 
 
 def _unflatten(static: Any, children: Iterable[Any]) -> TrialBatch:
     """JAX also puts objects other than arrays in the leaves, so this does not go through `__init__`."""
-    (periods, keys, dt, batch_first), leaves = static, iter(children)
+    (periods, keys, *settings), leaves = static, iter(children)
     batch = object.__new__(TrialBatch)
     batch.ob, batch.gt, batch.lengths = next(leaves), next(leaves), next(leaves)
     batch.starts, batch.ends, batch.info = (
         {name: next(leaves) for name in names} for names in (periods, periods, keys)
     )
-    batch.dt, batch.batch_first = dt, batch_first
+    batch.dt, batch.batch_first, batch._channels = settings
     return batch
 
 

@@ -13,7 +13,10 @@ def prefetch(scope):
             scope.measure(rows.OURS, "training_workloads.waiting", 3, prefetch=n, **same) for n in (2, 0)
         )
         title, tasks = f"Training 64 units on a `TorchDataset` of yang19, {kind}", scope.pick(["yang19"])
-        yield rows.Target(f"{title}: prefetch=2 against 0", [rows.Case(task, ahead, plain) for task in tasks])
+        both = [rows.Case(task, ahead, plain) for task in tasks]
+        yield rows.Target(f"{title}: prefetch=2 against 0", both).on_page(
+            "Speed of PyTorch training on the CPU with `prefetch=2`, over that without", kind
+        )
         for setting, measured in [("prefetch=0", plain), ("prefetch=2", ahead)]:
             cases = [rows.Case(task, measured) for task in tasks]
             yield rows.Target(f"{title}: time waiting, {setting}", cases, field="data", unit="%").on_page(

@@ -250,7 +250,10 @@ def _check_state(state: Any) -> None:
     within = state.get("within")
     try:
         _ = state["within"], state["dataset"], within and within["dataset"]
-        for holder, names in (state, ("seed", "next_epoch", "changes")), (within, (*Share._fields, *POSITION)):
+        for holder, names in (
+            (state, ("seed", "next_epoch", "changes")),
+            (within, (*Share._fields, *POSITION)),
+        ):
             for name in names if holder else ():
                 check_count(name, holder[name], minimum=0)
     except (KeyError, TypeError, ValueError) as error:

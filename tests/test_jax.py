@@ -239,7 +239,8 @@ def test_info_has_final_observations_and_the_keys_that_were_asked_for():
     for is_last in (False, True):
         (ob, *_, info), last = jax.jit(step)(actions), twin.step(actions)[0]
         assert_same(
-            (info["final_obs"], info["_final_obs"], info["moved"]), (last, np.full(2, is_last), np.array([np.nan, 2]))
+            (info["final_obs"], info["_final_obs"], info["moved"]),
+            (last, np.full(2, is_last), np.array([np.nan, 2])),
         )
         assert np.array_equal(ob, last) != is_last
 

@@ -1,4 +1,4 @@
-"""Train a recurrent network in JAX on a task that depends on context, with the batches drawn inside `lax.scan`.
+"""Train a recurrent network in JAX on a context-dependent task, with batches drawn inside `lax.scan`.
 
 python examples/jax_rnn.py [--quick]
 """
@@ -30,7 +30,7 @@ def first_weights(inputs: int, actions: int) -> Weights:
 
 
 def scores(weights: Weights, ob: jax.Array) -> jax.Array:
-    """Run rate units with a time constant of two steps, and return a score for each step, trial and action."""
+    """Run rate units with a time constant of two steps, and score each step, trial and action."""
 
     def step(rates: jax.Array, drive: jax.Array) -> tuple[jax.Array, jax.Array]:
         rates = (rates + jax.nn.relu(drive + rates @ weights["recurrent"])) / 2

@@ -54,7 +54,7 @@ def batch_fn(
     if isinstance(own, TrialDataset) and own.length is None:
         raise ValueError(
             "JAX needs fixed shapes, so give the TrialDataset a length that no trial exceeds. The longest of "
-            f"{own.max_batch * own.batch_size:,} trials has {max(batch.lengths.max() for batch in own)} steps."
+            f"{own.max_batch * own.batch_size:,} trials has {max(each.lengths.max() for each in own)} steps."
         )
     if isinstance(own, TrialDataset):
         fields = Fields(own)
@@ -77,8 +77,8 @@ def batch_fn(
 def env_fns(envs: gym.vector.VectorEnv, info_keys: Iterable[str] = ()) -> tuple[Callable, Callable]:
     """Return `reset(seed=None)` and `step(actions)` of a vector env, which also work inside `jit` and `scan`.
 
-    They return what the env's own methods do, and move the env itself, in the program's order. The `info` of a
-    step has "new_trial", "gt" and "performance" with their masks, and "final_obs" under same-step autoreset.
+    They return what the env's own methods do, and move the env itself, in the program's order. A step's
+    `info` has "new_trial", "gt" and "performance" with masks, and "final_obs" under same-step autoreset.
 
     Args:
         envs: What `make_vec` returns, with any wrappers.

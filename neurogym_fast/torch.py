@@ -187,8 +187,8 @@ class TorchDataset(IterableDataset):
     def state_dict(self) -> dict[str, Any]:
         """Return where iteration stands, just after the last batch that was handed out.
 
-        Batches that a DataLoader's workers hand out count by whole epochs. torchdata's StatefulDataLoader asks
-        the workers themselves.
+        Batches that a DataLoader's workers hand out count by whole epochs. torchdata's StatefulDataLoader
+        asks the workers themselves.
         """
         share, latest = self._share(), self._latest
         if not share.workers:  # a worker takes in changes only between epochs
@@ -217,9 +217,9 @@ class TorchDataset(IterableDataset):
         self._catch_up()
         if share.workers and state["changes"] > self._copies.changes:
             warn(
-                "The dataset had been updated or seeded again when this state was saved, and a loader's workers "
-                "restore that only for the rest of their epoch. Also save the TorchDataset's own state_dict(), "
-                "and load it before the loader's."
+                "The dataset had been updated or seeded again when this state was saved, and a loader's "
+                "workers restore that only for the rest of their epoch. Also save the TorchDataset's own "
+                "state_dict(), and load it before the loader's."
             )
         if share.workers:
             self._copies.seed = seed = state["seed"]
@@ -235,7 +235,7 @@ class TorchDataset(IterableDataset):
 
 
 def _no_seed() -> torch.Tensor:
-    """Return shared room in which a worker that loads a state leaves its seed, after the number of seedings."""
+    """Return shared room where a worker that loads a state leaves the number of seedings, and its seed."""
     return torch.zeros(1 + _SEED_WORDS, dtype=torch.int64, device="cpu").share_memory_()
 
 

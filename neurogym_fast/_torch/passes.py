@@ -271,7 +271,7 @@ class Batches:
         return {"finished": self._pass.is_finished}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """Stand for an epoch that has ended. torchdata makes an iterator for that too, before the next one."""
+        """Stand for an epoch that has ended. torchdata makes an iterator for that too, before the next."""
         if state["finished"]:
             self._pass.is_finished = self.is_closed = True
             self._withdraw()

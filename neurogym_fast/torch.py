@@ -247,7 +247,7 @@ def _check_state(state: Any) -> None:
             f"This state has format version {state.get('version')!r}, but this neurogym_fast reads version "
             f"{_VERSION}. Upgrade neurogym_fast."
         )
-    within = state.get("within")
+    within: Any = state.get("within")
     try:
         _ = state["within"], state["dataset"], within and within["dataset"]
         for holder, names in (

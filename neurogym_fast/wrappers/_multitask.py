@@ -1,12 +1,14 @@
 """Wrappers that hold several tasks and run one at a time."""
 
+import sys
 from collections.abc import Mapping, Sequence
+from types import FrameType
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._base.layers import first_with, layers_in, tasks_in
+from neurogym_fast._base.layers import first_with, is_built_in, layers_in, tasks_in
 from neurogym_fast._task.hidden_step import resetting
 from neurogym_fast._task.old_gym_adapters import adapt
 from neurogym_fast._task.stepping import pass_step
@@ -110,7 +112,11 @@ class ScheduleEnvs(MultiEnvs):
     @property
     def task_names(self) -> list[str]:
         """The id of each task, or else the name of its class, in the order of `task_index`."""
-        return [name_of(env) for env in self.envs]
+        return vars(self).get("task_names", [name_of(env) for env in self.envs])
+
+    @task_names.setter
+    def task_names(self, names: Any) -> None:
+        vars(self)["task_names"] = names
 
     @property
     def task_weights(self) -> np.ndarray | None:
@@ -119,12 +125,17 @@ class ScheduleEnvs(MultiEnvs):
         Assign a number for each task, in any scale, or a dict by name or number in which those left out get
         zero. That holds from the next trial on.
         """
+        if "task_weights" in vars(self):
+            return vars(self)["task_weights"]
         bounds = getattr(self.schedule, "_bounds", None)
         return None if bounds is None else np.diff(bounds)
 
     @task_weights.setter
     def task_weights(self, weights: Any) -> None:
-        self.schedule._bounds = self._bounds_for(weights)
+        if "task_weights" in vars(self) or _is_being_built(self):  # a subclass keeps its own under this name
+            vars(self)["task_weights"] = weights
+        else:
+            self.schedule._bounds = self._bounds_for(weights)
 
     def _set_bounds(self, bounds: list[float] | None) -> None:
         self.schedule._bounds = bounds
@@ -133,11 +144,10 @@ class ScheduleEnvs(MultiEnvs):
 
     def _bounds_for(self, weights: Any) -> list[float] | None:
         """Return what the schedule keeps of these weights."""
-        if type(self.schedule).__call__ not in (RandomSchedule.__call__, RandomBlockSchedule.__call__) or (
-            not isinstance(self.schedule, RandomSchedule | RandomBlockSchedule)
-        ):
+        is_random = isinstance(self.schedule, RandomSchedule | RandomBlockSchedule)
+        if not is_random or not is_built_in(type(self.schedule).__call__):
             raise TypeError(
-                f"task_weights needs a RandomSchedule or a RandomBlockSchedule, "
+                "task_weights needs a RandomSchedule or a RandomBlockSchedule, "
                 f"not {type(self.schedule).__name__}."
             )
         if isinstance(weights, Mapping):
@@ -225,6 +235,16 @@ class ScheduleEnvs(MultiEnvs):
             self.schedule.reset()
             if self._draws_ahead:
                 self.next_i_env = self.schedule()
+
+
+def _is_being_built(env: Any) -> bool:
+    """Whether one of the `__init__` methods of a user's subclass is running for this env."""
+    frame: FrameType | None = None if is_built_in(type(env)) else sys._getframe(1)
+    while frame is not None and not (
+        frame.f_code.co_name == "__init__" and frame.f_locals.get("self") is env
+    ):
+        frame = frame.f_back
+    return frame is not None
 
 
 def _common_width(envs: Sequence[Any]) -> int:

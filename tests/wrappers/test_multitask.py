@@ -140,3 +140,15 @@ def test_two_random_tasks_alternate_unless_repeats_are_allowed(allow_repeats):
 def test_allow_repeats_is_refused_with_a_schedule_that_it_would_not_reach():
     with pytest.raises(ValueError, match="allow_repeats is for the default schedule"):
         ngym.make_multitask([Blank(), Blank()], schedule=RandomSchedule(2), allow_repeats=True)
+
+
+def test_a_subclass_keeps_its_own_task_weights_and_task_names():
+    class Mine(ScheduleEnvs):
+        def __init__(self):
+            super().__init__([Blank(), Blank()], RandomSchedule(2))
+            self.task_weights, self.task_names = [1, 0], "ab"
+
+    data = ngym.TrialDataset(Mine(), batch_size=4)
+    data.update(task_weights=[2, 0])
+    assert (data.env.task_weights, data.env.task_names) == ([2, 0], "ab")
+    assert set(data().info["task_index"]) == {0, 1}

@@ -2,7 +2,7 @@
 
 import argparse
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from neurogym_fast import __version__
 from neurogym_fast._cli import store_commands, task_commands
@@ -69,6 +69,13 @@ def parse(words: list[str]) -> argparse.Namespace:
     sub.add_argument("--play-correct", action="store_true", help="take the right actions, not random ones")
     sub.add_argument("--time-unit", choices=["steps", "ms"], default="steps", help="default steps")
     sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+
+    sub = command("check", task_commands.check)
+    sub.add_argument("--trials", type=_COUNT, default=2000, metavar="N", help="default 2000")
+    sub.add_argument("--seed", type=_NATURAL, default=0, metavar="N", help="default 0")
+    lists: dict[str, Any] = {"action": "extend", "type": lambda text: text.split(","), "default": []}
+    sub.add_argument("--latent", metavar="KEYS", help="conditions that the inputs hide on purpose", **lists)
+    sub.add_argument("--ignore", metavar="KINDS", help="kinds of finding that are meant", **lists)
 
     sub = command("explain", task_commands.explain)
     sub.add_argument("--trials", type=_COUNT, default=5000, metavar="N", help="at least (default 5000)")

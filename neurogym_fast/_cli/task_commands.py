@@ -120,6 +120,18 @@ def plot(options: Namespace) -> None:
     print(f"Wrote {path if path.exists() else path.with_suffix('.gif')}")  # an MP4 needs ffmpeg
 
 
+def check(options: Namespace) -> int:
+    """Try a task on many trials, and report what would spoil a result."""
+    from neurogym_fast._check import check_task
+
+    report = check_task(
+        lambda: _env(options), options.trials, seed=options.seed, latent=options.latent, ignore=options.ignore
+    )
+    report.task = full_name(options.task)
+    print(report)
+    return 0 if report else 1
+
+
 def explain(options: Namespace) -> int:
     """Say whether a task's trials and steps are compiled and, if not, what to change."""
     env = _env(options)

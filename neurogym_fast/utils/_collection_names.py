@@ -1,6 +1,7 @@
 """What to call the tasks of a collection, and the groups of their inputs."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import gymnasium as gym
@@ -9,6 +10,8 @@ import numpy as np
 from neurogym_fast._base.layers import inner_envs, layers_in, tasks_in
 from neurogym_fast.wrappers._feedback import FeedbackWrapper
 from neurogym_fast.wrappers._multitask import MultiEnvs
+from neurogym_fast.wrappers._task_numbers import name_of
+from neurogym_fast.wrappers.noise import Noise
 
 Groups = list[tuple[str, tuple[int, ...]]]
 
@@ -22,19 +25,13 @@ def task_titles(env: Any) -> list[str]:
     """Return a short name for each task of a collection, and none for the variants of a single task."""
     if (schedule := schedule_in(env)) is None:
         return []
-    titles = [_title(task) for task in schedule.envs]
+    titles = [re.sub(r"-v\d+$", "", name_of(task)) for task in schedule.envs]
     ids = [task.spec is not None for task in tasks_in(schedule)]
     if not schedule.env_input and (len(set(titles)) == 1 or (ids[0] and not any(ids[1:]))):
         return []  # `make` has built the whole schedule, and left its id with the first task
     if len({title.rpartition(".")[0] for title in titles}) == 1:
         titles = [title.rpartition(".")[2] for title in titles]
     return [title if titles.count(title) == 1 else f"{title} ({i})" for i, title in enumerate(titles)]
-
-
-def _title(env: Any) -> str:
-    tasks = tasks_in(env)
-    name = next((task.spec.name for task in tasks if task.spec is not None), type(tasks[0]).__name__)
-    return str(name)
 
 
 def named_indices(space: Any, size: int) -> Groups:
@@ -66,6 +63,13 @@ def input_groups(env: Any, width: int) -> Groups:
     return groups
 
 
+def channel_groups(channels: Sequence[str]) -> Groups:
+    """Return the groups among a batch's names for single inputs, such as "stimulus_0" and "stimulus_1"."""
+    stems = [re.sub(r"(_\d+)?( \(\d+\))?$", "", name) for name in channels]
+    named = [stem for stem in dict.fromkeys(stems) if stem != "input"]
+    return [(stem, tuple(i for i, own in enumerate(stems) if own == stem)) for stem in named]
+
+
 def _all_groups(env: Any, width: int) -> Groups:
     space = getattr(env, "observation_space", None)
     groups = named_indices(space, width)
@@ -73,10 +77,8 @@ def _all_groups(env: Any, width: int) -> Groups:
         first = space.shape[0] - len(env.envs)  # type: ignore[union-attr]
         if not any(first in channels for _, channels in groups):
             groups.append(("task", tuple(range(first, first + len(env.envs)))))
-    keeps_places = isinstance(env, MultiEnvs | FeedbackWrapper) or (
-        isinstance(env, gym.Wrapper)
-        and space.shape == env.env.observation_space.shape  # type: ignore[union-attr]
-        and (space is env.env.observation_space or type(env).__module__.startswith("neurogym_fast."))
+    keeps_places = isinstance(env, MultiEnvs | FeedbackWrapper | Noise) or (
+        isinstance(env, gym.Wrapper) and space is env.env.observation_space
     )
     for inner in inner_envs(env) if keeps_places else ():
         groups += _all_groups(inner, int(np.prod(inner.observation_space.shape)))

@@ -10,7 +10,7 @@ from neurogym_fast._task.rules import ChooseByValue, Steer
 
 def labels_are_actions(task: Any) -> bool:
     """False for a task whose ground truth is a target to steer to, although its actions are discrete."""
-    return not getattr(task, "_float_gt", False)
+    return not (getattr(task, "_float_gt", False) and task.gt.dtype.kind == "f")
 
 
 def correct_action(env: Any) -> Any:

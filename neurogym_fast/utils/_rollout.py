@@ -141,9 +141,9 @@ def play(env: Any, num_steps: Any, num_trials: Any, action: Any, model: Any) -> 
     watch, schedule, task = PeriodWatch(shown), schedule_in(shown), getattr(shown, "unwrapped", None)
     agent = Agent(env.action_space, model, action, batched)
     reset = env.reset
-    if plays_correctly := _asks_for_correct(action, model, env.action_space):
-        if isinstance(task, TrialEnv) and not batched:  # the step that reset takes could be a wrong one
-            reset = partial(env.reset, options={"no_step": True})
+    plays_correctly = _asks_for_correct(action, model, env.action_space)
+    if plays_correctly and isinstance(task, TrialEnv) and not batched:
+        reset = partial(env.reset, options={"no_step": True})  # the step that it takes could be a wrong one
     tasks: list[int] = []
     ob = watch.during(reset) if batched else watch.during(reset)[0]
     run, trials = Recording(tasks=tasks, skipped=getattr(getattr(shown, "unwrapped", None), "t_ind", 0)), 0

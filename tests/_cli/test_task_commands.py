@@ -71,6 +71,15 @@ def test_plot_can_play_correctly_over_milliseconds(command, monkeypatch):
     plt.close(figures[0])
 
 
+def test_check_prints_the_findings_and_fails_if_there_are_any(command):
+    status, out, err = command("check mine.py:Plain --trials 40 timing.stimulus=50")
+    assert (status, err) == (1, "") and out.startswith(
+        "mine.py:Plain: 2 findings.\nempty-period: Period 'stimulus'"
+    )
+    words = "check mine.py:Plain --trials 40 timing.stimulus=50 --ignore empty-period --latent ground_truth"
+    assert command(words)[:2] == (0, "mine.py:Plain: no findings.\n")
+
+
 def test_explain_finds_the_line_on_a_rare_path(command):
     status, out, _ = command("explain mine.py:RarelyLogs")
     assert status == 1 and "does not plan" in out and "mine.py, line 14" in out
@@ -112,6 +121,8 @@ def test_a_file_written_for_neurogym_runs_unchanged(tmp_path):
         ("explain mine.py:Broken", "mine.py, line 19: ZeroDivisionError"),
         ("list yang19 dt=1", "unrecognized"),
         ("plot GoNogo --out a.gif", "use .png"),
+        ("check GoNogo --ignore unpaid", "must be one of 'empty-period'"),
+        ("check mine.py:Broken", "mine.py, line 19: ZeroDivisionError"),
         ("plot Bandit --play-correct", "the correct action is unknown"),
     ],
 )

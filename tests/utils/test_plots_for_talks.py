@@ -95,7 +95,7 @@ def test_a_period_keeps_its_colour_whatever_the_figure_shows_before_it():
 
 @given(st.text("stimdelay_019 é\n"))
 def test_any_name_has_a_colour_on_which_black_text_can_be_read(name):
-    assert 0.5 < np.mean(period_color(name)) and max(period_color(name)) <= 1
+    assert np.mean(period_color(name)) > 0.5 and max(period_color(name)) <= 1
 
 
 def test_a_collection_names_the_task_whose_rule_input_is_on_and_the_groups_of_inputs():
@@ -108,6 +108,13 @@ def test_a_collection_names_the_task_whose_rule_input_is_on_and_the_groups_of_in
         assert len(middles) == 5 and task_names(figure) == [names[rules[row]] for row in middles]
         ticks = {text.get_text(): text.get_position()[1] for text in top.get_yticklabels()}
         assert ticks == {"fixation": 0, "stimulus_mod1": 8.5, "stimulus_mod2": 24.5, "task": 42.5}
+
+
+def test_a_batch_alone_names_its_inputs_and_numbers_its_tasks():
+    batch = ngym.sample_trials([P, P], 2, seed=0)
+    figure = plot_trials(batch)
+    assert [text.get_text() for text in figure.axes[0].get_yticklabels()] == ["fixation", "stimulus", "task"]
+    assert task_names(figure) == [f"task {i}" for i in batch.info["task_index"]]
 
 
 def test_variants_of_one_task_are_no_collection_but_show_both_their_rings():

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from neurogym_fast.config.components import PlotConfig
-from neurogym_fast.utils._collection_names import input_groups
+from neurogym_fast.utils._collection_names import channel_groups, input_groups
 from neurogym_fast.utils._plots.style import label, literal
 from neurogym_fast.utils._plots.timeline import Timeline
 
@@ -61,7 +61,7 @@ def observations(ax: Axes, timeline: Timeline, traces: Sequence[Any], config: Pl
     _heat_map(ax, timeline, timeline.ob.astype(float), config)
     width = timeline.ob.shape[1]
     blocks = []
-    for name, channels in input_groups(timeline.env, width):
+    for name, channels in input_groups(timeline.env, width) or channel_groups(timeline.channels):
         runs = np.split(np.array(channels), np.flatnonzero(np.diff(channels) > 1) + 1)
         blocks += [(run, name) for run in runs]
     for run, name in sorted(blocks, key=lambda block: -len(block[0])):

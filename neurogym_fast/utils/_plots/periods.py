@@ -76,7 +76,7 @@ class PeriodBand:
 
         def draw(rows: list[tuple[int, int]], lane: float, **look: Any) -> None:
             extents = [(x(start), x(stop) - x(start)) for start, stop in rows]
-            edge = {"ec": "white", "lw": 0.6 if len(self.bars) <= _MOST_LINES else 0}
+            edge: dict[str, Any] = {"ec": "white", "lw": 0.6 if len(self.bars) <= _MOST_LINES else 0}
             place = (1 + lane * height, 0.92 * height)
             ax.broken_barh(extents, place, transform=above, clip_on=False, **edge, **look)
 

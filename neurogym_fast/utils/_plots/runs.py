@@ -63,6 +63,7 @@ def timeline_of_trials(batch: TrialBatch, trials: list[int], outputs: Any, env: 
         trial_starts=np.cumsum(lengths),
         periods=periods,
         env=env,
+        channels=batch._channels,
         tasks=np.repeat(names, lengths).tolist() if (names := _tasks_of(batch, trials, env)) else (),
     )
 

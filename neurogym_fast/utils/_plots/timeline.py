@@ -21,6 +21,7 @@ class Timeline:
         trial_starts: The rows, counted from 0, at which a trial begins.
         periods: For each step, the names of the periods that it lies in.
         env: Where the names of channels, actions and rewards come from: anything with spaces.
+        channels: A name for each input, which serves if there is no env.
         tasks: In a collection, the name of each step's task.
         dt: Milliseconds per step, for an axis of time. With None, step i is drawn at x = i + 1.
         skipped: The steps that have passed before the first row. An axis of time counts them.
@@ -35,6 +36,7 @@ class Timeline:
     trial_starts: Iterable[int] = ()
     periods: Sequence[tuple[str, ...]] = field(default_factory=list)
     env: Any = None
+    channels: Sequence[str] = ()
     tasks: Sequence[str] = ()
     dt: float | None = None
     skipped: int = 0

@@ -110,6 +110,14 @@ def test_a_collection_names_the_task_whose_rule_input_is_on_and_the_groups_of_in
         assert ticks == {"fixation": 0, "stimulus_mod1": 8.5, "stimulus_mod2": 24.5, "task": 42.5}
 
 
+def test_a_brief_trial_has_the_beginning_of_its_task_name():
+    figure = plot_env(
+        seeded(ngym.make_multitask("perceptualdecisionmaking")), num_trials=6, def_act="correct"
+    )
+    names = task_names(figure)
+    assert len(names) == 6 and names.count("ibl20") == 3 and sum(n.startswith("roi") for n in names) == 3
+
+
 def test_a_batch_alone_names_its_inputs_and_numbers_its_tasks():
     batch = ngym.sample_trials([P, P], 2, seed=0)
     figure = plot_trials(batch)

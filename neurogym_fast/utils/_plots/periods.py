@@ -80,19 +80,17 @@ class PeriodBand:
             place = (1 + lane * height, 0.92 * height)
             ax.broken_barh(extents, place, transform=above, clip_on=False, **edge, **look)
 
-        def write(
-            name: str, start: int, stop: int, lane: float, scales: tuple[float, ...], **look: Any
-        ) -> None:
+        def write(forms: list[tuple[str, float]], start: int, stop: int, lane: float, **look: Any) -> None:
+            """Write the first of these texts that fits, each at its own share of the font's size."""
             style = {"ha": "center", "va": "center", "fontproperties": self.font, "transform": above, **look}
-            for size in (scale * self.font.get_size() for scale in scales):
-                if (name, size) not in widths:
-                    sample = ax.text(0, 0, literal(name), style, size=size)
-                    widths[name, size] = sample.get_window_extent().width + 3
+            for name, scale in forms:
+                text, size = literal(name), scale * self.font.get_size()
+                if (text, size) not in widths:
+                    sample = ax.text(0, 0, text, style, size=size)
+                    widths[text, size] = sample.get_window_extent().width + 3
                     sample.remove()
-                if (stop - start) * step_pixels >= widths[name, size]:
-                    ax.text(
-                        x((start + stop) / 2), 1 + (lane + 0.44) * height, literal(name), style, size=size
-                    )
+                if (stop - start) * step_pixels >= widths[text, size]:
+                    ax.text(x((start + stop) / 2), 1 + (lane + 0.44) * height, text, style, size=size)
                     return
 
         for name, color in self.colors.items():
@@ -100,9 +98,11 @@ class PeriodBand:
             for lane in {bar[2] for bar in bars}:
                 draw([bar[:2] for bar in bars if bar[2] == lane], lane, fc=color, gid=f"period {name}")
             for start, stop, lane in bars:
-                write(name, start, stop, lane, (1,))
+                write([(name, 1)], start, stop, lane)
         if self.timeline.tasks:
             draw(self.timeline.trials(), self.lanes + 0.1, fc="0.25", gid="tasks")
             for start, stop in self.timeline.trials():
                 name = self.timeline.tasks[start]
-                write(name, start, stop, self.lanes + 0.1, (1.1, 0.9, 0.7), color="white", gid="task")
+                forms = [(name, scale) for scale in (1.1, 0.9, 0.7)]
+                forms += [(f"{name[:length]}…", 0.7) for length in range(len(name) - 2, 2, -1)]
+                write(forms, start, stop, self.lanes + 0.1, color="white", gid="task")

@@ -145,6 +145,16 @@ def test_a_batch_from_jax_can_be_scored_and_read_at_a_periods_end():
     assert batch._channels == twin._channels
 
 
+@pytest.mark.parametrize("batch_first", [False, True])
+def test_masks_and_loss_weights_work_under_jit(batch_first):
+    def weigh(batch):
+        weights = batch.loss_weights({"cue": 5, "stimulus": 2}, grace={"stimulus": 100})
+        return weights, batch.period_mask(["cue"])
+
+    batch = ngym.sample_trials(Rare(), 40, seed=0, batch_first=batch_first)
+    assert_same(jax.jit(weigh)(batch), weigh(batch))
+
+
 @pytest.mark.parametrize(
     ("build", "error", "message"),
     [

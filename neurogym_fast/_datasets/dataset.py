@@ -215,7 +215,7 @@ class Dataset(DatasetBase):
                 covering = job(executor, ob, gt, cut, self._threads)
             self._since_restart = 0 if cut else self._since_restart + 1
             self._i_batch += 1
-            return (*batch, self._step_details(covering)) if self._details else batch
+            return (*batch, self._step_details(covering, batch[1])) if self._details else batch
 
     @cached_property
     def _check(self) -> KeywordCheck:
@@ -234,12 +234,12 @@ class Dataset(DatasetBase):
             self._executor.refresh()
             self._choose_interval()
 
-    def _step_details(self, covering: Covering) -> StepDetails:
+    def _step_details(self, covering: Covering, target: np.ndarray) -> StepDetails:
         envs, found = [group.template.env for group in self._executor.groups], covering.metadata
         self._periods = self._periods.union(found.starts, *map(timed_periods, envs))
         if untrue := self._check.review(self._executor.state.keywords, {}, self._variants):
             covering = covering._replace(metadata=found._replace(info=truthful(found.info, untrue)))
-        return StepDetails(covering, self.batch_first, present_dt(self._executor), self._periods)
+        return StepDetails(covering, self.batch_first, present_dt(self._executor), self._periods, target)
 
     def _settle(self) -> None:
         self._executor.refresh()

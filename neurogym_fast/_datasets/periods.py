@@ -67,17 +67,18 @@ class PeriodMasks:
         starts, ends = self._edges()
         if name not in starts:
             if name in self._known_periods:
-                return np.zeros_like(self.mask)
+                return np.zeros(self.mask.shape, bool)
             known = [*starts, *sorted(self._known_periods - starts.keys(), key=str)]
             raise unknown_name("period", name, caller, "the task", known)
-        stops = ends[name] if most is None else np.minimum(ends[name], starts[name] + most)
-        return (self._clock >= self._per_step(starts[name])) & (self._clock < self._per_step(stops))
+        first = self._per_step(starts[name])
+        inside = (self._clock >= first) & (self._clock < self._per_step(ends[name]))
+        return inside if most is None else inside & (self._clock < first + most)
 
     def period_mask(self, period: Periods) -> np.ndarray:
         """Return True at the steps of a period, or of any of several."""
-        found = np.zeros_like(self.mask)
+        found = np.zeros(self.mask.shape, bool)
         for name in period if isinstance(period, Iterable) and not isinstance(period, str) else [period]:
-            found |= self._within(name, "period_mask")
+            found = found | self._within(name, "period_mask")
         return found
 
     def loss_weights(
@@ -96,15 +97,16 @@ class PeriodMasks:
         """
         check_number("default", default, allow_zero=True)
         found = self.mask * np.float32(default)
+        where = found.__array_namespace__().where  # JAX's, for a batch that has passed through it
         for name, weight in _by_period("weights", weights).items():
-            np.putmask(found, self._within(name, "loss_weights"), weight)
+            found = where(self._within(name, "loss_weights"), np.float32(weight), found)
         for name, time in _by_period("grace", grace).items():
             if self.dt is None:
                 raise ValueError(
                     "grace is in milliseconds, but these tasks differ in dt. Give them the same."
                 )
             steps = min(math.ceil(time / self.dt - SLACK), 1 << 30)
-            np.putmask(found, self._within(name, "loss_weights", steps), 0)
+            found = where(self._within(name, "loss_weights", steps), np.float32(0), found)
         return found
 
 

@@ -5,7 +5,6 @@ from typing import Any
 import gymnasium as gym
 
 from neurogym_fast._base.errors import check_count
-from neurogym_fast._datasets.channels import channel_names
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.plan_reuse import keep, take_source
 from neurogym_fast._datasets.resolver import EnvSource
@@ -47,9 +46,6 @@ def sample_trials(
     inherited = inherited_seed(*given or [kept.source.original.env]) if seed is None else None
     kept.source.start(seed, (0,), wanted, inherited)
     batch = kept.source.next_batch(wanted, batch_first)
-    if "channels" not in vars(kept.source):
-        vars(kept.source)["channels"] = channel_names(kept.source.original.env)
-    batch._channels = vars(kept.source)["channels"]
     if conditions and kept.source.executor.state.looped:  # other conditions may well have a plan
         kept.source.renew_executor()
     keep(kept)

@@ -25,8 +25,6 @@ if TYPE_CHECKING:
 
 __all__ = ["TrialBatch"]
 
-_as_array = as_array  # for utils/_plots/runs.py
-
 
 @dataclass(eq=False, repr=False)
 class TrialBatch(PeriodMasks):

@@ -12,6 +12,7 @@ from neurogym_fast._batch.full_trials import Take, Taken
 from neurogym_fast._batch.plan_cache import Group
 from neurogym_fast._batch.task_weights import add_weight_slots
 from neurogym_fast._compiler.plan import NeedsLoop
+from neurogym_fast._datasets.channels import channel_names
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.env_checks import check_source, spaces_of, warn_if_slow
 from neurogym_fast._datasets.keyword_check import KeywordCheck, Untrue, truthful
@@ -81,6 +82,10 @@ class TrialSource:
     def check(self) -> KeywordCheck:
         return KeywordCheck(has_info=True, may_refuse=True)
 
+    @cached_property
+    def _channels(self) -> tuple[str, ...]:
+        return channel_names(self.original.env)
+
     def renew_executor(self) -> None:
         """Forget that trials had no plan. Call `start` next."""
         template = self.executor.groups[0].template
@@ -132,7 +137,16 @@ class TrialSource:
         starts, ends, info = taken.metadata
         info = truthful(info, untrue) if untrue else info
         return TrialBatch(
-            ob, gt, taken.lengths, starts, ends, info, self.dt, bool(batch_first), self._periods
+            ob,
+            gt,
+            taken.lengths,
+            starts,
+            ends,
+            info,
+            self.dt,
+            bool(batch_first),
+            self._periods,
+            self._channels,
         )
 
     def _review(self, conditions: Conditions) -> Untrue:

@@ -8,7 +8,6 @@ import numpy as np
 
 from neurogym_fast._base.errors import check_count, warn
 from neurogym_fast._base.layers import is_built_in, tasks_in
-from neurogym_fast._datasets.channels import channel_names
 from neurogym_fast._datasets.conditions import Conditions
 from neurogym_fast._datasets.env_checks import check_source
 from neurogym_fast._datasets.resolver import EnvSource, as_env
@@ -93,7 +92,6 @@ def without_noise(
             f"Without the noise from {places}, some trials have other conditions, periods or labels. "
             "Decide those before the noise is added."
         )
-    clean._channels = channel_names(env)
     return clean, list(dict.fromkeys(filter(None, doubts)))
 
 

@@ -96,7 +96,7 @@ def test_details_count_each_trial_once_by_its_visible_steps(batch_first):
         for side in ("left", "right")
     }
     details = pickle.loads(pickle.dumps(details))
-    assert details.accuracy(np.eye(3)[outputs], by="side", target=target) == expected
+    assert details.accuracy(np.eye(3)[outputs], by="side") == expected
     by_array = details.accuracy(outputs, by={"side": details.info["side"]}, target=target)
     assert by_array == {(side,): share for side, share in expected.items()}
     with pytest.raises(ValueError, match="target must have the shape"):

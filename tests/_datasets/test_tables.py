@@ -99,6 +99,7 @@ def test_labelled_arrays_have_milliseconds_and_nan_in_the_padding(batch):
 )
 def test_channels_have_the_tasks_names(env, names):
     assert ngym.sample_trials(env, 2)[0].to_xarray().channel.values.tolist() == names
+    assert ngym.TrialDataset(env)().to_xarray().channel.values.tolist() == names
 
 
 def test_a_collection_names_its_modalities():

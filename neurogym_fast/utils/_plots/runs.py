@@ -9,7 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from neurogym_fast._base.errors import check_choice
-from neurogym_fast._datasets.trial_batch import TrialBatch, _as_array
+from neurogym_fast._datasets.tensors import as_array
+from neurogym_fast._datasets.trial_batch import TrialBatch
 from neurogym_fast.config.components import PlotConfig
 from neurogym_fast.utils._collection_names import task_titles
 from neurogym_fast.utils._plots.figure import draw_timeline
@@ -48,7 +49,7 @@ def timeline_of_trials(batch: TrialBatch, trials: list[int], outputs: Any, env: 
         check_choice("outputs, as text,", outputs, ("correct",))
         outputs = joined(batch.gt)
     elif outputs is not None:
-        outputs = _as_array(outputs)
+        outputs = np.asarray(as_array(outputs))
         outputs = joined(outputs if outputs.shape == batch.gt.shape else batch._actions(outputs))
     periods = [
         tuple(name for name, starts in batch.starts.items() if starts[i] <= step < batch.ends[name][i])

@@ -57,3 +57,19 @@ def test_the_frozen_network_finds_the_better_of_new_arms(tmp_path):
     assert thompson < 4
     assert network < chance / 2
     assert (tmp_path / "meta_rl.png").exists()
+
+
+def test_the_network_in_jax_learns_both_contexts(tmp_path):
+    pytest.importorskip("jax")
+    _, (first, second) = run("jax_rnn", tmp_path, "--quick")
+    assert min(first, second) > 85  # a network that ignores the context gets at most 75
+
+
+def test_the_network_passes_its_stages_and_follows_the_context(tmp_path):
+    pytest.importorskip("torch")
+    assert len((EXAMPLES / "trajectories.py").read_text().splitlines()) < 100
+    text, (correct, *thresholds) = run("trajectories", tmp_path, "--quick")
+    assert re.search(r"\[\d+, \d+, 100\]", text)
+    assert correct > 78  # a network that ignores the cue scores 75 at most
+    assert len(thresholds) == 2 and all(0 < threshold < 20 for threshold in thresholds)
+    assert imread(tmp_path / "trajectories.png").std() > 0.1

@@ -24,9 +24,10 @@ PAGES = [
 EXTRAS = {
     "README.md": ["zarr"],
     "cli.md": ["zarr"],
-    "storage.md": ["zarr", "distributed", "xarray"],
+    "storage.md": ["zarr", "distributed", "xarray", "pandas"],
     "examples.md": ["torch"],
-    "trials.md": ["torch"],
+    "training.md": ["torch", "torchdata", "jax"],
+    "analysis.md": ["pandas", "xarray"],
     "monitor.md": ["sb3_contrib"],
     "reinforcement-learning.md": ["stable_baselines3"],
 }

@@ -26,10 +26,12 @@ LAYERS = [
     ["_compiler"],
     ["_batch"],
     ["envs", "wrappers"],
-    ["_datasets", "vector"],
+    ["_datasets", "vector", "_curriculum"],
     # Monitor has NeuroGym's path, but it reads a config and draws plots.
     ["utils", "trials", "config", "_legacy", "wrappers.monitor", "wrappers._monitor_*"],
-    ["_cli", "store", "torch", "__init__", "__main__"],
+    ["analysis"],
+    ["_check"],
+    ["_cli", "store", "torch", "_torch", "jax", "_jax", "__init__", "__main__"],
 ]
 # Each of these only names a higher module, which is loaded when a user asks for what is in it.
 NAMED_FROM_BELOW = {

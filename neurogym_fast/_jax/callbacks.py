@@ -29,7 +29,7 @@ def inside_jax(function: Callable[..., Any], example: Any) -> Callable[..., Any]
 
     def on_host(*args: Any) -> list[np.ndarray]:
         leaves, present = jax.tree.flatten(function(*args))
-        if present != structure:
+        if present != structure:  # type: ignore[operator]
             raise ValueError(f"JAX needs results of one structure, but {structure} has become {present}.")
         leaves = list(map(_numbers, leaves, names))
         for leaf, shape, name in zip(leaves, shapes, names, strict=True):
@@ -61,7 +61,9 @@ def is_numeric(values: Any) -> bool:
 
 def without_gaps(values: Any) -> Any:
     """Return an array as one that JAX takes, with NaN where values are missing."""
-    return values.astype(np.result_type(values, float)).filled(np.nan) if np.ma.isMA(values) else values
+    return (
+        np.ma.filled(values.astype(np.result_type(values, float)), np.nan) if np.ma.isMA(values) else values
+    )
 
 
 def _numbers(leaf: Any, name: str) -> np.ndarray:

@@ -118,7 +118,8 @@ class Pass:
     ) -> None:
         self.share, self.epoch, self.is_resumed, self.is_finished = share, epoch, saved is not None, False
         self._copies, self._count, self._prepare, self._prefetch = copies, count, prepare, prefetch
-        self._seed, self._taken = (saved["seed"], saved["taken"]) if saved else (copies.seed, 0)
+        self._seed: int = saved["seed"] if saved else copies.seed
+        self._taken: int = saved["taken"] if saved else 0
         self._own: Any = None
         self._ahead: ReadAhead | None = None
         self._steering: Any = None  # what a worker had heard of edits and stages at `_saved`

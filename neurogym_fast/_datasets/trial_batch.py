@@ -152,7 +152,12 @@ class TrialBatch(PeriodMasks):
         values = self._checked(values)
         starts, ends = self._span(period, "at_end or choices")
         if not isinstance(values, np.ndarray) or is_traced(ends):
-            return pick_steps(values, ends - 1, ends > starts, self.batch_first)
+            found = pick_steps(values, ends - 1, ends > starts, self.batch_first)
+            if not is_torch(found):
+                return found
+            from neurogym_fast._datasets.gapped_tensor import with_missing_trials
+
+            return with_missing_trials(found, np.asarray(ends <= starts))
         missing = np.asarray(ends <= starts)
         steps = np.where(missing, 0, ends - 1)
         found = (values if self.batch_first else values.swapaxes(0, 1))[np.arange(len(self)), steps]

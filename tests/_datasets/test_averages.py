@@ -1,4 +1,6 @@
+import copy
 import dataclasses
+import io
 
 import numpy as np
 import pytest
@@ -53,6 +55,41 @@ def test_the_default_window_has_every_step_and_no_more(batch):
 def test_a_window_on_fractional_steps_is_not_shifted_by_rounding():
     batch = ngym.sample_trials(PDM, 1, env_kwargs={"dt": 0.7})
     assert batch.align(batch.ob, "stimulus", (2.1, 4.2)).times == pytest.approx([2.1, 2.8, 3.5])
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda last: last.filled(7),
+        lambda last: last.mask,
+        lambda last: last[np.arange(30) % 2 == 0].count(),
+        lambda last: last[:, 1].compressed(),
+        lambda last: np.mean(last, axis=0),
+        lambda last: np.stack([last, last]).filled(7),
+        lambda last: np.asarray(last[~last.mask[:, 0]]),
+        lambda last: copy.deepcopy(last).astype(float).filled(7),
+    ],
+)
+def test_a_tensor_from_at_end_serves_programs_that_expect_the_masked_array(batch, use):
+    rates = pytest.importorskip("torch").tensor(activity(batch), requires_grad=True)
+    expected = batch.at_end(activity(batch), "probe")
+    assert expected.mask.any()
+    np.testing.assert_array_equal(use(batch.at_end(rates, "probe")), use(expected))
+
+
+def test_a_tensor_from_at_end_is_an_ordinary_one_to_torch(batch):
+    torch = pytest.importorskip("torch")
+    rates, target = torch.tensor(activity(batch), requires_grad=True), np.ones(2, np.float32)
+
+    def loss(rates):
+        return (target - batch.at_end(rates, "wait")).sum()
+
+    assert type(loss(rates)) is torch.Tensor
+    loss(rates).backward()
+    assert rates.grad.sum() == -2 * len(batch)
+    assert torch.equal(torch.func.grad(loss)(rates), rates.grad)
+    torch.save(last := batch.at_end(rates, "wait"), file := io.BytesIO())
+    assert torch.equal(torch.load(io.BytesIO(file.getvalue()), weights_only=True), last)
 
 
 def test_torch_tensors_keep_their_gradients(batch):

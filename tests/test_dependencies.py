@@ -50,16 +50,16 @@ def provided_by(requirements):
 
 
 def test_the_package_imports_exactly_what_it_declares():
-    declared = provided_by([*PROJECT["dependencies"], "neurogym_fast[torch,zarr,dask,sb3]"])
+    declared = provided_by([*PROJECT["dependencies"], "neurogym_fast[torch,jax,pandas,xarray,zarr,dask,sb3]"])
     assert libraries_in(Path(neurogym_fast.__file__).parent) == declared
 
 
 @pytest.mark.parametrize(
     ("folder", "extras", "others"),
     [
-        ("tests", "test,interop,docs,torch,dask,sb3", ALIASES),
+        ("tests", "test,interop,docs,torch,jax,pandas,xarray,dask,sb3", ALIASES),
         ("benchmarks", "bench", PEERS),
-        ("examples", "torch,sb3", set()),
+        ("examples", "torch,jax,sb3", set()),
         ("docs", "docs", set()),
     ],
 )

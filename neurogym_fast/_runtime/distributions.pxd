@@ -1,4 +1,5 @@
 # The distributions of NumPy's RandomState, whose streams NumPy has frozen. The caller checks the parameters.
+# All bits here are those of a keyed stream.
 
 from numpy.random cimport bitgen_t
 

@@ -3,7 +3,8 @@
 
 from libc.math cimport M_PI, NAN, acos, ceil, cos, exp, fabs, floor, fmod, log, log1p, pow, sqrt, trunc
 
-from neurogym_fast._random.samplers cimport draw_exponential, draw_unit, draw_weighted
+from neurogym_fast._random.keyed_stream cimport Position, as_unit, next_long, read_units
+from neurogym_fast._random.samplers cimport draw_exponential, draw_weighted
 from neurogym_fast._runtime.interpreter cimport bits_of
 
 cdef double[10] STIRLING = [
@@ -14,6 +15,7 @@ cdef double[10] STIRLING = [
 
 cdef enum:
     REMEMBERED = 16
+    CHUNK = 128
 
 
 cdef struct Memo:
@@ -22,6 +24,15 @@ cdef struct Memo:
     double seconds[REMEMBERED]
     double values[REMEMBERED]
     unsigned int filled  # a bit for each place
+
+
+cdef inline double draw_unit(bitgen_t *bits) noexcept nogil:
+    return as_unit(next_long(<Position *>bits.state))
+
+
+cdef inline double chosen(bint condition, double a, double b) noexcept nogil:
+    cdef double[2] both = [b, a]
+    return both[condition]
 
 
 cdef inline double chance_of_none(Memo *memo, double n, double common) noexcept nogil:
@@ -143,7 +154,7 @@ cdef inline double positive_unit(bitgen_t *bits) noexcept nogil:
     return u
 
 
-cdef double binomial(bitgen_t *bits, Memo *memo, double n, double chance) noexcept nogil:
+cdef inline double binomial(bitgen_t *bits, Memo *memo, double n, double chance) noexcept nogil:
     # By inversion, as NumPy does when at most 30 of the rarer outcome are expected. Otherwise NaN.
     cdef double rare = chance if chance <= 0.5 else 1 - chance, common = 1 - rare, count = 0
     if not (n >= 0 and rare >= 0 and n * rare <= 30):
@@ -198,6 +209,31 @@ cdef double poisson(bitgen_t *bits, Memo *memo, double mean) noexcept nogil:
         count += 1
         product *= draw_unit(bits)
     return count
+
+
+cdef bint draw_small_poissons(Position *position, const double *means, Py_ssize_t step, double *out,
+                              Py_ssize_t n) noexcept nogil:
+    # What n calls of `poisson` give, without a jump that depends on a draw. False unless all means are small.
+    cdef double units[CHUNK]
+    cdef double product = 1, count = 0, none
+    cdef Py_ssize_t i, j, drawn, period = 0
+    cdef bint goes_on
+    for i in range(n):
+        if not 0 < means[i * step] < 10:
+            return False
+        period = i if period == 0 and means[i * step] == means[0] else period
+        out[i] = out[i - period] if period and means[i * step] == means[(i - period) * step] else exp(
+            -means[i * step])
+    i = 0
+    while i < n:
+        drawn = min(n - i, CHUNK)  # each count takes at least one, so none is left over
+        read_units(position, drawn, units)
+        for j in range(drawn):
+            product, none = product * units[j], out[i]
+            goes_on = product > none
+            out[i] = chosen(goes_on, none, count)
+            product, count, i = chosen(goes_on, product, 1), chosen(goes_on, count + 1, 0), i + 1 - goes_on
+    return True
 
 
 cdef double geometric(double u, double chance) noexcept nogil:
@@ -274,6 +310,8 @@ cdef void draw_many(Source source, int distribution, int steps, const double *a,
     cdef Py_ssize_t i
     cdef Memo memo
     memo.filled = 0
+    if distribution == POISSON and draw_small_poissons(<Position *>source.bits.state, a, steps & 1, out, n):
+        return
     for i in range(n):
         out[i] = draw_one(source, &memo, distribution, a[i if steps & 1 else 0], b[i if steps & 2 else 0],
                           c[i if steps & 4 else 0])

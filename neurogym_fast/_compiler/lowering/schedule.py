@@ -54,14 +54,27 @@ class Schedule:
 
     def _merge(self, merge: Merge, around: Region) -> None:
         """Add both arms. What they need from before the branch is computed before it, for later use too."""
-        on, runs = self.operand(merge.on), []
+        on, runs, only_copies = self.operand(merge.on), [], []
         places = [Registers(self._allocate(node), node.n) for node in merge.results]
         for side, region in enumerate(merge.arms):
             arm = self._arms[region] = _Arm([], [])
+            values = [node.args[side] for node in merge.results]
+            homes = {
+                value: place.first
+                for value, place in zip(values, places, strict=True)
+                if value.region is region and value.op != JOIN  # whose parts may come before the branch
+            }
+            self._homes |= homes
             self._follow(region)
-            for node, place in zip(merge.results, places, strict=True):
-                value = self.operand(node.args[side])
-                arm.instructions.append(Instruction(Op.COPY, place, [value], node.n, 0, 0, 0, merge.source))
+            operands = [*map(self.operand, values)]
+            only_copies.append(not arm.instructions)
+            for value, place in zip(operands, places, strict=True):
+                if value != place:
+                    arm.instructions.append(
+                        Instruction(Op.COPY, place, [value], place.size, 0, 0, 0, merge.source)
+                    )
+            for value in homes:
+                del self._homes[value]
             del self._arms[region]
             for node in arm.nodes:  # later instructions cannot count on them
                 node.operand = None
@@ -70,7 +83,7 @@ class Schedule:
         first, second = runs
         outer = self._arm_for(around)
         for side in (1, 0):  # an arm that only passes values on can do so before the other runs
-            if len(runs[side]) == len(places):
+            if only_copies[side]:
                 skip = Instruction(
                     Op.SKIP, Registers(0, 1), [on], 1, len(runs[1 - side]), 0, 1 - side, merge.source
                 )

@@ -1,5 +1,6 @@
 """Indexing of arrays whose shape is fixed on a path, and of lists and dicts by drawn values."""
 
+import math
 import operator
 from functools import partial
 
@@ -25,6 +26,8 @@ from neurogym_fast._compiler.tracer.values import (
 )
 from neurogym_fast._runtime.program import Op
 from neurogym_fast._template.template import MISSING
+
+_MOST_ROWS, _NARROWEST_ROW = 256, 3
 
 
 def _parts(index: Value) -> tuple[Value, ...]:
@@ -53,8 +56,19 @@ def select(s: Symbols, array: Value, index: Value) -> Value:
 
 
 def _lower_select(s: Symbols, result: Value, array: Value, index: Value) -> Value:
-    positions = _positions(s, shape_of(array), index)
+    shape = shape_of(array)
+    if type(index) is Reg and _picks_rows(shape, index.value) and s.lowerable(array):
+        table, rows = s.node(array), s.node(numeric.index(s, Op.WRAP, index, shape[0]))
+        row = partial(s.graph.node, Op.ROW, table, n=table.n // shape[0], extra=shape[0])
+        return Reg(result, s.graph.join([row(s.graph.part(rows, i, 1)) for i in range(rows.n)]))
+    positions = _positions(s, shape, index)
     return None if positions is None else s.take(array, positions)
+
+
+def _picks_rows(shape: tuple[int, ...], index: Value) -> bool:
+    """Whether copying whole rows, as for `np.eye(n)[letters]`, is quicker than finding each element."""
+    is_integer = np.asarray(index).dtype.kind in "iu"
+    return is_integer and 0 < np.size(index) <= _MOST_ROWS and math.prod(shape[1:]) >= _NARROWEST_ROW
 
 
 def _without_mask(s: Symbols, item: Value) -> list[Value]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from neurogym_fast._compiler.frontend.instructions import EMPTY
 from neurogym_fast._compiler.tracer import mixed
-from neurogym_fast._compiler.tracer.graph import CONSTANT, JOIN, Merge, Node, Region, Unplannable
+from neurogym_fast._compiler.tracer.graph import CONSTANT, JOIN, PART, Merge, Node, Region, Unplannable
 from neurogym_fast._compiler.tracer.journal import Items, Journal, contents_of, put_back
 from neurogym_fast._compiler.tracer.layouts import root_of
 from neurogym_fast._compiler.tracer.symbols import SMALL_TABLE, laid_out_as
@@ -180,9 +180,7 @@ class Merger:
         merged = whole
         for start, stop in _differences(whole, other):
             first, second = self._in_arms(lambda node: graph.part(node, start, stop - start), whole, other)  # noqa: B023
-            if first is not second and not (
-                first.op == second.op == CONSTANT and first.operand == second.operand
-            ):
+            if not _are_same(first, second):
                 merged = graph.replaced(merged, start, self._either(first, second))
         return Reg(concrete((a, b)[self.taken]), merged)
 
@@ -197,6 +195,13 @@ class Merger:
         length = self.value(*(each.length for each in windows))
         window = Window(t, None, length, values, np.zeros(capacity), tuple(kinds), always_fits=True)
         return Items([UNREAD] * concrete(length), window)
+
+
+def _are_same(a: Node, b: Node) -> bool:
+    """Each arm makes its own node for a part of an older one."""
+    if a.op == b.op == PART:
+        return (a.args, a.extra) == (b.args, b.extra)
+    return a is b or (a.op == b.op == CONSTANT and a.operand == b.operand)
 
 
 def _differences(a: Node, b: Node) -> list[tuple[int, int]]:

@@ -388,6 +388,10 @@ def lower_reduction(
         return None
     value = np.asarray(concrete(array))
     rows, node, graph = np.size(result), s.node(array), s.graph
+    if 1 < rows < len(value) and axis in (0, -value.ndim) and dtype_of(result) == np.int64:
+        by_column = s.take(array, np.arange(value.size).reshape(len(value), rows).T.copy())
+        if (found := lower_reduction(s, ufunc, result, by_column, -1)) is not None:
+            return found  # integers have no order to keep
     if rows > 1 and axis in (0, -value.ndim):  # NumPy goes row by row
         array, places = cast(s, array, result.dtype), np.arange(value.size).reshape(len(value), rows)
         return Reg(

@@ -215,21 +215,21 @@ cdef bint draw_small_poissons(Position *position, const double *means, Py_ssize_
                               Py_ssize_t n) noexcept nogil:
     # What n calls of `poisson` give, without a jump that depends on a draw. False unless all means are small.
     cdef double units[CHUNK]
-    cdef double product = 1, count = 0, none
+    cdef double product = 1, count = 0, mean, none
     cdef Py_ssize_t i, j, drawn, period = 0
     cdef bint goes_on
     for i in range(n):
-        if not 0 < means[i * step] < 10:
+        mean = means[i * step]
+        if not 0 < mean < 10:
             return False
-        period = i if period == 0 and means[i * step] == means[0] else period
-        out[i] = out[i - period] if period and means[i * step] == means[(i - period) * step] else exp(
-            -means[i * step])
+        period = i if period == 0 and mean == means[0] else period  # a row of means is often repeated
+        out[i] = out[i - period] if period and mean == means[(i - period) * step] else exp(-mean)
     i = 0
     while i < n:
         drawn = min(n - i, CHUNK)  # each count takes at least one, so none is left over
         read_units(position, drawn, units)
         for j in range(drawn):
-            product, none = product * units[j], out[i]
+            product, none = product * units[j], out[i]  # until it has its count, that is the chance of none
             goes_on = product > none
             out[i] = chosen(goes_on, none, count)
             product, count, i = chosen(goes_on, product, 1), chosen(goes_on, count + 1, 0), i + 1 - goes_on

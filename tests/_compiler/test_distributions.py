@@ -110,6 +110,17 @@ def test_any_parameters_give_numpys_draws(name, a, b):
     planned(f"self.show(rng.{name}({a}, {b}, 7), rng.poisson({a * b}))", seq_len=40)
 
 
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    means=st.lists(st.sampled_from([0, 0.05, 1, 1, 2.5, 9.9, 12]), min_size=1, max_size=5),
+    rows=st.integers(1, 90),
+    words=st.integers(0, 3),
+)
+def test_many_poisson_counts_are_numpys_wherever_the_stream_stands(means, rows, words):
+    counts = f"rng.randint(2, size={words}); counts = rng.poisson({means}, ({rows}, {len(means)}))"
+    planned(f"{counts}\nself.show(np.arange({rows}) @ counts, rng.rand())", seq_len=40)
+
+
 @pytest.mark.parametrize("source", SOURCES)
 @pytest.mark.parametrize(
     "call",

@@ -276,6 +276,29 @@ def test_products_of_drawn_arrays_have_numpys_bits(body):
     assert_planned(build(body))
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "self.show(np.eye(4)[rng.randint(-4, 4, 2)])",
+        "self.show(m.T[rng.randint(2, size=(2, 1))].ravel())",
+        "self.show(np.arange(18).reshape(3, 2, 3)[rng.permutation(3)][1])",
+        "self.show(np.eye(3, dtype=bool)[np.array([k, 0])].sum(0))",
+        "self.show(np.float32(m.T)[rng.randint(2, size=300)].sum(0))",
+        "self.show(np.eye(3)[rng.rand(3) < 0.5].sum(0))",
+        "rows = np.eye(3)[np.array([k, k])]; rows[0, 1] = u; self.show(rows)",
+        "n = rng.randint(-9, 9, (7, 2)); self.show(n.sum(0), n.max(0), n.min(axis=-2), (n > 0).sum(0))",
+        "self.show(rng.randint(1, 4, (7, 2, 2)).prod(0))",
+    ],
+)
+def test_rows_are_picked_and_columns_reduced_as_in_numpy(body):
+    assert_planned(build(body))
+
+
+def test_a_rare_row_out_of_range_raises():
+    with pytest.raises(IndexError):
+        ngym.Dataset(task_from("np.ones((999, 3))[rng.randint(1000, size=2)]"), seq_len=40_000, seed=0)()
+
+
 @pytest.mark.parametrize("body", EITHER)
 def test_idiom_that_may_fall_back_equals_the_loop(body):
     compare(build(body))

@@ -1,5 +1,7 @@
 """Loops with an `if` inside, and `while` loops, have few paths and give the Python loop's trials."""
 
+from functools import partial
+
 import pytest
 from planning import assert_looped, assert_planned, compare, task_from
 
@@ -41,6 +43,8 @@ BODIES = [
     "if u > 0:\n        with np.errstate(all='ignore'): x += np.log(u)",
     "if u > 0: x += np.median(rng.rand(3)) + rng.hypergeometric(3, 3, 2)",
     "if u > 0: x, n = n, x",
+    "y = x\n    if u > 0: x = y = u * 2\n    elif u < -1: x, y = y - 1, x * u\n    a[0] += y",
+    "if u > 0: a = np.array([x + 1, u, -u, 2])\n    else: a = a[::-1] * u\n    x = (x + 1) % 3",
     "def bump():\n        nonlocal x\n        x += 1\n    if u > 0: bump()",
 ]
 PREPARE = "self.total, self.counts, self.array = 0.0, {'a': 0, 'b': 0}, np.zeros(2)"
@@ -95,6 +99,15 @@ def test_while_loop_is_unrolled_as_far_as_any_trial_goes(body):
 )
 def test_what_cannot_be_merged_gets_paths(body):
     paths(body)
+
+
+def test_filling_an_array_under_an_if_does_not_copy_it_in_each_round():
+    body = "a = np.zeros({0})\nfor i in range({0}):\n    if rng.rand() < 0.5: a[i] = rng.rand()"
+    body += "\nself.show(a.sum())"
+    short, long = (
+        assert_planned(partial(task_from, body.format(n)))._plans()[0].code.register_count for n in (50, 200)
+    )
+    assert long < 5 * short
 
 
 def test_a_side_effect_in_a_rare_arm_falls_back_only_when_a_trial_takes_it():

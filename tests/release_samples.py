@@ -71,6 +71,15 @@ def torch_dataset():
     return TorchDataset(ngym.TrialDataset(short(), batch_size=3, max_batch=2, seed=5))
 
 
+def staged():
+    data = ngym.TrialDataset(["yang19.go-v0", "yang19.dm1-v0"], batch_size=2, seed=5)
+    stages = [ngym.Stage(batches=1), ngym.Stage({"task_weights": [1, 3]}, score=0.9, window=3)]
+    curriculum = ngym.Curriculum(data, stages)
+    for score in (0.1, 0.95, 0.5):
+        curriculum.report(score)
+    return curriculum
+
+
 TASKS = [
     *("GoNogo-v0", "DelayComparison-v0", "HierarchicalReasoning-v0", "OneTwoThreeGo-v0", "Bandit-v0"),
     *("ContextDecisionMaking-v0", "DawTwoStep-v0", "ReadySetGo-v0", "Reaching1D-v0", "yang19.dlydm1-v0"),
@@ -110,12 +119,16 @@ DATASETS = {
     "TrialDataset": lambda: ngym.TrialDataset(Counting(), batch_size=4, seed=5),
     "TrialDataset with conditions": lambda: ngym.TrialDataset(P, SHORT, 2, seed=5, coh=[5.0, 50.0]),
     "TrialDataset that keeps objects": lambda: ngym.TrialDataset(Remembering(), batch_size=4, seed=5),
+    "TrialDataset in a curriculum": lambda: staged().source,
+    "Dataset of padded tasks": lambda: batches(ngym.make_multitask([P, "GoNogo-v0"], task_weights=[1, 3])),
 }
 OTHERS = {
     "TrialBatch": lambda: ngym.sample_trials(pair(), 4, seed=5),
     "StepDetails": lambda: batches(pair(), details=True)()[2],
     "vector env": lambda: ngym.make_vec("Bandit-v0", 3, engine="eager"),
+    "compiled vector env": lambda: ngym.make_vec(P, 3),
     "TorchDataset": torch_dataset,
+    "Curriculum": staged,
 }
 
 
@@ -142,6 +155,8 @@ def go_on(sample):
         return [plain(sample.step(action)[:4]) for action in actions]
     if isinstance(sample, ngym.Dataset | ngym.TrialDataset):
         return [plain(sample()) for _ in range(3)]
+    if isinstance(sample, ngym.Curriculum):
+        return plain([sample.report(1), sample.stage, sample.score, sample.batches, sample.source()])
     if isinstance(sample, ngym.Config):
         return [sample.monitor.interval, sample.monitor.trigger, sample.env.name, sample.agent.training.value]
     return plain(list(sample) if type(sample).__name__ == "TorchDataset" else sample)
@@ -210,6 +225,11 @@ def write_samples():
                 Path(f"{name}.state").write_bytes(pickle.dumps(state))
         Path(f"{name}.pickle").write_bytes(pickle.dumps(sample))
         expected[name] = go_on(sample)
+
+    data = torch_dataset()
+    next(items := iter(data))
+    Path("epoch.json").write_text(json.dumps(data.state_dict()))
+    expected["epoch"] = plain([*items, *data])
 
     expected["store"] = plain(write_store("store.zarr")[:])
     monitor = wrappers.Monitor(short(), interval=3, verbose=False, save_dir="monitor")

@@ -19,7 +19,7 @@ ARCHIVES = {path.stem: path for path in sorted((Path(__file__).parent / "data").
 MANIFESTS = {
     name: json.loads(zipfile.Path(path, "manifest.json").read_text()) for name, path in ARCHIVES.items()
 }
-EXTRAS = {"torch": "torch", "components": "torch", "store": "zarr", "sb3": "stable_baselines3"}
+EXTRAS = {"torch": "torch", "components": "torch", "jax": "jax", "store": "zarr", "sb3": "stable_baselines3"}
 
 
 def each(names):
@@ -103,6 +103,14 @@ def test_seed_gives_the_same_batches(release, name):
     dataset = samples.DATASETS[name]()
     samples.go_on(dataset)
     assert_as_released(samples.go_on(dataset), MANIFESTS[release]["expected"][name])
+
+
+@each(["epoch"])
+def test_torch_dataset_goes_on_within_its_epoch(release, name, files):
+    pytest.importorskip("torch")
+    data = samples.torch_dataset()
+    data.load_state_dict(json.loads((files / "epoch.json").read_text()))
+    assert_as_released(samples.plain([*data, *data]), MANIFESTS[release]["expected"][name])
 
 
 @each(["store"])

@@ -294,6 +294,11 @@ def test_rows_are_picked_and_columns_reduced_as_in_numpy(body):
     assert_planned(build(body))
 
 
+def test_paths_agree_after_a_branch_on_the_type_of_a_drawn_item():
+    body = "item = [1, 2, 3, 0.5, 1.5][rng.randint(5)]; y = np.array([item, k]) * u"
+    assert_planned(build(f"{body}\nif y[0] < 1: y += 1\nself.show(y)"))
+
+
 def test_a_rare_row_out_of_range_raises():
     with pytest.raises(IndexError):
         ngym.Dataset(task_from("np.ones((999, 3))[rng.randint(1000, size=2)]"), seq_len=40_000, seed=0)()

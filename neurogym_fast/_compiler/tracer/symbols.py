@@ -402,8 +402,9 @@ class Symbols:
                 self.graph.branch(key.node, key.index)
         else:
             self.graph.branch(self.node(Table(table.keys, groups)), own)
-        pairs = zip(table.entries, groups, strict=True)
-        table.entries = [entry if group == own else table.value for entry, group in pairs]
+        # The other entries cannot occur. What replaces them must be the same for all trials that come here.
+        pairs, first = zip(table.entries, groups, strict=True), table.entries[groups.index(own)]
+        table.entries = [entry if group == own else first for entry, group in pairs]
         table.node = None
 
     def force(self, value: Value) -> Value:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from neurogym_fast._base.errors import check_count, warn
+from neurogym_fast._base.errors import check_count, check_version, warn
 from neurogym_fast._datasets.dataset import Dataset
 from neurogym_fast._datasets.trial_dataset import TrialDataset
 from neurogym_fast._torch.passes import POSITION, Batches, Pass, PassCopies, Share
@@ -242,11 +242,7 @@ def _no_seed() -> torch.Tensor:
 def _check_state(state: Any) -> None:
     if not isinstance(state, dict) or state.get("format") != _FORMAT:
         raise ValueError(f"state must be what TorchDataset.state_dict() returned, not {state!r:.60}.")
-    if state.get("version") != _VERSION:
-        raise ValueError(
-            f"This state has format version {state.get('version')!r}, but this neurogym_fast reads version "
-            f"{_VERSION}. Upgrade neurogym_fast."
-        )
+    check_version(state, _VERSION)
     within: Any = state.get("within")
     try:
         _ = state["within"], state["dataset"], within and within["dataset"]

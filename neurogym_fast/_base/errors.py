@@ -71,6 +71,15 @@ def check_choice(name: str, value: Any, allowed: tuple[str, ...]) -> str:
     return value
 
 
+def check_version(state: dict[str, Any], latest: int) -> None:
+    """Refuse what `state_dict` of a later release has returned."""
+    if state.get("version") not in range(1, latest + 1):
+        raise ValueError(
+            f"This state has format version {state.get('version')!r}, but this neurogym_fast reads versions "
+            f"up to {latest}. Upgrade neurogym_fast."
+        )
+
+
 def trial_too_large() -> MemoryError:
     return MemoryError("A trial does not fit in memory. Shorten its periods, or raise dt.")
 

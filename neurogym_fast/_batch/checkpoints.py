@@ -13,7 +13,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from neurogym_fast._base.errors import warn
+from neurogym_fast._base.errors import check_version, warn
 from neurogym_fast._batch.describing import Planned
 from neurogym_fast._batch.executor import Executor
 from neurogym_fast._batch.json_state import compressed, expanded, from_plain, pickled, to_plain
@@ -122,11 +122,7 @@ def reading(state: Any, owner: str) -> Iterator[dict[str, Any]]:
             else f"{state!r:.60}"
         )
         raise ValueError(f"state must be what {owner}.state_dict() returned, not {found}.")
-    if state.get("version") not in (1, VERSION):
-        raise ValueError(
-            f"This state has format version {state.get('version')!r}, but this neurogym_fast reads versions "
-            f"up to {VERSION}. Upgrade neurogym_fast."
-        )
+    check_version(state, VERSION)
     try:
         yield {name: from_plain(value) for name, value in state["own"].items()}
     except Mismatch:

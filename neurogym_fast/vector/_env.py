@@ -12,7 +12,7 @@ import numpy as np
 from gymnasium.vector import VectorEnv
 from gymnasium.vector.utils import batch_space, iterate
 
-from neurogym_fast._base.errors import check_choice, check_count, warn
+from neurogym_fast._base.errors import check_choice, check_count, check_version, warn
 from neurogym_fast._base.layers import first_with, layers_in
 from neurogym_fast._batch.checkpoints import Mismatch
 from neurogym_fast._batch.json_state import pickled
@@ -373,11 +373,7 @@ class TrialVectorEnv(VectorEnv):
         """
         if not isinstance(state, dict) or state.get("format") != _FORMAT:
             raise ValueError(f"state must be what a vector env's state_dict() returned, not {state!r:.60}.")
-        if state.get("version") != _VERSION:
-            raise ValueError(
-                f"This state has format version {state.get('version')!r}, but this neurogym_fast reads "
-                f"version {_VERSION}. Upgrade neurogym_fast."
-            )
+        check_version(state, _VERSION)
         for name, present in self._layout().items():
             if state.get(name) != present:
                 raise ValueError(

@@ -73,8 +73,8 @@ class Schedule:
                     arm.instructions.append(
                         Instruction(Op.COPY, place, [value], place.size, 0, 0, 0, merge.source)
                     )
-            for value in homes:
-                del self._homes[value]
+            for node in homes:
+                del self._homes[node]
             del self._arms[region]
             for node in arm.nodes:  # later instructions cannot count on them
                 node.operand = None

@@ -3,8 +3,8 @@
 
 from libc.math cimport M_PI, NAN, acos, ceil, cos, exp, fabs, floor, fmod, log, log1p, pow, sqrt, trunc
 
-from neurogym_fast._random.keyed_stream cimport Position, as_unit, next_long, read_units
-from neurogym_fast._random.samplers cimport draw_exponential, draw_weighted
+from neurogym_fast._random.keyed_stream cimport Position, read_units
+from neurogym_fast._random.samplers cimport draw_exponential, draw_unit, draw_weighted
 from neurogym_fast._runtime.interpreter cimport bits_of
 
 cdef double[10] STIRLING = [
@@ -24,10 +24,6 @@ cdef struct Memo:
     double seconds[REMEMBERED]
     double values[REMEMBERED]
     unsigned int filled  # a bit for each place
-
-
-cdef inline double draw_unit(bitgen_t *bits) noexcept nogil:
-    return as_unit(next_long(<Position *>bits.state))
 
 
 cdef inline double chosen(bint condition, double a, double b) noexcept nogil:
@@ -154,7 +150,7 @@ cdef inline double positive_unit(bitgen_t *bits) noexcept nogil:
     return u
 
 
-cdef inline double binomial(bitgen_t *bits, Memo *memo, double n, double chance) noexcept nogil:
+cdef double binomial(bitgen_t *bits, Memo *memo, double n, double chance) noexcept nogil:
     # By inversion, as NumPy does when at most 30 of the rarer outcome are expected. Otherwise NaN.
     cdef double rare = chance if chance <= 0.5 else 1 - chance, common = 1 - rare, count = 0
     if not (n >= 0 and rare >= 0 and n * rare <= 30):

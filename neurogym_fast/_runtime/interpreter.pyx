@@ -277,22 +277,6 @@ cdef bint draw_other(bitgen_t *bits, const double *options, Py_ssize_t count, do
     return True
 
 
-cdef inline bint are_places(const double *places, Py_ssize_t n, double count) noexcept nogil:
-    cdef double outside = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        outside = outside if (places[i] >= 0) & (places[i] < count) else 1
-    return outside == 0
-
-
-cdef inline bint all_pass(int check, double *values, Py_ssize_t n) noexcept nogil:
-    cdef double failed = 0
-    cdef Py_ssize_t i
-    for i in range(n):
-        failed = failed if passes(check, values + i) else 1
-    return failed == 0
-
-
 cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, const double *b,
                        double *out) noexcept nogil:
     cdef Py_ssize_t i, n = now.n
@@ -319,14 +303,14 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
             total, other = b[i], c[i]  # with both read, the choice needs no jump
             out[i] = total if a[i] != 0 else other
     elif op == p.GATHER or op == p.SCATTER:
-        if not are_places(b, n, now.extra):
-            return False
-        if op == p.GATHER:
-            for i in range(n):
-                out[i] = a[<int>b[i]]
-        else:
-            for i in range(n):
-                out[<int>b[i]] = a[i]
+        total = now.extra
+        for i in range(n):
+            if not 0 <= b[i] < total:
+                return False
+            if op == p.GATHER:
+                out[i] = a[<Py_ssize_t>b[i]]
+            else:
+                out[<Py_ssize_t>b[i]] = a[i]
         return True
     elif op == p.UNIT:
         read_units(&cpu.position, n, out)
@@ -366,14 +350,16 @@ cdef bint run_array_op(Processor *cpu, const Instruction *now, const double *a, 
         read_normals(&cpu.position, <int64_t>a[0], n, out)
     else:
         return False
-    return not now.check or all_pass(now.check, out, n)
+    if now.check:
+        for i in range(n):
+            if not passes(now.check, out + i):
+                return False
+    return True
 
 
 cdef inline void copy(double *out, const double *values, Py_ssize_t n) noexcept nogil:
     if n == 1 or n == 2:
         out[0], out[n - 1] = values[0], values[n - 1]
-    elif n == 3 or n == 4:
-        out[0], out[1], out[2], out[n - 1] = values[0], values[1], values[2], values[n - 1]
     else:
         memmove(out, values, n * sizeof(double))
 

@@ -52,7 +52,7 @@ class GappedTensor(torch.Tensor):
         return self.of(super().__getitem__(index), self._missing[index])
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(as_array(self), dtype)
+        return np.array(as_array(self), dtype, copy=copy)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
         return function(*_for_numpy(args), **{name: _for_numpy(each) for name, each in kwargs.items()})

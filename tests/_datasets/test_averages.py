@@ -77,6 +77,12 @@ def test_a_tensor_from_at_end_serves_programs_that_expect_the_masked_array(batch
     np.testing.assert_array_equal(use(batch.at_end(rates, "probe")), use(expected))
 
 
+def test_an_array_made_of_a_tensor_from_at_end_is_a_copy(batch):
+    last = batch.at_end(pytest.importorskip("torch").tensor(activity(batch)), "wait")
+    np.array(last)[...] = -1
+    assert last.min() >= 0
+
+
 def test_a_tensor_from_at_end_is_an_ordinary_one_to_torch(batch):
     torch = pytest.importorskip("torch")
     rates, target = torch.tensor(activity(batch), requires_grad=True), np.ones(2, np.float32)
